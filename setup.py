@@ -1,0 +1,84 @@
+"""Builds the compiled core. The engine is compiled once per instruction set and precision."""
+
+import filecmp
+import importlib.util
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/parzen/_core")
+XSIMD = Path(importlib.util.find_spec("pythran").origin).parent
+X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+
+# No -march=native, so that wheels run anywhere, and no -ffast-math, which would flush subnormals
+# for the whole process. Symbols are hidden so that no wide code is shared with the baseline.
+if sys.platform == "win32":
+    COMPILE, LINK = ["/O2", "/std:c++17", "/openmp", "/GL-"], []
+    INLINE = "__forceinline"
+    WIDE = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
+else:
+    COMPILE = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-math-errno"]
+    COMPILE += ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
+    LINK = ["-lomp"] if sys.platform == "darwin" else ["-fopenmp"]
+    INLINE = "inline __attribute__((always_inline))"
+    WIDE = {
+        "avx2": ["-mavx2", "-mfma"],
+        "avx512": ["-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512bw", "-mfma"],
+    }
+
+# The engine keeps 4 × this many vectors in registers, of which x86 has 16 before AVX-512.
+VECTORS = {"baseline": 2, "avx2": 3, "avx512": 4} if X86 else {"baseline": 4}
+
+
+def extension(source, flags=(), macros=()):
+    return Extension(
+        f"parzen._core.{source.stem}",
+        [source.as_posix()],
+        language="c++",
+        include_dirs=[str(XSIMD)],
+        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros],
+        extra_compile_args=[*COMPILE, *flags],
+        extra_link_args=LINK,
+        py_limited_api=True,
+    )
+
+
+def engine(simd, precision, c_type):
+    # Cython names a module after its file, so each variant compiles a copy.
+    source, copy = CORE / "engine.pyx", Path(f"build/engines/engine_{simd}_{precision}.pyx")
+    if not (copy.exists() and filecmp.cmp(source, copy)):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+    macros = [
+        ("PARZEN_REAL", c_type),
+        ("PARZEN_VECTORS", str(VECTORS[simd])),
+        ("CYTHON_INLINE", INLINE),  # the inner loops rely on constant arguments being folded
+    ]
+    return extension(copy, WIDE.get(simd, ()), macros)
+
+
+extensions = [extension(source) for source in sorted(CORE.glob("*.pyx")) if source.stem != "engine"]
+for simd in VECTORS:
+    extensions += [engine(simd, "float64", "double"), engine(simd, "float32", "float")]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
+)

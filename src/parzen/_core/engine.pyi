@@ -1,0 +1,20 @@
+import numpy as np
+
+from parzen._core.packing import Pack
+
+tile_size: int
+
+class Engine:
+    def __init__(self, pack: Pack) -> None: ...
+    def run(
+        self,
+        queries: np.ndarray,
+        tags: np.ndarray | None,
+        roots: np.ndarray,
+        profiles: np.ndarray,
+        rates: np.ndarray,
+        n_columns: int,
+        largest: bool,
+        accuracy: tuple[float, float, float, float],
+        n_threads: int,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]: ...

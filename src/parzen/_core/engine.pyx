@@ -1,0 +1,257 @@
+"""The one loop: for each tile of queries, walk each group's tree and reduce its leaves.
+
+setup.py compiles this file once for each instruction set and precision. sums.py is its only
+caller, and checks every shape and type that is assumed here.
+"""
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport M_LN2
+from libc.stdint cimport int64_t, uintptr_t
+
+from parzen._core.distances cimport is_accurate, measure, out_of_reach, pivot_distance
+from parzen._core.layout cimport Job, Node, Tile
+from parzen._core.profiles cimport COUNT, decays, depth
+from parzen._core.reductions cimport reduce_leaf
+from parzen._core.simd cimport (
+    INFINITE, LANES, LARGEST, VECTORS, fma, log, real, splat, vec, where
+)
+
+import numpy as np
+
+cdef enum:
+    TILE = VECTORS * LANES
+    MAX_DEPTH = 64  # of a balanced tree
+    PATIENCE = 128  # sides of boxes tested in vain before small boxes are no longer tested
+
+tile_size = TILE
+
+
+cdef struct Output:  # each with the queries along its last axis
+    Py_ssize_t n_queries
+    Py_ssize_t n_roots
+    double* sums
+    double* nearest
+    double* columns
+    double* slots
+
+
+cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) noexcept nogil:
+    """Visit the leaves within reach. Near ones come first, because they shorten the reach."""
+    cdef Py_ssize_t pending[MAX_DEPTH]
+    cdef Py_ssize_t node, first, second, size, n_pending = 1, misses = 0
+    pending[0] = root
+    while n_pending:
+        n_pending -= 1
+        node = pending[n_pending]
+        size = job.nodes[node].stop - job.nodes[node].start
+        if job.n_boxed and (misses * job.n_boxed < PATIENCE or size > 4 * job.leaf_size):
+            if out_of_reach(job, tile, node, width):
+                misses = 0
+                continue
+            misses += 1
+        first, second = node + 1, job.nodes[node].right
+        if second:
+            if pivot_distance(job, tile, second) < pivot_distance(job, tile, first):
+                first, second = second, first
+            pending[n_pending], pending[n_pending + 1] = second, first
+            n_pending += 2
+        else:
+            measure(job, tile, node, width, False)
+            if not is_accurate(job, tile, node, width):
+                measure(job, tile, node, width, True)
+            reduce_leaf(job, tile, node, width)
+
+
+cdef Py_ssize_t tile_vectors(const Job* job) noexcept nogil:
+    """The memory that lay_out needs."""
+    cdef Py_ssize_t sums = job.n_knots * (1 + job.n_columns)
+    return VECTORS * (5 + 2 * job.leaf_size + 2 * job.n_features + job.n_columns + sums)
+
+
+cdef void lay_out(const Job* job, Tile* tile, vec* memory) noexcept nogil:
+    tile.norm = memory
+    tile.tag = tile.norm + VECTORS
+    tile.nearest = tile.tag + VECTORS
+    tile.reach = tile.nearest + VECTORS
+    tile.closest = tile.reach + VECTORS
+    tile.u = tile.closest + VECTORS
+    tile.terms = tile.u + job.leaf_size * VECTORS
+    tile.scaled = tile.terms + job.leaf_size * VECTORS
+    tile.given = tile.scaled + job.n_features * VECTORS
+    tile.slots = tile.given + job.n_features * VECTORS
+    tile.sums = tile.slots + job.n_columns * VECTORS
+
+
+cdef void load(
+    const Job* job, Tile* tile, const real* queries, const real* tags, Py_ssize_t count, int width
+) noexcept nogil:
+    """Transpose queries into lanes. The last query also fills the spare ones."""
+    cdef Py_ssize_t lane, query, f, p = job.n_features
+    cdef vec x
+    cdef int v
+    tile.pivot = queries + count // 2 * p
+    for lane in range(width * LANES):
+        query = min(lane, count - 1)
+        (<real*>tile.tag)[lane] = tags[query] if tags else 0
+        for f in range(p):
+            (<real*>tile.given)[f * TILE + lane] = queries[query * p + f]
+    for v in range(width):
+        tile.norm[v] = splat(0)
+        for f in range(p):
+            x = (tile.given[f * VECTORS + v] - splat(job.centre[f])) * splat(job.scale[f])
+            tile.scaled[f * VECTORS + v] = x
+            tile.norm[v] = fma(x, x, tile.norm[v])
+
+
+cdef void reset(const Job* job, Tile* tile) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(VECTORS):
+        tile.nearest[i] = splat(LARGEST)
+        tile.reach[i] = splat(INFINITE)
+    for i in range(job.n_knots * (1 + job.n_columns) * VECTORS):
+        tile.sums[i] = splat(0)
+    for i in range(job.n_columns * VECTORS):
+        tile.slots[i] = splat(0)
+
+
+cdef inline void write(double* out, const vec* lanes, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(count):
+        out[lane] = (<const real*>lanes)[lane]
+
+
+cdef void finish(
+    const Job* job, Tile* tile, const Output* out, Py_ssize_t root, Py_ssize_t first,
+    Py_ssize_t count, int width
+) noexcept nogil:
+    """Write out the log sums (moments as they are), and the other columns as shares of them."""
+    cdef Py_ssize_t knot, column, at, n = out.n_queries
+    cdef vec* sums = tile.sums
+    cdef vec total, share, zero = splat(0)
+    cdef int v
+    for knot in range(job.n_knots):
+        for v in range(width):
+            total = sums[v]
+            if decays(job.family):
+                total = where(tile.nearest[v] < splat(LARGEST), total, zero)
+            share = where(zero < total, splat(1) / total, zero)
+            for column in range(1, 1 + job.n_columns):
+                sums[column * VECTORS + v] = sums[column * VECTORS + v] * share
+            if job.family != COUNT:
+                total = log(total)
+            if decays(job.family):
+                total = total - depth(job.family, tile.nearest[v]) * splat(job.rates[knot] * M_LN2)
+            sums[v] = total
+        at = knot * out.n_roots + root
+        write(out.sums + at * n + first, sums, count)
+        for column in range(job.n_columns):
+            sums += VECTORS
+            write(out.columns + (at * job.n_columns + column) * n + first, sums, count)
+        sums += VECTORS
+    for v in range(width):
+        tile.closest[v] = where(tile.nearest[v] < splat(LARGEST), tile.nearest[v], splat(INFINITE))
+    write(out.nearest + root * n + first, tile.closest, count)
+    if out.slots:
+        for column in range(job.n_columns):
+            at = root * job.n_columns + column
+            write(out.slots + at * n + first, tile.slots + column * VECTORS, count)
+
+
+cdef void run_tile(
+    const Job* job, const Output* out, vec* memory, const real* queries, const real* tags,
+    Py_ssize_t first, const int64_t* roots, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Tile tile
+    cdef Py_ssize_t root, count = min(<Py_ssize_t>TILE, out.n_queries - first)
+    cdef int width = 1 if count <= LANES else VECTORS
+    lay_out(job, &tile, memory)
+    if tags:
+        tags += first
+    load(job, &tile, queries + first * job.n_features, tags, count, width)
+    for root in range(start, stop):
+        reset(job, &tile)
+        if width == 1:  # constant widths unroll the loops over vectors
+            walk(job, &tile, roots[root], 1)
+        else:
+            walk(job, &tile, roots[root], VECTORS)
+        finish(job, &tile, out, root, first, count, width)
+
+
+cdef void* address(array) except? NULL:
+    return NULL if array is None else <void*><uintptr_t>array.__array_interface__["data"][0]
+
+
+cdef class Engine:
+    """Pointers into one packed set of patterns, which it keeps alive."""
+
+    cdef Job job
+    cdef object pack
+
+    def __init__(self, pack):
+        self.pack = pack
+        self.job.leaf_size = pack.leaf_size
+        self.job.n_features = len(pack.scale)
+        self.job.centre = <real*>address(pack.centre)
+        self.job.scale = <real*>address(pack.scale)
+        self.job.patterns = <real*>address(pack.patterns)
+        self.job.row = <int64_t*>address(pack.row)
+        self.job.packed = <real*>address(pack.packed)
+        self.job.norms = <real*>address(pack.norms)
+        self.job.weights = <real*>address(pack.weights)
+        self.job.stretch = <real*>address(pack.stretch)
+        self.job.tags = <real*>address(pack.tags)
+        self.job.values = <real*>address(pack.values)
+        self.job.nodes = <Node*>address(pack.nodes)
+        self.job.largest_norm = <real*>address(pack.largest_norm)
+        self.job.least_stretch = <real*>address(pack.least_stretch)
+        self.job.boxes = <real*>address(pack.boxes)
+        self.job.boxed = <int64_t*>address(pack.boxed)
+        self.job.n_boxed = len(pack.boxed)
+
+    def run(
+        self,
+        const real[:, ::1] queries,
+        tags,
+        const int64_t[::1] roots,
+        const int64_t[::1] profiles,
+        const real[::1] rates,
+        Py_ssize_t n_columns,
+        bint largest,
+        accuracy,
+        int n_threads,
+    ):
+        cdef Job job = self.job
+        job.profiles, job.rates, job.n_knots = &profiles[0], &rates[0], rates.shape[0]
+        job.family, job.least_rate, job.n_columns = profiles[0], np.min(rates), n_columns
+        job.rounding, job.tolerance, job.relative_tolerance, job.negligible = accuracy
+        if tags is None:
+            job.tags = NULL
+        if largest or not n_columns:
+            job.values = NULL
+
+        cdef Output out
+        out.n_queries, out.n_roots = queries.shape[0], roots.shape[0]
+        sums = np.empty((job.n_knots, out.n_roots, out.n_queries))
+        nearest = np.empty((out.n_roots, out.n_queries))
+        columns = np.empty((job.n_knots, out.n_roots, n_columns, out.n_queries))
+        slots = np.empty_like(columns[0]) if largest else None
+        out.sums, out.nearest = <double*>address(sums), <double*>address(nearest)
+        out.columns, out.slots = <double*>address(columns), <double*>address(slots)
+
+        cdef Py_ssize_t stride = tile_vectors(&job) + 64  # keeps prefetchers off each other's lines
+        scratch = np.empty((n_threads * stride + 1) * sizeof(vec), np.uint8)
+        cdef vec* memory = <vec*>((<uintptr_t>address(scratch) // sizeof(vec) + 1) * sizeof(vec))
+
+        # A task is one tile against some of the roots. No sum is shared between tasks, so
+        # neither their size nor the thread count changes a bit of the result.
+        cdef Py_ssize_t task, n_tiles = (out.n_queries + TILE - 1) // TILE
+        cdef Py_ssize_t parts = min(out.n_roots, 1 + 32 * n_threads // n_tiles)
+        cdef const real* query_tags = <real*>address(tags)
+        for task in prange(n_tiles * parts, nogil=True, schedule="dynamic", num_threads=n_threads):
+            run_tile(
+                &job, &out, memory + threadid() * stride, &queries[0, 0],
+                query_tags, task % n_tiles * TILE, &roots[0],
+                task // n_tiles * out.n_roots // parts,
+                (task // n_tiles + 1) * out.n_roots // parts,
+            )
+        return sums, nearest, columns, slots

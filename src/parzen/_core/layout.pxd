@@ -1,0 +1,65 @@
+"""What the engine reads and where it works. engine.pyx fills these in."""
+
+from libc.stdint cimport int64_t
+
+from parzen._core.simd cimport real, vec
+
+
+cdef struct Node:  # a run of slots, split in two unless it is a leaf
+    int64_t start
+    int64_t stop
+    int64_t right  # the second child, or 0 for a leaf; the first child is the next node
+
+
+cdef struct Job:
+    Py_ssize_t n_features
+    const real* centre
+    const real* scale
+
+    # Patterns, by slot. Slots are in tree order, and pad each group to a multiple of ROWS.
+    const real* patterns  # as given, by row
+    const int64_t* row  # the row in each slot
+    const real* packed  # -2 * (pattern - centre) * scale
+    const real* norms  # squared, of the centred and scaled pattern
+    const real* weights
+    const real* stretch  # optional: multiplies u, and is at most 1
+    const real* tags  # optional: a pair with equal tags is left out
+    const real* values  # optional: n_columns a slot, times its weight
+
+    # The tree, by node.
+    const Node* nodes
+    const real* largest_norm
+    const real* least_stretch
+    const real* boxes  # low and high, for each of the boxed features
+    const int64_t* boxed
+    Py_ssize_t n_boxed
+    Py_ssize_t leaf_size
+
+    # What to sum. A knot is a profile at a rate.
+    const int64_t* profiles
+    const real* rates
+    Py_ssize_t n_knots
+    Py_ssize_t n_columns  # of values, or of the largest terms if there are no values
+    int family  # the first knot's profile
+    real least_rate
+    real negligible  # terms this many halvings below the nearest may be skipped
+
+    # The error of a dot product is at most rounding * norms. See distances.pxd.
+    real rounding
+    real tolerance
+    real relative_tolerance
+
+
+cdef struct Tile:  # VECTORS vectors of queries, one query a lane
+    const real* pivot  # the query that decides which child of a node comes first
+    vec* given  # by feature
+    vec* scaled  # by feature
+    vec* norm
+    vec* tag
+    vec* nearest  # the least u so far
+    vec* reach
+    vec* closest  # the least u in the current leaf
+    vec* u  # by slot of the current leaf
+    vec* terms  # likewise
+    vec* sums  # by knot: the sum of weighted terms, then n_columns more
+    vec* slots  # where the largest terms came from

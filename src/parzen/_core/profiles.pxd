@@ -1,0 +1,83 @@
+"""Kernel profiles: functions of u, a scaled squared distance, and of a rate that narrows them.
+
+Profiles that decay without end are taken relative to the nearest pattern, so they cannot
+underflow. A profile may build on the one before it in the same pass.
+"""
+
+from libc.math cimport ldexp
+
+from parzen._core.simd cimport (
+    INFINITE, LARGEST, exp2, lowest_exponent, maximum, minimum, real, splat, sqrt, vec, where
+)
+
+
+cdef enum Profile:  # in the order of sums.Profile
+    GAUSSIAN
+    EXPONENTIAL
+    SQUARED
+    TOPHAT
+    EPANECHNIKOV
+    BIWEIGHT
+    COUNT
+    MOMENT
+
+
+cdef inline bint decays(int profile) noexcept nogil:
+    return profile <= SQUARED
+
+
+cdef inline bint is_compact(int profile) noexcept nogil:
+    return SQUARED < profile < COUNT
+
+
+cdef inline vec depth(int profile, vec u) noexcept nogil:
+    """Minus the base-2 logarithm of a decaying profile, at rate 1."""
+    if profile == EXPONENTIAL:
+        return sqrt(maximum(u, splat(0)))
+    return u
+
+
+cdef inline void evaluate(
+    int profile, vec* terms, const vec* u, real rate, const vec* shift, int width
+) noexcept nogil:
+    """Replace the previous knot's terms by the profile at u, which is infinite for a pair left out.
+
+    shift is the depth of the nearest pattern.
+    """
+    cdef int v
+    if decays(profile) and profile != SQUARED:
+        for v in range(width):
+            terms[v] = (shift[v] - depth(profile, u[v])) * splat(rate)
+        exp2(terms, width)
+    else:
+        for v in range(width):
+            terms[v] = polynomial(profile, u[v], splat(rate), terms[v])
+
+
+cdef inline vec polynomial(int profile, vec u, vec rate, vec previous) noexcept nogil:
+    cdef vec room
+    if profile == SQUARED:  # the previous profile at twice its rate
+        previous = maximum(previous, splat(ldexp(1, <int>lowest_exponent() // 2)))
+        return previous * previous
+    if profile == TOPHAT:
+        return where(u * rate <= splat(1), splat(1), splat(0))
+    if is_compact(profile):
+        room = maximum(splat(1) - u * rate, splat(0))
+        if profile == BIWEIGHT:
+            return room * room
+        return room
+    if profile == COUNT:
+        return where(u < splat(INFINITE), splat(1), splat(0))
+    return previous * minimum(u, splat(LARGEST))  # MOMENT: the next power of u
+
+
+cdef inline vec reach(int profile, vec nearest, real rate, real negligible) noexcept nogil:
+    """The u beyond which a pattern is not the nearest, and its term is below 2**-negligible."""
+    cdef vec limit = depth(profile, nearest) + splat(negligible / rate)
+    if profile == EXPONENTIAL:
+        return maximum(limit * limit, nearest)
+    if decays(profile):
+        return limit
+    if is_compact(profile):
+        return maximum(nearest, splat(1.000001 / rate))
+    return splat(INFINITE)

@@ -1,0 +1,74 @@
+"""Which instruction set runs, and on how many threads."""
+
+import os
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import joblib
+import numpy as np
+
+from parzen._core import openmp
+
+if TYPE_CHECKING:
+    from parzen._core.engine import Engine
+
+# NumPy has already asked both the processor and the operating system. It names the same
+# features in two ways, before and from version 2.4.
+_NEEDS = {
+    "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
+    "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
+    "baseline": [set()],
+}
+
+
+def instruction_sets() -> list[str]:
+    """Those that were built and that this machine can run, widest first."""
+    report = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    present = {*report.get("baseline", ()), *report.get("found", ())}
+    return [
+        name
+        for name, spellings in _NEEDS.items()
+        if any(needs <= present for needs in spellings)
+        and find_spec(f"parzen._core.engine_{name}_float64")
+    ]
+
+
+def _choose() -> str:
+    available = instruction_sets()
+    name = os.environ.get("PARZEN_SIMD") or available[0]
+    if name not in available:
+        raise ImportError(f"PARZEN_SIMD is {name!r}, but this machine can run only {available}.")
+    return name
+
+
+simd = _choose()
+
+
+def engine(dtype: np.dtype) -> tuple[type["Engine"], int]:
+    """The engine for a precision, and how many queries it takes at a time."""
+    module = import_module(f"parzen._core.engine_{simd}_float{8 * dtype.itemsize}")
+    return module.Engine, module.tile_size
+
+
+_forked = False
+_cpu_count = cache(joblib.cpu_count)  # it reads the container's limits from files
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def thread_count(requested: int | None = None) -> int:
+    """Threads for a call. None follows OpenMP's limit; -1 is the same, -2 one fewer, and so on."""
+    if _forked:  # GNU OpenMP would wait for ever on its parent's threads
+        return 1
+    if requested is not None and requested > 0:
+        return min(int(requested), 4 * _cpu_count())
+    return max(1, min(openmp.max_threads(), _cpu_count()) + 1 + int(requested or -1))

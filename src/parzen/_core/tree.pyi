@@ -1,0 +1,23 @@
+import numpy as np
+
+def spatial_order(
+    X: np.ndarray,
+    rows: np.ndarray,
+    bounds: np.ndarray,
+    features: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    leaf: int,
+    n_threads: int,
+) -> np.ndarray: ...
+def build_nodes(bounds: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]: ...
+def pack(
+    X: np.ndarray,
+    row: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    stretch: np.ndarray | None,
+    nodes: np.ndarray,
+    boxed: np.ndarray,
+    n_threads: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
