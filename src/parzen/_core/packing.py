@@ -9,6 +9,14 @@ LEAF = 64
 MAX_BOXED = 16  # a box over some features still bounds the distance, at a bounded cost
 
 
+def survey(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's centre and width, from the middle 80% of a sample of rows."""
+    sample = np.sort(X[:: len(X) // 128 + 1], axis=0)
+    inner = sample[len(sample) // 10 : len(sample) - len(sample) // 10].astype(np.float64)
+    with np.errstate(over="ignore"):
+        return (inner / len(inner)).sum(axis=0).clip(inner[0], inner[-1]), inner[-1] - inner[0]
+
+
 class Pack:
     """Patterns in one precision, sorted by group, then in space if that lets leaves be skipped.
 
@@ -30,12 +38,19 @@ class Pack:
         *,
         dtype: np.dtype,
         span: float,
+        centred: bool,
         n_threads: int,
     ) -> None:
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(scale, dtype)
         self.n_threads = n_threads if X.size > 20_000 else 1
-        self._survey(span)
+        centre, widths = survey(self.patterns)
+        self.centre = (centre * (not centred)).astype(dtype)
+        with np.errstate(over="ignore"):
+            widths = (widths * scale) ** 2
+            self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
+            if len(X) <= 8 * LEAF or not widths[self.boxed].sum() > 1.5 * span:
+                self.boxed = self.boxed[:0]
 
         sizes = np.bincount(groups)
         bounds = np.concatenate(([0], sizes.cumsum()))
@@ -70,20 +85,6 @@ class Pack:
             self.boxed,
             self.n_threads,
         )
-
-    def _survey(self, span: float) -> None:
-        """Find a robust centre, and the features that are wide enough to be worth boxing."""
-        sample = np.sort(self.patterns[:: len(self.patterns) // 128 + 1], axis=0)
-        tenth = len(sample) // 10
-        inner = sample[tenth : len(sample) - tenth].astype(np.float64)
-        with np.errstate(over="ignore", invalid="ignore"):
-            middle = inner[len(inner) // 2]
-            offset = np.nan_to_num((inner - middle).mean(axis=0), posinf=0, neginf=0)
-            self.centre = (middle + offset).astype(self.patterns.dtype)
-            widths = ((inner[-1] - inner[0]) * self.scale) ** 2
-            self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
-            if len(self.patterns) <= 8 * LEAF or not widths[self.boxed].sum() > 1.5 * span:
-                self.boxed = self.boxed[:0]
 
     def sort(self, X: np.ndarray, rows: np.ndarray, bounds: np.ndarray, leaf: int) -> np.ndarray:
         """Each run of rows between two bounds, reordered so that neighbours share a leaf."""

@@ -1,6 +1,9 @@
 """Which instruction set runs, and on how many threads."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import joblib
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from parzen._core import openmp
 
@@ -54,11 +58,13 @@ def engine(dtype: np.dtype) -> tuple[type["Engine"], int]:
 
 _forked = False
 _cpu_count = cache(joblib.cpu_count)  # it reads the container's limits from files
+_thread_pools = cache(ThreadpoolController)
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 def _after_fork() -> None:
-    global _forked
-    _forked = True
+    global _forked, _blas_lock
+    _forked, _blas_lock = True, threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -72,3 +78,23 @@ def thread_count(requested: int | None = None) -> int:
     if requested is not None and requested > 0:
         return min(int(requested), 4 * _cpu_count())
     return max(1, min(openmp.max_threads(), _cpu_count()) + 1 + int(requested or -1))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread, since its idle threads spin against OpenMP's.
+
+    The limit is the whole process's, so the last Python thread to leave lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

@@ -41,6 +41,15 @@ class Knots(NamedTuple):
     rates: Sequence[float]
 
 
+class Accuracy(NamedTuple):
+    """When the engine subtracts coordinates, and what it skips. See layout.pxd."""
+
+    rounding: float
+    tolerance: float
+    relative_tolerance: float
+    negligible: float
+
+
 class Block(NamedTuple):
     """Results for some queries, which lie along the last axis of every array."""
 
@@ -70,6 +79,8 @@ class Patterns:
         Integers. A pattern is left out for the queries that have its tag.
     values : ndarray of shape (n, columns), optional
         To be averaged, each with its pattern's share of the sum.
+    centred : bool
+        Whether X is centred already.
     """
 
     def __init__(
@@ -82,7 +93,9 @@ class Patterns:
         stretch: np.ndarray | None = None,
         tags: np.ndarray | None = None,
         values: np.ndarray | None = None,
+        centred: bool = False,
     ) -> None:
+        self.centred = centred
         n, p = X.shape
         self.groups = np.zeros(n, np.int8) if groups is None else groups
         sizes = np.bincount(self.groups)
@@ -91,7 +104,7 @@ class Patterns:
             array is not None and len(array) != n for array in by_row
         ):
             raise ValueError("Every group needs a pattern, and every array one entry for each.")
-        self.X, self.tags, self.values, self.n_groups = X, tags, values, len(sizes)
+        self.X, self.tags, self.values, self.sizes = X, tags, values, sizes
 
         self.unit_weight, weight_range = 1.0, 1.0
         if weights is not None:
@@ -112,19 +125,24 @@ class Patterns:
         )
         self._engines: dict[tuple[np.dtype, str], tuple[Pack, Engine, int]] = {}
 
-    def _engine(
-        self, dtype: np.dtype, span: float, n_threads: int
-    ) -> tuple[Pack, "Engine", int]:
+    def _engine(self, dtype: np.dtype, span: float, n_threads: int) -> tuple[Pack, "Engine", int]:
         key = (dtype, runtime.simd)
         if key not in self._engines:
             arrays = (self.groups, self.weights, self.stretch, self.tags, self.values)
-            pack = Pack(self.X, self.scale, *arrays, dtype=dtype, span=span, n_threads=n_threads)
+            pack = Pack(
+                self.X,
+                self.scale,
+                *arrays,
+                dtype=dtype,
+                span=span,
+                centred=self.centred,
+                n_threads=n_threads,
+            )
             engine, tile = runtime.engine(dtype)
             self._engines[key] = pack, engine(pack), tile
         return self._engines[key]
 
-    def _accuracy(self, knots: Knots, dtype: np.dtype) -> tuple[float, float, float, float]:
-        """Rounding per unit of norm, absolute and relative tolerance in u, and what to skip."""
+    def _accuracy(self, knots: Knots, dtype: np.dtype) -> Accuracy:
         single = dtype == FLOAT32
         rounding = (self.X.shape[1] / 2 + 8) * 2.0 ** (-24 if single else -53)
         tolerance, relative, skipped = (1.2e-3, 9e-5, 1e-5) if single else (5e-10, 2e-13, 2e-10)
@@ -133,7 +151,7 @@ class Patterns:
         elif Profile(knots.profiles[0]).is_compact and len(knots.rates) > 1:
             tolerance = 0  # only one edge is watched, so always subtract
         negligible = self.doublings - math.log2(skipped)
-        return rounding, tolerance / max(knots.rates), relative, negligible
+        return Accuracy(rounding, tolerance / max(knots.rates), relative, negligible)
 
     def blocks(
         self,
@@ -141,8 +159,10 @@ class Patterns:
         knots: Knots,
         *,
         tags: np.ndarray | None = None,
+        group: int | None = None,
         largest: int = 0,
         dtype: np.dtype = FLOAT64,
+        accuracy: Accuracy | None = None,
         n_threads: int | None = None,
     ) -> Iterator[Block]:
         """Yield the sums for every query, in blocks small enough that Ctrl-C is answered.
@@ -150,28 +170,33 @@ class Patterns:
         Parameters
         ----------
         queries : ndarray of shape (m, p) or None
-            float32 or float64. None stands for the patterns themselves, with their tags.
+            float32 or float64. None stands for the patterns themselves.
+        group : int, optional
+            Sum over this group alone. The queries are then taken in the order given.
         largest : int
             Report this many of the largest terms instead of averaging values. Takes one knot.
         dtype : dtype
             float32 allows that precision, where it suits the kernel and the patterns.
+        accuracy : Accuracy, optional
+            By default, what the accuracy contract needs.
         """
         family = Profile(knots.profiles[0])
         if largest or family > Profile.SQUARED or not self.fits_float32:
             dtype = FLOAT64
         n_threads = runtime.thread_count(n_threads)
-        accuracy = self._accuracy(knots, dtype)
-        span = 1 if family.is_compact else accuracy[3] ** (1 + (family == Profile.EXPONENTIAL))
-        pack, engine, tile = self._engine(dtype, span / min(knots.rates), n_threads)
+        accuracy = accuracy or self._accuracy(knots, dtype)
+        span = (1 if family.is_compact else accuracy.negligible) / max(knots.rates)
+        span **= 2 if family == Profile.EXPONENTIAL else 1
+        pack, engine, tile = self._engine(dtype, span, n_threads)
         if largest:  # fill the list even with terms that add nothing to the sum
-            accuracy = (*accuracy[:3], 1000.0)
+            accuracy = accuracy._replace(negligible=1000)
 
         n, p = self.X.shape
         order = None
         if queries is None:
-            queries, tags = self.X, self.tags
-            order = pack.order if len(pack.boxed) or self.n_groups > 1 else None
-        elif len(pack.boxed) and len(queries) > tile:
+            queries = self.X
+            order = pack.order if len(pack.boxed) or len(self.sizes) > 1 else None
+        elif len(pack.boxed) and len(queries) > tile and group is None:
             order = pack.sort(queries, np.arange(len(queries)), np.array([0, len(queries)]), tile)
         m = len(queries)
         if queries.shape != (m, p) or (tags is not None and len(tags) != m):
@@ -179,7 +204,9 @@ class Patterns:
 
         # A few queries cannot occupy every thread, so large groups are summed in pieces.
         roots, firsts = pack.roots, None
-        if m <= 256 and n > 2**15 and not largest and family != Profile.COUNT:
+        if group is not None:
+            roots, n = roots[group : group + 1], self.sizes[group]
+        elif m <= 256 and n > 2**15 and not largest and family != Profile.COUNT:
             roots, firsts = pack.pieces(2**15, levels=6 if p > 3 else 1)
         n_columns = largest or (0 if pack.values is None else pack.values.shape[1])
         work = n * (p + len(knots.rates) * (10 + n_columns))  # multiply-adds a query
@@ -213,6 +240,27 @@ class Patterns:
                 columns = columns[:, :, : self.values.shape[1]]
             sources = None if slots is None else pack.row[slots.astype(np.intp)]
             yield Block(rows, sums, nearest, columns, sources)
+
+    def reach_all(
+        self, block: Block, queries: np.ndarray, tags: np.ndarray | None, n_threads: int | None
+    ) -> Block:
+        """Fill the columns of queries that a compact kernel misses from their nearest patterns."""
+        missed = np.isneginf(block.sums).all(axis=1)
+        again = np.flatnonzero(missed.any(axis=0))
+        if len(again):
+            for nearest in self.blocks(
+                queries[block.rows][again],
+                Knots([Profile.GAUSSIAN], [1e9]),
+                tags=None if tags is None else tags[block.rows][again],
+                largest=0 if block.sources is None else block.columns.shape[2],
+                n_threads=n_threads,
+            ):
+                at = again[nearest.rows]
+                where = missed[:, None, None, at]
+                block.columns[..., at] = np.where(where, nearest.columns, block.columns[..., at])
+                if block.sources is not None:
+                    block.sources[..., at] = nearest.sources
+        return block
 
 
 def _merge_pieces(

@@ -1,0 +1,38 @@
+"""Inputs for the benchmarks: synthetic ones, and readers for the public files."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+
+
+def blobs(n, p, n_queries=0, dtype=np.float64, n_classes=4):
+    """Overlapping normal classes, and queries from the same law."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n + n_queries)
+    X = rng.normal(size=(len(y), p)) + rng.normal(size=(n_classes, p))[y] / np.sqrt(p)
+    return X[:n].astype(dtype), y[:n], X[n:].astype(dtype)
+
+
+def read_table(path):
+    """Features and the last column of a CSV file."""
+    table = pd.read_csv(path)
+    return table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
+
+
+def read_hepatic(path, label=None):
+    """The complete rows of a CSV file, less any row numbers, with text columns coded as 0 or 1."""
+    table = pd.read_csv(path).dropna()
+    table = table.loc[:, ~table.columns.str.startswith("Unnamed")]
+    y = table.pop(label or ("Category" if "Category" in table else table.columns[-1]))
+    return pd.get_dummies(table, drop_first=True).to_numpy(float), y.to_numpy()
+
+
+def read_mnist(folder):
+    """(images, labels) of the 5,000 training images, and of the 10,000 test images."""
+    rows = np.loadtxt(folder / "mnist_5k.csv.gz", delimiter=",", dtype=np.uint8)
+    images, labels = (
+        np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
+        for name, header in [("t10k-images-idx3-ubyte.gz", 16), ("t10k-labels-idx1-ubyte.gz", 8)]
+    )
+    return (rows[:, :-1].reshape(-1, 28, 28), rows[:, -1]), (images.reshape(-1, 28, 28), labels)

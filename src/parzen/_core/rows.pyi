@@ -1,0 +1,3 @@
+import numpy as np
+
+def rank_rows(X: np.ndarray) -> np.ndarray: ...

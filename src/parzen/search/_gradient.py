@@ -1,0 +1,255 @@
+"""Smoothing learned by following the gradient of the leave-one-out score."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from parzen._core.runtime import serial_blas
+from parzen._core.sums import FLOAT32
+from parzen._layer import Space, pulled
+from parzen._progress import progress
+from parzen._statistics import mean_and_spread
+from parzen._task import Task
+from parzen._validation import check_count, check_numbers, check_option
+from parzen.kernels import NAMED, Gaussian
+from parzen.search._base import Results, Search, ranks
+from parzen.search._descent import descend
+from parzen.search._holdout import Fold, make_folds
+from parzen.search._metric import Metric, MetricLoss, project
+from parzen.search._objective import Objective, best_fit
+from parzen.search._warp import choose_warp
+from parzen.smoothing import Smoothing
+
+MAX_PATTERNS = 32_768
+MAX_FULL = 100  # features, for metric="auto"
+MAX_TARGETS = 4  # principal components of many targets
+KEEP = 0.7
+IGNORED = 1e9  # a constant feature's sigma, in units of its size
+
+
+class Gradient(Search):
+    """Learn the kernel's shape from the leave-one-out score, by L-BFGS.
+
+    It starts from the best single sigma, and a ridge penalty holds it near there unless the rows
+    give a reason to move. It uses no random numbers. The kernel must be Gaussian or `Sharpened`.
+
+    Parameters
+    ----------
+    metric : {"auto", "scalar", "diagonal", "full"}, default="auto"
+        One sigma, one for each feature, or a covariance matrix. "auto" is "full" up to 100
+        features and "diagonal" above, and turns on the next three options.
+    per_class : bool or "auto", default="auto"
+        Also learn a width and an offset for each class.
+    pull : bool or "auto", default="auto"
+        Also learn how far to move each kernel toward its class's mean.
+    warp : bool or "auto", default="auto"
+        Compress each feature's long tails with arcsinh, so that skew and outliers do no harm.
+    max_iter : int, default=20
+        Steps of L-BFGS.
+    penalty : float, default=1.0
+        A factor on the ridge penalty.
+    max_rows : int, default=4096
+        How many rows are scored, at most. They are scored against up to 32,768 others.
+    criterion : {"brier", "log_loss"}, default="brier"
+        For regression, "brier" (or "squared_error") is the squared error.
+    scale : bool, default=True
+        Whether to start from features divided by their spread.
+
+    See Also
+    --------
+    parzen.Smoothing : What is learned.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from parzen import PNNClassifier
+    >>> PNNClassifier(Gradient("diagonal")).fit(*load_iris(return_X_y=True)).sigma_.shape
+    (4,)
+    """
+
+    def __init__(
+        self,
+        metric: str = "auto",
+        *,
+        per_class: bool | str = "auto",
+        pull: bool | str = "auto",
+        warp: bool | str = "auto",
+        max_iter: int = 20,
+        penalty: float = 1.0,
+        max_rows: int = 4096,
+        criterion: str = "brier",
+        scale: bool = True,
+    ) -> None:
+        self.metric = metric
+        self.per_class = per_class
+        self.pull = pull
+        self.warp = warp
+        self.max_iter = max_iter
+        self.penalty = penalty
+        self.max_rows = max_rows
+        self.criterion = criterion
+        self.scale = scale
+
+    def _wants(self, option: str) -> bool:
+        value = getattr(self, option)
+        check_option(option, value, ["auto", True, False])
+        return self.metric == "auto" if value == "auto" else value
+
+    def run(self, task: Task) -> tuple[Smoothing, Results]:
+        self._check(task, ["brier", "log_loss"])
+        check_option("metric", self.metric, ["auto", "scalar", "diagonal", "full"])
+        check_count("max_iter", self.max_iter, low=0)
+        check_count("max_rows", self.max_rows, low=10)
+        if check_numbers("penalty", self.penalty).ndim or self.penalty < 0:
+            raise ValueError(f"penalty must be a number, and not negative; got {self.penalty!r}.")
+        if not isinstance(task.kernel, Gaussian):
+            raise ValueError(
+                f"Gradient needs a Gaussian or Sharpened kernel, not {task.kernel.name}. "
+                f"Use Grid, or Genetic(per_feature=True)."
+            )
+        sharpness, task = task.kernel.sharpness, replace(task, kernel=NAMED["gaussian"])
+        (whole,) = make_folds(task, "loo")
+        if task.labels is None:
+            whole = _principal_targets(whole)
+        fold = whole.sample(MAX_PATTERNS, self.max_rows, stratify=task.labels is not None)
+        with serial_blas(), progress("Gradient", self.max_iter + 1, task.verbose) as advance:
+            smoothing, results = self._learn(task, fold, whole, advance)
+            if task.degree:
+                smoothing = _choose_degree(task, whole, smoothing)
+        sigma = smoothing.sigma * sharpness
+        if self.metric == "scalar" and not self.scale:
+            sigma = float(sigma.min())
+        return replace(smoothing, sigma=sigma), results
+
+    def _learn(
+        self, task: Task, fold: Fold, whole: Fold, advance: Callable[[int], Any]
+    ) -> tuple[Smoothing, Results]:
+        classes = task.labels is not None and len(task.labels) > 1
+        per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
+        X, weights = fold.patterns.X, fold.patterns.weights
+        mean, spread = mean_and_spread(X, weights)
+        varies = spread > 1e-290
+        smoothing = Smoothing(IGNORED * abs(mean).clip(1, 1e290))
+        if self._wants("warp"):
+            centre, knee = choose_warp(fold.patterns, spread)
+            knee = np.where(varies, knee, smoothing.sigma)
+            smoothing = replace(smoothing, centre=centre, knee=knee)
+            mean, spread = mean_and_spread(smoothing.warp(X), weights)
+        if not varies.any():
+            return smoothing, {"step": np.arange(1), "score": np.zeros(1), "rank": np.ones(1, int)}
+        unit = spread[varies] if self.scale else np.full(varies.sum(), spread.max())
+
+        def standardise(X: np.ndarray, warp: Smoothing = smoothing) -> np.ndarray:
+            return (warp.warp(X) - mean)[:, varies] / unit
+
+        whole = replace(fold, patterns=whole.patterns) if whole.patterns.X is not X else fold
+        sampled, fold, p = whole is not fold, fold.map(standardise), len(unit)
+        full = self.metric == "full" or (self.metric == "auto" and 1 < p <= MAX_FULL)
+        if full and p > 1000:
+            raise ValueError(f"metric='full' takes at most 1,000 features, but X has {p:,}.")
+        loss = MetricLoss(fold, self.criterion, task.n_threads)
+        start = _start(task, fold, loss, self.criterion, full, pull)
+        sizes = {
+            "size": 1,
+            "features": p * (self.metric != "scalar"),
+            "mixing": p * p * full,
+            "keep": int(pull),
+            "widths": len(start.offsets) * per_class,
+            "offsets": len(start.offsets) * per_class,
+        }
+        metric, scores = descend(loss, start, sizes, self.penalty, self.max_iter, advance)
+        if sampled:
+            metric = _narrow(
+                MetricLoss(whole.map(standardise), self.criterion, task.n_threads), metric
+            )
+
+        sigma, correlation = smoothing.sigma.copy(), None
+        if full:
+            correlation = np.eye(len(sigma))
+            sigma[varies], correlation[np.ix_(varies, varies)] = _covariance(metric.matrix)
+        else:
+            sigma[varies] = 1 / metric.matrix
+        sigma[varies] *= unit
+        smoothing = replace(smoothing, sigma=sigma, correlation=correlation, pull=1 - metric.keep)
+        if per_class:
+            # The loss left each class's normaliser inside its offset.
+            offsets = metric.offsets + len(sigma) * metric.log_widths
+            smoothing = replace(
+                smoothing,
+                widths=dict(
+                    zip(task.labels or (), np.exp(metric.log_widths).tolist(), strict=True)
+                ),
+                offsets=dict(zip(task.labels or (), offsets.tolist(), strict=True)),
+            )
+        scores = scores / fold.size
+        return smoothing, {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
+
+
+def _principal_targets(fold: Fold) -> Fold:
+    """Standardised targets, or the main components of many, with a total variance of 1."""
+    y, weights = fold.patterns.y, fold.patterns.weights
+    mean, spread = mean_and_spread(y, weights)
+    axes = np.diag(1 / np.where(spread > 0, spread, 1) / np.sqrt(len(mean)))
+    if len(mean) > MAX_TARGETS:
+        standard = (y - mean) @ axes * np.sqrt(weights)[:, None]
+        axes = axes @ np.linalg.svd(standard, full_matrices=False)[2][:MAX_TARGETS].T
+    return fold.map(lambda y: (y - mean) @ axes, "y")
+
+
+def _start(
+    task: Task, fold: Fold, loss: MetricLoss, criterion: str, full: bool, pull: bool
+) -> Metric:
+    """The best single sigma. A full metric starts halfway to whitening within classes."""
+    patterns = loss.patterns
+    shape = np.ones(patterns.X.shape[1])
+    if full:
+        residuals = patterns.X - loss.means[loss.groups]
+        shares = patterns.weights / patterns.weights.sum()
+        variances, axes = np.linalg.eigh((residuals.T * shares) @ residuals)
+        shape = axes * (abs(variances) + 0.1) ** -0.25 @ axes.T
+    fold = fold.sample(MAX_PATTERNS, 1024, stratify=task.labels is not None)
+    fold = fold.map(lambda Z: project(Z, shape))
+    starts = []
+    for keep in [1.0, KEEP] if pull else [1.0]:
+        side = fold.patterns
+        if keep != 1:
+            side = side._replace(X=pulled(side.X, side.y, side.weights, 1 - keep))
+        objective = Objective(replace(task, degree=0), [replace(fold, patterns=side)], False)
+        objective.dtype = FLOAT32
+        low, high = objective.bounds()
+        sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
+        sigma = sigmas[objective.scores(sigmas, [criterion])[0].argmin()]
+        starts.append(Metric(shape / sigma, keep, *np.zeros((2, len(loss.members)))))
+    return min(starts, key=lambda start: loss(start, gradient=False)[0]) if pull else starts[0]
+
+
+def _covariance(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Standard deviations and correlations of the kernel that `matrix` makes round."""
+    lengths = np.linalg.norm(matrix, axis=1)
+    rows = matrix / lengths[:, None]
+    covariance = np.linalg.inv(rows @ rows.T + 1e-9 * np.eye(len(rows)))
+    deviations = np.sqrt(covariance.diagonal())
+    correlation = (covariance + covariance.T) / 2 / deviations / deviations[:, None]
+    return deviations / lengths, correlation
+
+
+def _narrow(loss: MetricLoss, metric: Metric) -> Metric:
+    """Narrow a kernel that was learned on a sample, for as long as the whole table gains."""
+    least = loss(metric, gradient=False)[0]
+    for _ in range(8):
+        narrower = metric._replace(matrix=metric.matrix * 1.2, keep=1 - (1 - metric.keep) / 1.2**2)
+        if not (value := loss(narrower, gradient=False)[0]) < least:
+            break
+        metric, least = narrower, value
+    return metric
+
+
+def _choose_degree(task: Task, fold: Fold, smoothing: Smoothing) -> Smoothing:
+    """Try local-linear fits with the learned kernel. They do best with a wider one."""
+    space = Space(smoothing, fold.patterns.X)
+    fold = fold.sample(len(fold.patterns.y), 1024, stratify=False)
+    fold = fold.map(lambda X: space(X) * space.scale)
+    factor, ridge = best_fit(task, fold, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
+    return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)

@@ -1,0 +1,122 @@
+"""Gaussian sums by group, with their derivatives in the position of every query and pattern.
+
+With shares π_ij of query i's sum, a loss that depends on the log sum and on the mean of some
+values V has ∂/∂(log K_ij) = π_ij a_i·b_j, where b_j = (1, V_j). Both derivatives are therefore
+kernel-weighted means, which the engine computes:
+
+    ∂/∂q_i = Σ_j π_ij a_i·b_j (x_j − q_i)       ∂/∂x_j = Σ_i π_ij a_i·b_j (q_i − x_j)
+
+The second is a sum over queries, so for it the two sides change places.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from parzen._core.sums import Knots, Patterns, Profile
+from parzen.kernels import LOG2_E
+
+GAUSSIAN = Knots([Profile.GAUSSIAN], [LOG2_E / 2])
+
+
+def _outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
+
+
+class GaussianSums:
+    """Sums of exp(−|q − x|² / 2) over groups of patterns, which `members` lists as slices."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        members: list[slice],
+        weights: np.ndarray,
+        tags: np.ndarray,
+        values: np.ndarray | None,
+        n_threads: int | None,
+    ) -> None:
+        self.X, self.members, self.weights, self.tags = X, members, weights, tags
+        self.n_threads = n_threads
+        self.b = np.ones((len(X), 1)) if values is None else np.c_[np.ones(len(X)), values]
+        columns = X if values is None else np.hstack((values, _outer(self.b, X)))
+        groups = np.arange(len(members)).repeat([rows.stop - rows.start for rows in members])
+        self.patterns = Patterns(X, np.ones(X.shape[1]), groups, weights, tags=tags, values=columns)
+
+    def _sums(
+        self, patterns: Patterns, group: int, queries: np.ndarray, tags: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        blocks = list(
+            patterns.blocks(
+                queries,
+                GAUSSIAN,
+                tags=tags,
+                group=group,
+                dtype=self.X.dtype,
+                n_threads=self.n_threads,
+            )
+        )
+        if len(blocks) == 1:
+            return blocks[0].sums[0, 0], blocks[0].columns[0, 0]
+        sums = np.concatenate([block.sums[0, 0] for block in blocks])
+        return sums, np.hstack([block.columns[0, 0] for block in blocks])
+
+    def forward(
+        self, queries: Sequence[np.ndarray], tags: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Log sums by (group, query) and means by (group, value, query). Each group has its own
+        version of the queries."""
+        self.queries, self.query_tags = queries, tags
+        results = [self._sums(self.patterns, k, Q, tags) for k, Q in enumerate(queries)]
+        n_values = self.b.shape[1] - 1
+        self.log_sums = np.stack([sums for sums, _ in results])
+        self.means = np.stack([columns[:n_values] for _, columns in results])
+        self.moments = [columns[n_values:] for _, columns in results]
+        return self.log_sums, self.means
+
+    def backward(
+        self, by_log_sum: np.ndarray, by_mean: np.ndarray
+    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray, np.ndarray]:
+        """From a loss's derivatives in what `forward` returned, those in the positions.
+
+        For each group, the queries that matter with their derivatives; then the patterns';
+        then those in the patterns' log weights.
+        """
+        p, m = self.X.shape[1], self.b.shape[1]
+        first = by_log_sum - (by_mean * self.means).sum(axis=1)
+        a = np.concatenate((first[:, None], by_mean), axis=1)
+        size = abs(a).max(axis=1) * np.isfinite(self.log_sums)
+        active = size > size.max() * np.finfo(self.X.dtype).eps * 100
+        groups, rows = np.nonzero(active)
+        by_pattern, by_log_weight = np.zeros(self.X.shape), np.zeros(len(self.X))
+        by_query = [(rows[:0], by_pattern[:0])] * len(self.members)
+        if not len(rows):
+            return by_query, by_pattern, by_log_weight
+
+        present = np.flatnonzero(active.any(axis=1))
+        parts = np.split(rows, np.searchsorted(groups, present[1:]))
+        Q = np.empty((len(rows), p + 1), self.X.dtype)
+        start = 0
+        for k, some in zip(present, parts, strict=True):
+            Q[start : start + len(some), :p] = chosen = self.queries[k][some]
+            start += len(some)
+            pulls = np.einsum("mi,mfi->fi", a[k], self.moments[k].reshape(m, p, -1)).T[some]
+            by_query[k] = some, pulls - by_log_sum[k, some, None] * chosen
+
+        # The factor size / sum can pass any range, so it enters as one more squared distance.
+        log_factor = np.log(size[groups, rows]) - self.log_sums[groups, rows]
+        codes = np.searchsorted(present, groups)
+        top = np.maximum.reduceat(log_factor, np.searchsorted(groups, present))
+        Q[:, p] = np.sqrt(2 * (top[codes] - log_factor))
+        unit = (a[groups, :, rows] / size[groups, rows, None]).astype(Q.dtype)
+        values = np.hstack((unit, _outer(unit, Q[:, :p])))
+        swapped = Patterns(Q, np.ones(p + 1), codes, tags=self.query_tags[rows], values=values)
+        padded = np.zeros((len(self.X), p + 1), Q.dtype)
+        padded[:, :p] = self.X
+        for code, k in enumerate(present):
+            own = self.members[k]
+            log_sums, means = self._sums(swapped, code, padded[own], self.tags[own])
+            b = self.b[own].T * self.weights[own] * np.exp(np.minimum(log_sums + top[code], 600))
+            by_pattern[own] = np.einsum("mj,mfj->jf", b, means[m:].reshape(m, p, -1))
+            by_log_weight[own] = (b * means[:m]).sum(axis=0)
+            by_pattern[own] -= by_log_weight[own, None] * self.X[own]
+        return by_query, by_pattern, by_log_weight

@@ -1,0 +1,32 @@
+"""Chooses each feature's arcsinh warp."""
+
+import numpy as np
+
+from parzen._statistics import median_and_deviation
+from parzen.search._holdout import Side, sample
+
+KNEE = 2.0  # median absolute deviations
+ONE_SIDED_KNEE = 0.4
+GAIN = 0.15  # nats a row by which a one-sided warp must be the more nearly normal
+
+
+def choose_warp(rows: Side, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and knees that compress both tails, or take the logarithm of a skewed feature."""
+    median, deviation = median_and_deviation(rows.X, rows.weights)
+    deviation = np.where(spread > 1e-290, np.maximum(deviation, 1e-12 * spread), 1)
+    rows = sample(rows, 1024, stratify=False)
+    shares = rows.weights / rows.weights.sum()
+    ordered = np.sort(rows.X, axis=0)
+    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
+    centres = np.stack((median, low, high))
+    knees = np.outer([KNEE, ONE_SIDED_KNEE, ONE_SIDED_KNEE], deviation)
+
+    costs = np.empty_like(centres)  # minus the log likelihood of a normal law after the warp
+    for cost, centre, knee in zip(costs, centres, knees, strict=True):
+        t = (rows.X - centre) / knee
+        warped = np.arcsinh(t)
+        variance = shares @ np.square(warped - shares @ warped)
+        cost[:] = np.log(knee) + (np.log(variance + 1e-300) + shares @ np.log1p(t * t)) / 2
+    costs[1:] += np.where((np.diff(ordered, axis=0) > 0).sum(axis=0) > 1, GAIN, np.inf)
+    chosen = costs.argmin(axis=0), np.arange(len(median))
+    return centres[chosen], knees[chosen]
