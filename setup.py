@@ -22,7 +22,7 @@ if sys.platform == "win32":
     INLINE = "__forceinline"
     WIDE = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
-    COMPILE = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-math-errno"]
+    COMPILE = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-trapping-math"]
     COMPILE += ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
     LINK = ["-lomp"] if sys.platform == "darwin" else ["-fopenmp"]
     INLINE = "inline __attribute__((always_inline))"

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 
-from parzen._core import tree
+from parzen._core.packing import neighbourly_order
 from parzen._core.runtime import serial_blas
 from parzen._decision import log_posterior, posterior
 from parzen._layer import Layer
-from parzen._statistics import distinct_rows, group_means, mean_and_spread
+from parzen._statistics import distinct_rows, group_means
 from parzen._store import Rows
 from parzen._task import Task
 from parzen.kernels import Gaussian
@@ -79,16 +79,14 @@ def _cluster(Z: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_clusters:
         raise ValueError(f"n_patterns must be at least the number of classes, {groups.max() + 1}.")
     first, copies = distinct_rows(groups, Z)
     Z, weights, sizes = Z[first], np.bincount(copies, weights), np.bincount(groups[first])
-    mean, spread = mean_and_spread(Z, weights)
-    widest = np.argsort(-spread)[:16]
     codes, n_used = np.empty(len(Z), np.intp), 0
     quotas = _apportion(sizes, np.sqrt(sizes), n_clusters)  # small classes need more than a share
     for members, quota in zip(
         np.split(np.arange(len(Z)), sizes.cumsum()[:-1]), quotas, strict=True
     ):
         n_chunks = min(-(-len(members) // CHUNK), -(-quota // 64))
-        leaf, bounds = -(-len(members) // n_chunks), np.array([0, len(members)])
-        members = tree.spatial_order(Z, members, bounds, widest, mean, np.ones(len(mean)), leaf, 1)
+        leaf = -(-len(members) // n_chunks)
+        members = members[neighbourly_order(Z[members], leaf)]
         chunks = np.split(members, np.arange(leaf, len(members), leaf))
         lengths = np.array([len(chunk) for chunk in chunks])
         for chunk, k in zip(chunks, _apportion(lengths, lengths, quota), strict=True):

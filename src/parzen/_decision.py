@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parzen._core.runtime import serial_blas
+from parzen._core.runtime import matmul
 from parzen._validation import check_numbers, check_option
 
 TINY = np.finfo(np.float64).tiny
@@ -77,9 +77,9 @@ def nearest_where_unreached(
 
     Classes that tie for nearest share it in proportion to their priors.
     """
-    unreached = np.isneginf(log_joint.max(axis=-2, keepdims=True))
-    if not unreached.any():
+    if log_joint.min() > -np.inf:
         return log_joint
+    unreached = log_joint.max(axis=-2, keepdims=True) == -np.inf
     nearest = np.where(np.isneginf(log_priors), np.inf, nearest)
     ties = nearest <= nearest.min(axis=0) * (1 + 1e-9)
     return np.where(unreached, np.where(ties, log_priors, -np.inf), log_joint)
@@ -112,8 +112,7 @@ def merits(log_joint: np.ndarray, loss: np.ndarray | None) -> np.ndarray:
     if loss.ndim == 1:
         return log_joint + log(np.maximum(loss, TINY))[:, None]
     loss, top = loss / max(loss.max(), TINY), log_joint.max(axis=0)
-    with serial_blas():
-        risks = loss.T @ _exp(log_joint - top)
+    risks = matmul(loss.T, _exp(log_joint - top))
     result = -log(risks) - top
     for row in np.flatnonzero((risks < 1e-280).sum(axis=0) > 1):  # ties that underflow made
         result[:, row] = -np.logaddexp.reduce(log_joint[:, row, None] + log(loss), axis=0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from parzen._core.runtime import serial_blas
+from parzen._core.runtime import matmul
 from parzen._core.screen import Screen
 from parzen._core.sums import FLOAT32, FLOAT64, Block, Patterns, Profile
 from parzen._local_linear import EXACT, LocalLinear
@@ -40,8 +40,8 @@ class Space:
         """Without a warp or a matrix this is X itself, whose differences the engine keeps exact."""
         Z = self.smoothing.warp(X)
         if self.whitening is not None:
-            with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-                Z = (Z - self.origin) / self.sigma @ self.whitening
+            with np.errstate(over="ignore", invalid="ignore"):
+                Z = matmul((Z - self.origin) / self.sigma, self.whitening)
         if Z is not X and not np.isfinite(Z).all():
             raise ValueError("X holds values so large, in units of sigma, that they overflow.")
         return Z
@@ -176,8 +176,7 @@ class Layer:
         return predictions
 
     def checked(self, block: Block) -> Block:
-        lost = np.isinf(block.nearest.min(axis=0))
-        if lost.any():
+        if block.nearest.max() == np.inf and (lost := np.isinf(block.nearest).all(axis=0)).any():
             raise ValueError(
                 f"Row {np.asarray(block.rows)[lost].min()} of X is so many sigmas from every "
                 f"training row that the squared distance overflows."

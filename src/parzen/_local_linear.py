@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parzen._core.runtime import serial_blas
+from parzen._core.runtime import matmul, serial_blas
 
 EXACT = 1e-9  # a ridge that only keeps a singular fit defined
 MAX_VALUES = 2**28
@@ -44,8 +44,7 @@ class LocalLinear:
         self.values = np.hstack((y, Z, crossed, Z[:, self.upper[0]] * Z[:, self.upper[1]]))
 
     def coordinates(self, centres: np.ndarray) -> np.ndarray:
-        with serial_blas():
-            return (centres - self.origin) @ self.axes
+        return matmul(centres - self.origin, self.axes)
 
     def predict(self, means: np.ndarray, queries: np.ndarray, ridges: list[float]) -> np.ndarray:
         """Predictions by (ridge, row, target), from means by (value, row)."""

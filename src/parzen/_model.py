@@ -94,7 +94,8 @@ class ParzenModel(Estimator):
         return self._cache["layer"]
 
     def _queries(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         check_threads(self.n_threads)
         return check_features(self, X, reset=False)
 

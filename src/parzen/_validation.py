@@ -19,8 +19,19 @@ def check_features(
     estimator: BaseEstimator, X: ArrayLike, *, reset: bool, dtype: Any = FLOATS
 ) -> np.ndarray:
     """X as a finite array of floats, which may share memory with the caller's."""
+    if (  # for a few rows that are clean already, validation would outlast the prediction
+        not reset
+        and type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.flags.aligned
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and 0 < X.size < 10_000
+        and not hasattr(estimator, "feature_names_in_")
+        and np.isfinite(X).all()
+    ):
+        return X
     with naming_columns(X, None if reset else getattr(estimator, "feature_names_in_", None)):
-        return validate_data(estimator, X, reset=reset, dtype=dtype)
+        return np.require(validate_data(estimator, X, reset=reset, dtype=dtype), None, "AE")
 
 
 def check_table(X: ArrayLike) -> np.ndarray:

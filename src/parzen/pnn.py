@@ -194,6 +194,8 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         return table
 
     def _all_classes(self, by_group: np.ndarray, empty: float) -> np.ndarray:
+        if len(by_group) == len(self._totals):
+            return by_group
         return _decision.with_absent(by_group, self._totals > 0, empty)
 
     def _log_density(self, block: Block) -> np.ndarray:
@@ -229,16 +231,22 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
 
     def _log_joint(self, block: Block) -> np.ndarray:
         """Log prior plus log density, up to a constant for each row."""
-        layer = self._layer
-        log_priors = (_decision.log(self.priors_[self._totals > 0]) + layer.offsets)[:, None]
+        log_priors, log_weights = self._class_terms()
         if isinstance(self._kernel, Taylor):
             evidence = taylor.evidence(block.sums, np.ones(1), thread_count(self.n_threads))[0]
             log_sums = _decision.log(_finite(evidence, block))
         else:
             log_sums = block.sums[0]
-        heights = (layer.log_height - layer.log_height.max())[:, None]
-        log_joint = log_sums + (heights + log_priors)
-        return _decision.nearest_where_unreached(log_joint, block.nearest, log_priors)
+        return _decision.nearest_where_unreached(log_sums + log_weights, block.nearest, log_priors)
+
+    def _class_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's log prior, and that plus what turns its log sum into a log density."""
+        if "terms" not in self._cache:
+            layer = self._layer
+            log_priors = _decision.log(self.priors_[self._totals > 0])[:, None]
+            heights = layer.log_height - layer.log_height.max() + layer.offsets
+            self._cache["terms"] = log_priors, log_priors + heights[:, None]
+        return self._cache["terms"]
 
     def _log_group_shares(self, block: Block) -> np.ndarray:
         return _decision.log_posterior(self._log_joint(block))

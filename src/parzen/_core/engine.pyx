@@ -4,9 +4,12 @@ setup.py compiles this file once for each instruction set and precision. sums.py
 caller, and checks every shape and type that is assumed here.
 """
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cython.parallel cimport prange, threadid
 from libc.math cimport M_LN2
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport min_element
 
 from parzen._core.distances cimport is_accurate, measure, out_of_reach, pivot_distance
 from parzen._core.layout cimport Job, Node, Tile
@@ -31,8 +34,8 @@ cdef struct Output:  # each with the queries along its last axis
     Py_ssize_t n_roots
     double* sums
     double* nearest
-    double* columns
-    double* slots
+    real* columns
+    real* slots
 
 
 cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) noexcept nogil:
@@ -114,7 +117,7 @@ cdef void reset(const Job* job, Tile* tile) noexcept nogil:
         tile.slots[i] = splat(0)
 
 
-cdef inline void write(double* out, const vec* lanes, Py_ssize_t count) noexcept nogil:
+cdef inline void widen(double* out, const vec* lanes, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(count):
         out[lane] = (<const real*>lanes)[lane]
@@ -125,7 +128,7 @@ cdef void finish(
     Py_ssize_t count, int width
 ) noexcept nogil:
     """Write out the log sums (moments as they are), and the other columns as shares of them."""
-    cdef Py_ssize_t knot, column, at, n = out.n_queries
+    cdef Py_ssize_t knot, column, at, n = out.n_queries, n_bytes = count * sizeof(real)
     cdef vec* sums = tile.sums
     cdef vec total, share, zero = splat(0)
     cdef int v
@@ -143,18 +146,18 @@ cdef void finish(
                 total = total - depth(job.family, tile.nearest[v]) * splat(job.rates[knot] * M_LN2)
             sums[v] = total
         at = knot * out.n_roots + root
-        write(out.sums + at * n + first, sums, count)
+        widen(out.sums + at * n + first, sums, count)
         for column in range(job.n_columns):
             sums += VECTORS
-            write(out.columns + (at * job.n_columns + column) * n + first, sums, count)
+            memcpy(out.columns + (at * job.n_columns + column) * n + first, sums, n_bytes)
         sums += VECTORS
     for v in range(width):
         tile.closest[v] = where(tile.nearest[v] < splat(LARGEST), tile.nearest[v], splat(INFINITE))
-    write(out.nearest + root * n + first, tile.closest, count)
+    widen(out.nearest + root * n + first, tile.closest, count)
     if out.slots:
         for column in range(job.n_columns):
             at = root * job.n_columns + column
-            write(out.slots + at * n + first, tile.slots + column * VECTORS, count)
+            memcpy(out.slots + at * n + first, tile.slots + column * VECTORS, n_bytes)
 
 
 cdef void run_tile(
@@ -178,7 +181,14 @@ cdef void run_tile(
 
 
 cdef void* address(array) except? NULL:
-    return NULL if array is None else <void*><uintptr_t>array.__array_interface__["data"][0]
+    """The data of a contiguous array, which the caller keeps alive."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef class Engine:
@@ -222,7 +232,8 @@ cdef class Engine:
     ):
         cdef Job job = self.job
         job.profiles, job.rates, job.n_knots = &profiles[0], &rates[0], rates.shape[0]
-        job.family, job.least_rate, job.n_columns = profiles[0], np.min(rates), n_columns
+        job.family, job.n_columns = profiles[0], n_columns
+        job.least_rate = min_element(job.rates, job.rates + job.n_knots)[0]
         job.rounding, job.tolerance, job.relative_tolerance, job.negligible = accuracy
         if tags is None:
             job.tags = NULL
@@ -233,10 +244,10 @@ cdef class Engine:
         out.n_queries, out.n_roots = queries.shape[0], roots.shape[0]
         sums = np.empty((job.n_knots, out.n_roots, out.n_queries))
         nearest = np.empty((out.n_roots, out.n_queries))
-        columns = np.empty((job.n_knots, out.n_roots, n_columns, out.n_queries))
+        columns = np.empty((job.n_knots, out.n_roots, n_columns, out.n_queries), self.pack.scale.dtype)
         slots = np.empty_like(columns[0]) if largest else None
         out.sums, out.nearest = <double*>address(sums), <double*>address(nearest)
-        out.columns, out.slots = <double*>address(columns), <double*>address(slots)
+        out.columns, out.slots = <real*>address(columns), <real*>address(slots)
 
         cdef Py_ssize_t stride = tile_vectors(&job) + 64  # keeps prefetchers off each other's lines
         scratch = np.empty((n_threads * stride + 1) * sizeof(vec), np.uint8)

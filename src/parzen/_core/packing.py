@@ -1,8 +1,13 @@
 """Lays patterns out as the engine reads them. layout.pxd describes each array."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from parzen._core import runtime, tree
+
+if TYPE_CHECKING:
+    from parzen._core.sums import Patterns
 
 ROWS = 4  # simd.pxd
 LEAF = 64
@@ -17,63 +22,57 @@ def survey(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (inner / len(inner)).sum(axis=0).clip(inner[0], inner[-1]), inner[-1] - inner[0]
 
 
+def neighbourly_order(X: np.ndarray, leaf: int) -> np.ndarray:
+    """An order of the rows in which each run of `leaf` is compact."""
+    centre, widths = survey(X)
+    widest, bounds = np.argsort(-widths)[:MAX_BOXED], np.array([0, len(X)])
+    scale = np.ones(X.shape[1])
+    return tree.spatial_order(X, np.arange(len(X)), bounds, widest, centre, scale, leaf, 1)
+
+
 class Pack:
     """Patterns in one precision, sorted by group, then in space if that lets leaves be skipped.
 
-    `span` is the scaled squared distance at which skipping starts. The other arguments are those
-    of `sums.Patterns`, with weights and stretches of at most 1.
+    `span` is the scaled squared distance at which skipping starts.
     """
 
     leaf_size = LEAF
 
-    def __init__(
-        self,
-        X: np.ndarray,
-        scale: np.ndarray,
-        groups: np.ndarray,
-        weights: np.ndarray | None,
-        stretch: np.ndarray | None,
-        tags: np.ndarray | None,
-        values: np.ndarray | None,
-        *,
-        dtype: np.dtype,
-        span: float,
-        centred: bool,
-        n_threads: int,
-    ) -> None:
+    def __init__(self, source: "Patterns", dtype: np.dtype, span: float, n_threads: int) -> None:
+        X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
-        self.scale = np.ascontiguousarray(scale, dtype)
+        self.scale = np.ascontiguousarray(source.scale, dtype)
         self.n_threads = n_threads if X.size > 20_000 else 1
         centre, widths = survey(self.patterns)
-        self.centre = (centre * (not centred)).astype(dtype)
+        self.centre = (centre * (not source.centred)).astype(dtype)
         with np.errstate(over="ignore"):
-            widths = (widths * scale) ** 2
+            widths = (widths * source.scale) ** 2
             self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
-            if len(X) <= 8 * LEAF or not widths[self.boxed].sum() > 1.5 * span:
+            if sizes.max() <= source.least_ordered or not widths[self.boxed].sum() > 1.5 * span:
                 self.boxed = self.boxed[:0]
 
-        sizes = np.bincount(groups)
         bounds = np.concatenate(([0], sizes.cumsum()))
-        rows = self.sort(self.patterns, np.argsort(groups, kind="stable"), bounds, LEAF)
+        rows = self.sort(self.patterns, np.argsort(source.groups, kind="stable"), bounds, LEAF)
         self.order = rows
         # A group is padded with weightless copies of its last pattern.
         padding = -sizes % ROWS
         repeats = np.ones(len(rows), np.int64)
         repeats[bounds[1:] - 1] += padding
         self.row = rows.repeat(repeats)
-        self.is_padding = np.concatenate(([False], self.row[1:] == self.row[:-1]))
         bounds[1:] += padding.cumsum()
-
-        def by_slot(array: np.ndarray | None) -> np.ndarray | None:
-            return None if array is None else array[self.row].astype(dtype, copy=False)
-
-        self.weights = (~self.is_padding).astype(dtype)
-        if weights is not None:
-            self.weights *= weights[self.row]
-        self.stretch, self.tags, self.values = by_slot(stretch), by_slot(tags), None
-        if values is not None:
-            self.values = np.zeros((len(self.row), -(-values.shape[1] // ROWS) * ROWS), dtype)
-            self.values[:, : values.shape[1]] = values[self.row] * self.weights[:, None]
+        self.weights = np.concatenate(([True], self.row[1:] != self.row[:-1])).astype(dtype)
+        if source.weights is not None:
+            self.weights *= source.weights[self.row]
+        self.stretch, self.tags = (
+            None if array is None else array[self.row].astype(dtype, copy=False)
+            for array in (source.stretch, source.tags)
+        )
+        self.values = None
+        if source.values is not None:
+            values = np.ascontiguousarray(source.values, dtype)
+            self.values = tree.pack_values(
+                values, self.patterns, source.products, self.row, self.weights, ROWS, self.n_threads
+            )
         self.roots, self.nodes = tree.build_nodes(bounds, LEAF)
         self.packed, self.norms, self.boxes, self.largest_norm, self.least_stretch = tree.pack(
             self.patterns,

@@ -98,3 +98,11 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A product that wakes no BLAS threads. BLAS runs a small one serially by itself."""
+    if a.size * b.shape[-1] < 8192:
+        return a @ b
+    with serial_blas():
+        return a @ b

@@ -31,13 +31,13 @@ class Profile(IntEnum):
 
     @property
     def is_compact(self) -> bool:
-        return Profile.SQUARED < self < Profile.COUNT
+        return 3 <= self <= 5
 
 
 class Knots(NamedTuple):
     """Profiles and rates to sum in one pass. The first profile names the family of them all."""
 
-    profiles: Sequence[int]
+    profiles: Sequence[Profile]
     rates: Sequence[float]
 
 
@@ -79,8 +79,12 @@ class Patterns:
         Integers. A pattern is left out for the queries that have its tag.
     values : ndarray of shape (n, columns), optional
         To be averaged, each with its pattern's share of the sum.
+    products : int
+        Also average each value times each of this many leading columns of X.
     centred : bool
         Whether X is centred already.
+    least_ordered : int
+        The size that some group must pass before spatial order is worth its cost.
     """
 
     def __init__(
@@ -93,14 +97,16 @@ class Patterns:
         stretch: np.ndarray | None = None,
         tags: np.ndarray | None = None,
         values: np.ndarray | None = None,
+        products: int = 0,
         centred: bool = False,
+        least_ordered: int = 256,
     ) -> None:
-        self.centred = centred
+        self.products, self.centred, self.least_ordered = products, centred, least_ordered
         n, p = X.shape
         self.groups = np.zeros(n, np.int8) if groups is None else groups
         sizes = np.bincount(self.groups)
         by_row = (self.groups, weights, stretch, tags, values)
-        if not (n and sizes.all() and scale.shape == (p,)) or any(
+        if not (n and sizes.all() and scale.shape == (p,) and products <= p) or any(
             array is not None and len(array) != n for array in by_row
         ):
             raise ValueError("Every group needs a pattern, and every array one entry for each.")
@@ -128,16 +134,7 @@ class Patterns:
     def _engine(self, dtype: np.dtype, span: float, n_threads: int) -> tuple[Pack, "Engine", int]:
         key = (dtype, runtime.simd)
         if key not in self._engines:
-            arrays = (self.groups, self.weights, self.stretch, self.tags, self.values)
-            pack = Pack(
-                self.X,
-                self.scale,
-                *arrays,
-                dtype=dtype,
-                span=span,
-                centred=self.centred,
-                n_threads=n_threads,
-            )
+            pack = Pack(self, dtype, span, n_threads)
             engine, tile = runtime.engine(dtype)
             self._engines[key] = pack, engine(pack), tile
         return self._engines[key]
@@ -148,7 +145,7 @@ class Patterns:
         tolerance, relative, skipped = (1.2e-3, 9e-5, 1e-5) if single else (5e-10, 2e-13, 2e-10)
         if knots.profiles[0] == Profile.COUNT:
             tolerance, relative = 0, 1e-10
-        elif Profile(knots.profiles[0]).is_compact and len(knots.rates) > 1:
+        elif knots.profiles[0].is_compact and len(knots.rates) > 1:
             tolerance = 0  # only one edge is watched, so always subtract
         negligible = self.doublings - math.log2(skipped)
         return Accuracy(rounding, tolerance / max(knots.rates), relative, negligible)
@@ -180,7 +177,7 @@ class Patterns:
         accuracy : Accuracy, optional
             By default, what the accuracy contract needs.
         """
-        family = Profile(knots.profiles[0])
+        family = knots.profiles[0]
         if largest or family > Profile.SQUARED or not self.fits_float32:
             dtype = FLOAT64
         n_threads = runtime.thread_count(n_threads)
@@ -237,7 +234,7 @@ class Patterns:
             elif self.unit_weight != 1:
                 sums += math.log(self.unit_weight)
             if self.values is not None and not largest:
-                columns = columns[:, :, : self.values.shape[1]]
+                columns = columns[:, :, : self.values.shape[1] * (1 + self.products)]
             sources = None if slots is None else pack.row[slots.astype(np.intp)]
             yield Block(rows, sums, nearest, columns, sources)
 

@@ -21,3 +21,12 @@ def pack(
     boxed: np.ndarray,
     n_threads: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+def pack_values(
+    values: np.ndarray,
+    X: np.ndarray,
+    p: int,
+    row: np.ndarray,
+    weights: np.ndarray,
+    multiple: int,
+    n_threads: int,
+) -> np.ndarray: ...

@@ -192,3 +192,24 @@ def pack(
                     box[node, b, 0] = min(box[node + 1, b, 0], box[right, b, 0])
                     box[node, b, 1] = max(box[node + 1, b, 1], box[right, b, 1])
     return arrays
+
+
+def pack_values(
+    const floating[:, ::1] values, const floating[:, ::1] X, Py_ssize_t p, const int64_t[::1] row,
+    const floating[::1] weights, Py_ssize_t multiple, int n_threads
+):
+    """Weighted values by slot, then their products with X's first p columns, then zeros."""
+    cdef Py_ssize_t slot, c, f, m = values.shape[1]
+    cdef Py_ssize_t width = (m * (1 + p) + multiple - 1) // multiple * multiple
+    result = np.empty((row.shape[0], width), np.float32 if floating is float else np.float64)
+    cdef floating[:, ::1] out = result
+    cdef floating value
+    for slot in prange(row.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
+        for c in range(m):
+            value = values[row[slot], c] * weights[slot]
+            out[slot, c] = value
+            for f in range(p):
+                out[slot, m + c * p + f] = value * X[row[slot], f]
+        for c in range(m * (1 + p), width):
+            out[slot, c] = 0
+    return result

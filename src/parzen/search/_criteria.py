@@ -6,7 +6,7 @@ from parzen._decision import TINY, log_posterior, posterior
 
 
 def _own(array: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return array[:, y, np.arange(len(y))]
+    return array.reshape(len(array), -1).take(y * len(y) + np.arange(len(y)), axis=1)
 
 
 def brier(log_joint: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -15,19 +15,26 @@ PENALTIES = {"size": 0.01, "features": 2, "mixing": 40, "keep": 1, "widths": 1, 
 def descend(
     loss: MetricLoss,
     start: Metric,
-    sizes: dict[str, int],
+    free: set[str],
     penalty: float,
     max_iter: int,
     advance: Callable[[int], Any],
-) -> tuple[Metric, np.ndarray]:
-    """The best metric found, and the loss at each step. `sizes` counts the free parameters."""
-    ridge = np.repeat([PENALTIES[name] for name in sizes], list(sizes.values()))
-    # Steps are scaled so that the penalties do not make the problem ill-conditioned.
-    unit = 1 / np.sqrt(ridge + 1)
+    moved: np.ndarray | float = 0.0,
+) -> tuple[Metric, list[float]]:
+    """The metric after at most `max_iter` steps, and the loss before and after each.
+
+    `free` names the kinds of parameter that may change. `moved` is how far each feature's log
+    gain has come already, which counts in its penalty.
+    """
+    p, n_classes = len(start.matrix), len(start.offsets)
+    counts = zip(PENALTIES, [1, p, p * p, 1, n_classes, n_classes], strict=True)
+    sizes = [count * (name in free) for name, count in counts]
+    ridge, cuts = np.repeat(list(PENALTIES.values()), sizes), np.cumsum(sizes)[:-1]
+    behind = np.zeros(len(ridge))
+    behind[cuts[0] : cuts[1]] = moved
+    unit = 1 / np.sqrt(ridge + 1)  # so that the penalties do not make the problem ill-conditioned
     unit[0] = 0.5
-    cuts = np.cumsum(list(sizes.values()))[:-1]
-    p = len(start.matrix)
-    tried: list[tuple[float, float, Metric]] = []
+    tried: list[tuple[float, Metric]] = []
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         theta = (x * unit).clip(-12, 12)
@@ -39,29 +46,23 @@ def descend(
         per_class = (widths, offsets) if len(widths) else start[2:]
         metric = Metric(matrix, start.keep * float(np.exp(keep.sum())), *per_class)
         value, by = loss(metric)
-        by_gain = (by.matrix * matrix).reshape(p, -1).sum(axis=1)
-        parts = [
-            [by_gain.sum()],
-            by_gain,
-            (unmixed.T @ by.matrix).ravel() if len(mixing) else [],
-            [by.keep * metric.keep],
-            by.log_widths,
-            by.offsets,
-        ]
-        gradient = np.concatenate([part[:n] for part, n in zip(parts, sizes.values(), strict=True)])
-        tried.append((value + penalty * ridge @ theta**2, value, metric))
-        return tried[-1][0], (gradient + 2 * penalty * ridge * theta) * unit
+        tried.append((value, metric))
 
-    steps = [0]
+        by_gain = (by.matrix * matrix).reshape(p, -1).sum(axis=1)
+        by_mixing = unmixed.T @ by.matrix if len(mixing) else mixing
+        parts = by_gain.sum(), by_gain, by_mixing, by.keep * metric.keep, by.log_widths, by.offsets
+        gradient = np.concatenate([np.ravel(a)[:n] for a, n in zip(parts, sizes, strict=True)])
+        away = theta + behind
+        return value + penalty * ridge @ away**2, (gradient + 2 * penalty * ridge * away) * unit
 
     def record(_: np.ndarray) -> None:
         steps.append(len(tried) - 1)
         advance(1)
 
-    if max_iter:
-        options = {"maxiter": max_iter, "maxfun": 2 * max_iter + 5, "maxls": 6, "ftol": 1e-6}
-        x = np.zeros(len(ridge))
-        minimize(objective, x, jac=True, method="L-BFGS-B", callback=record, options=options)
-    else:
-        objective(np.zeros(len(ridge)))
-    return tried[steps[-1]][2], np.array([tried[step][1] for step in steps])
+    # Freeing one large block makes glibc keep smaller ones for reuse (mallopt(3), on its dynamic
+    # threshold). Otherwise every step spends a third of its time faulting the same pages in.
+    np.empty(30 * 2**20, np.uint8)
+    steps, x = [0], np.zeros(len(ridge))
+    options = {"maxiter": max_iter, "maxfun": 2 * max_iter + 5, "maxls": 6, "ftol": 1e-7}
+    minimize(objective, x, jac=True, method="L-BFGS-B", callback=record, options=options)
+    return tried[steps[-1]][1], [tried[step][0] for step in steps]

@@ -10,7 +10,7 @@ from parzen._core.runtime import serial_blas
 from parzen._core.sums import FLOAT32
 from parzen._layer import Space, pulled
 from parzen._progress import progress
-from parzen._statistics import mean_and_spread
+from parzen._statistics import mean_and_spread, median_and_deviation
 from parzen._task import Task
 from parzen._validation import check_count, check_numbers, check_option
 from parzen.kernels import NAMED, Gaussian
@@ -25,7 +25,9 @@ from parzen.smoothing import Smoothing
 MAX_PATTERNS = 32_768
 MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
-KEEP = 0.7
+KEEP = 0.9
+SIFTING_STEPS = 3
+DIAGONAL = {"size", "features"}
 IGNORED = 1e9  # a constant feature's sigma, in units of its size
 
 
@@ -46,7 +48,7 @@ class Gradient(Search):
         Also learn how far to move each kernel toward its class's mean.
     warp : bool or "auto", default="auto"
         Compress each feature's long tails with arcsinh, so that skew and outliers do no harm.
-    max_iter : int, default=20
+    max_iter : int, default=18
         Steps of L-BFGS.
     penalty : float, default=1.0
         A factor on the ridge penalty.
@@ -76,7 +78,7 @@ class Gradient(Search):
         per_class: bool | str = "auto",
         pull: bool | str = "auto",
         warp: bool | str = "auto",
-        max_iter: int = 20,
+        max_iter: int = 18,
         penalty: float = 1.0,
         max_rows: int = 4096,
         criterion: str = "brier",
@@ -100,7 +102,7 @@ class Gradient(Search):
     def run(self, task: Task) -> tuple[Smoothing, Results]:
         self._check(task, ["brier", "log_loss"])
         check_option("metric", self.metric, ["auto", "scalar", "diagonal", "full"])
-        check_count("max_iter", self.max_iter, low=0)
+        check_count("max_iter", self.max_iter)
         check_count("max_rows", self.max_rows, low=10)
         if check_numbers("penalty", self.penalty).ndim or self.penalty < 0:
             raise ValueError(f"penalty must be a number, and not negative; got {self.penalty!r}.")
@@ -130,15 +132,17 @@ class Gradient(Search):
         per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
         X, weights = fold.patterns.X, fold.patterns.weights
         mean, spread = mean_and_spread(X, weights)
-        varies = spread > 1e-290
+        varies, warped = spread > 1e-290, X
         smoothing = Smoothing(IGNORED * abs(mean).clip(1, 1e290))
         if self._wants("warp"):
             centre, knee = choose_warp(fold.patterns, spread)
             knee = np.where(varies, knee, smoothing.sigma)
             smoothing = replace(smoothing, centre=centre, knee=knee)
-            mean, spread = mean_and_spread(smoothing.warp(X), weights)
+            mean, spread = mean_and_spread(warped := smoothing.warp(X), weights)
         if not varies.any():
             return smoothing, {"step": np.arange(1), "score": np.zeros(1), "rank": np.ones(1, int)}
+        if self.metric != "scalar":  # a rare value's standard deviation understates its size
+            spread = np.maximum(spread, 0.6 * median_and_deviation(warped, weights, 0.75)[1])
         unit = spread[varies] if self.scale else np.full(varies.sum(), spread.max())
 
         def standardise(X: np.ndarray, warp: Smoothing = smoothing) -> np.ndarray:
@@ -149,17 +153,9 @@ class Gradient(Search):
         full = self.metric == "full" or (self.metric == "auto" and 1 < p <= MAX_FULL)
         if full and p > 1000:
             raise ValueError(f"metric='full' takes at most 1,000 features, but X has {p:,}.")
-        loss = MetricLoss(fold, self.criterion, task.n_threads)
-        start = _start(task, fold, loss, self.criterion, full, pull)
-        sizes = {
-            "size": 1,
-            "features": p * (self.metric != "scalar"),
-            "mixing": p * p * full,
-            "keep": int(pull),
-            "widths": len(start.offsets) * per_class,
-            "offsets": len(start.offsets) * per_class,
-        }
-        metric, scores = descend(loss, start, sizes, self.penalty, self.max_iter, advance)
+        wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
+        wanted |= {"widths": per_class, "offsets": per_class}
+        metric, scores = self._descend(task, fold, {k for k in wanted if wanted[k]}, advance)
         if sampled:
             metric = _narrow(
                 MetricLoss(whole.map(standardise), self.criterion, task.n_threads), metric
@@ -183,8 +179,24 @@ class Gradient(Search):
                 ),
                 offsets=dict(zip(task.labels or (), offsets.tolist(), strict=True)),
             )
-        scores = scores / fold.size
         return smoothing, {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
+
+    def _descend(
+        self, task: Task, fold: Fold, free: set[str], advance: Callable[[int], Any]
+    ) -> tuple[Metric, np.ndarray]:
+        loss = MetricLoss(fold, self.criterion, task.n_threads)
+        moved, scores, n_steps = np.zeros(fold.patterns.X.shape[1]), [], self.max_iter
+        if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
+            # With everything free at once, many useless features lead to a linear rule that no
+            # small step improves. So the features are sifted first.
+            start = _start(task, fold, loss, self.criterion, DIAGONAL, np.exp(moved))
+            sifted, scores = descend(loss, start, DIAGONAL, self.penalty, SIFTING_STEPS, advance)
+            moved = np.log(sifted.matrix) - np.log(sifted.matrix).mean()
+            n_steps -= SIFTING_STEPS
+        start = _start(task, fold, loss, self.criterion, free, np.exp(moved))
+        moved = moved if "features" in free else moved[:0]
+        metric, later = descend(loss, start, free, self.penalty, n_steps, advance, moved)
+        return metric, np.array(scores[:-1] + later) / fold.size
 
 
 def _principal_targets(fold: Fold) -> Fold:
@@ -199,30 +211,25 @@ def _principal_targets(fold: Fold) -> Fold:
 
 
 def _start(
-    task: Task, fold: Fold, loss: MetricLoss, criterion: str, full: bool, pull: bool
+    task: Task, fold: Fold, loss: MetricLoss, criterion: str, free: set[str], gains: np.ndarray
 ) -> Metric:
-    """The best single sigma. A full metric starts halfway to whitening within classes."""
-    patterns = loss.patterns
-    shape = np.ones(patterns.X.shape[1])
-    if full:
-        residuals = patterns.X - loss.means[loss.groups]
-        shares = patterns.weights / patterns.weights.sum()
-        variances, axes = np.linalg.eigh((residuals.T * shares) @ residuals)
-        shape = axes * (abs(variances) + 0.1) ** -0.25 @ axes.T
-    fold = fold.sample(MAX_PATTERNS, 1024, stratify=task.labels is not None)
+    """The best size for a first shape. A full metric starts halfway to whitening within classes."""
+    shape, keep = gains, KEEP if "keep" in free else 1.0
+    if "mixing" in free:
+        shares = loss.patterns.weights / loss.patterns.weights.sum()
+        variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
+        shape = gains[:, None] * (axes * (abs(variances) + 0.1) ** -0.25 @ axes.T)
+    fold = fold.sample(MAX_PATTERNS, 512, stratify=task.labels is not None)
     fold = fold.map(lambda Z: project(Z, shape))
-    starts = []
-    for keep in [1.0, KEEP] if pull else [1.0]:
+    if "keep" in free:
         side = fold.patterns
-        if keep != 1:
-            side = side._replace(X=pulled(side.X, side.y, side.weights, 1 - keep))
-        objective = Objective(replace(task, degree=0), [replace(fold, patterns=side)], False)
-        objective.dtype = FLOAT32
-        low, high = objective.bounds()
-        sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
-        sigma = sigmas[objective.scores(sigmas, [criterion])[0].argmin()]
-        starts.append(Metric(shape / sigma, keep, *np.zeros((2, len(loss.members)))))
-    return min(starts, key=lambda start: loss(start, gradient=False)[0]) if pull else starts[0]
+        fold = replace(fold, patterns=side._replace(X=pulled(*side[:3], 1 - keep)))
+    objective = Objective(replace(task, degree=0), [fold], False)
+    objective.dtype = FLOAT32
+    low, high = objective.bounds()
+    sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
+    sigma = sigmas[objective.scores(sigmas, [criterion])[0].argmin()]
+    return Metric(shape / sigma, keep, *np.zeros((2, len(loss.members))))
 
 
 def _covariance(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen._core.packing import neighbourly_order
 from parzen._decision import posterior
 from parzen._statistics import group_means
 from parzen.search._criteria import log_loss
@@ -37,6 +38,8 @@ class MetricLoss:
         patterns, queries = fold.patterns, fold.queries
         if not self.regression:
             patterns = patterns.take(np.argsort(patterns.y, kind="stable"))
+        if len(patterns.y) > 2048:  # neighbours in one tile can skip the same patterns
+            queries = queries.take(neighbourly_order(queries.X, 32))
         self.patterns, self.queries = patterns, queries
         self.groups, self.query_groups = (
             np.zeros(len(side.y), np.intp) if self.regression else side.y
@@ -45,6 +48,7 @@ class MetricLoss:
         stops = np.bincount(self.groups).cumsum().tolist()
         self.members = list(map(slice, [0, *stops], stops))
         self.means = group_means(patterns.X, self.groups, patterns.weights)
+        self.offsets = patterns.X - self.means[self.groups]
         self.weights = queries.weights * (fold.size / queries.weights.sum())
         self.query_tags = np.full(len(queries.y), -2) if queries.tags is None else queries.tags
         self.leaks = self._leaks()
@@ -57,7 +61,7 @@ class MetricLoss:
         keys[len(self.groups) :] += self.query_groups
         cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(self.groups)])
         weights = np.bincount(cells, patterns.weights, minlength=queried.max() + 1)[queried]
-        offsets = (patterns.X - self.means[self.groups]) * patterns.weights[:, None]
+        offsets = self.offsets * patterns.weights[:, None]
         sums = np.zeros((max(cells.max(), queried.max()) + 1, offsets.shape[1]))
         np.add.at(sums, cells, offsets)
         totals = np.bincount(self.groups, patterns.weights)[self.query_groups]
@@ -67,7 +71,7 @@ class MetricLoss:
     def __call__(self, metric: Metric, gradient: bool = True) -> tuple[float, Metric]:
         matrix, keep, log_widths, _ = metric
         groups, narrow = self.groups, np.exp(-log_widths)
-        offsets = self.patterns.X - self.means[groups]
+        offsets = self.offsets
         centres = self.patterns.X - (1 - keep) * offsets
         X = project(centres, matrix) * narrow[groups, None]
         # float32 doubles the speed, but its means blur far from the origin.
@@ -81,7 +85,7 @@ class MetricLoss:
 
         total, by_keep = 0.0, 0.0
         by_matrix, by_width, by_offset = (np.zeros_like(a) for a in (matrix, narrow, narrow))
-        by_centre = np.zeros(X.shape)
+        by_centre = np.zeros_like(X)
         step = max(MAX_MOMENTS // (len(narrow) * X.shape[1]), 64)
         for start in range(0, len(self.weights), step):
             rows = slice(start, start + step)
@@ -93,7 +97,7 @@ class MetricLoss:
             for k, factor in enumerate(narrow.tolist()):
                 mine = np.flatnonzero(own == k)
                 queries.append(plain * factor)
-                queries[k][mine] = moved[mine] * factor
+                queries[k][mine] = moved.take(mine, axis=0) * factor
             log_sums, means = sums.forward(queries, self.query_tags[rows])
             loss, by_log_sum, by_mean = self._loss(log_sums + metric.offsets[:, None], means, rows)
             total += loss
@@ -103,18 +107,19 @@ class MetricLoss:
             by_queries, by_pattern, _ = sums.backward(by_log_sum, by_mean)
             by_offset += by_log_sum.sum(axis=1)
             by_centre += by_pattern
-            by_query, by_leak = np.zeros(Q.shape), np.zeros(Q.shape)
+            by_query, by_leak = np.zeros((2, *Q.shape), dtype)
             for k, (some, derivative) in enumerate(by_queries):
-                by_width[k] -= np.vdot(derivative, queries[k][some])
-                derivative = derivative * narrow[k]
-                by_query[some] += derivative
-                by_leak[some[own[some] == k]] = derivative[own[some] == k]
+                by_width[k] -= np.vdot(derivative, queries[k].take(some, axis=0))
+                derivative *= float(narrow[k])
+                by_query[some] = by_query.take(some, axis=0) + derivative
+                mine = np.flatnonzero(own[some] == k)
+                by_leak[some[mine]] = derivative.take(mine, axis=0)
             by_keep -= np.vdot(by_leak, leaks)
             by_matrix += _pull_back(Z, by_query, matrix)
             by_matrix += (1 - keep) * _pull_back(self.leaks[rows], by_leak, matrix)
 
         by_width -= np.bincount(groups, np.einsum("jf,jf->j", by_centre, X))
-        by_centre *= narrow[groups, None]
+        by_centre *= narrow.astype(dtype)[groups, None]
         by_matrix += _pull_back(centres, by_centre, matrix)
         by_keep += np.vdot(_pull_back(offsets, by_centre, matrix), matrix)
         if self.regression:
@@ -147,4 +152,5 @@ class MetricLoss:
 
 def _pull_back(Z: np.ndarray, by_projected: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """The derivative in the matrix of `project(Z, matrix)`."""
+    Z = Z.astype(by_projected.dtype, copy=False)
     return Z.T @ by_projected if matrix.ndim == 2 else np.einsum("if,if->f", Z, by_projected)

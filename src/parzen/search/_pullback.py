@@ -19,10 +19,6 @@ from parzen.kernels import LOG2_E
 GAUSSIAN = Knots([Profile.GAUSSIAN], [LOG2_E / 2])
 
 
-def _outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
-
-
 class GaussianSums:
     """Sums of exp(−|q − x|² / 2) over groups of patterns, which `members` lists as slices."""
 
@@ -38,9 +34,21 @@ class GaussianSums:
         self.X, self.members, self.weights, self.tags = X, members, weights, tags
         self.n_threads = n_threads
         self.b = np.ones((len(X), 1)) if values is None else np.c_[np.ones(len(X)), values]
-        columns = X if values is None else np.hstack((values, _outer(self.b, X)))
         groups = np.arange(len(members)).repeat([rows.stop - rows.start for rows in members])
-        self.patterns = Patterns(X, np.ones(X.shape[1]), groups, weights, tags=tags, values=columns)
+        self.patterns = self._pack(X, groups, weights, tags, self.b)
+
+    def _pack(
+        self,
+        X: np.ndarray,
+        groups: np.ndarray,
+        weights: np.ndarray | None,
+        tags: np.ndarray,
+        values: np.ndarray,
+    ) -> Patterns:
+        scale, p = np.ones(X.shape[1]), self.X.shape[1]
+        return Patterns(
+            X, scale, groups, weights, tags=tags, values=values, products=p, least_ordered=2048
+        )
 
     def _sums(
         self, patterns: Patterns, group: int, queries: np.ndarray, tags: np.ndarray
@@ -67,10 +75,10 @@ class GaussianSums:
         version of the queries."""
         self.queries, self.query_tags = queries, tags
         results = [self._sums(self.patterns, k, Q, tags) for k, Q in enumerate(queries)]
-        n_values = self.b.shape[1] - 1
+        m = self.b.shape[1]
         self.log_sums = np.stack([sums for sums, _ in results])
-        self.means = np.stack([columns[:n_values] for _, columns in results])
-        self.moments = [columns[n_values:] for _, columns in results]
+        self.means = np.stack([columns[1:m] for _, columns in results])
+        self.moments = [columns[m:] for _, columns in results]
         return self.log_sums, self.means
 
     def backward(
@@ -87,7 +95,7 @@ class GaussianSums:
         size = abs(a).max(axis=1) * np.isfinite(self.log_sums)
         active = size > size.max() * np.finfo(self.X.dtype).eps * 100
         groups, rows = np.nonzero(active)
-        by_pattern, by_log_weight = np.zeros(self.X.shape), np.zeros(len(self.X))
+        by_pattern, by_log_weight = np.zeros_like(self.X), np.zeros(len(self.X))
         by_query = [(rows[:0], by_pattern[:0])] * len(self.members)
         if not len(rows):
             return by_query, by_pattern, by_log_weight
@@ -97,26 +105,28 @@ class GaussianSums:
         Q = np.empty((len(rows), p + 1), self.X.dtype)
         start = 0
         for k, some in zip(present, parts, strict=True):
-            Q[start : start + len(some), :p] = chosen = self.queries[k][some]
+            Q[start : start + len(some), :p] = chosen = self.queries[k].take(some, axis=0)
             start += len(some)
-            pulls = np.einsum("mi,mfi->fi", a[k], self.moments[k].reshape(m, p, -1)).T[some]
-            by_query[k] = some, pulls - by_log_sum[k, some, None] * chosen
+            moments = self.moments[k].reshape(m, p, -1)
+            pulls = np.einsum("mi,mfi->fi", a[k].astype(Q.dtype), moments).T.take(some, axis=0)
+            pulls -= by_log_sum[k, some, None].astype(Q.dtype) * chosen
+            by_query[k] = some, pulls
 
         # The factor size / sum can pass any range, so it enters as one more squared distance.
         log_factor = np.log(size[groups, rows]) - self.log_sums[groups, rows]
         codes = np.searchsorted(present, groups)
         top = np.maximum.reduceat(log_factor, np.searchsorted(groups, present))
         Q[:, p] = np.sqrt(2 * (top[codes] - log_factor))
-        unit = (a[groups, :, rows] / size[groups, rows, None]).astype(Q.dtype)
-        values = np.hstack((unit, _outer(unit, Q[:, :p])))
-        swapped = Patterns(Q, np.ones(p + 1), codes, tags=self.query_tags[rows], values=values)
+        unit = a[groups, :, rows] / size[groups, rows, None]
+        swapped = self._pack(Q, codes, None, self.query_tags[rows], unit)
         padded = np.zeros((len(self.X), p + 1), Q.dtype)
         padded[:, :p] = self.X
         for code, k in enumerate(present):
             own = self.members[k]
             log_sums, means = self._sums(swapped, code, padded[own], self.tags[own])
-            b = self.b[own].T * self.weights[own] * np.exp(np.minimum(log_sums + top[code], 600))
-            by_pattern[own] = np.einsum("mj,mfj->jf", b, means[m:].reshape(m, p, -1))
-            by_log_weight[own] = (b * means[:m]).sum(axis=0)
-            by_pattern[own] -= by_log_weight[own, None] * self.X[own]
+            mass = np.exp(np.minimum(log_sums + top[code] + np.log(self.weights[own]), 60))
+            b = (self.b[own].T * mass).astype(Q.dtype)
+            by_log_weight[own] = total = (b * means[:m]).sum(axis=0)
+            pulls = np.einsum("mj,mfj->fj", b, means[m:].reshape(m, p, -1))
+            by_pattern[own] = pulls.T - total[:, None] * self.X[own]
         return by_query, by_pattern, by_log_weight
