@@ -38,7 +38,11 @@ def test_taylor_grid(race, who):
 def test_compare_kernels(race, who):
     X, y, _ = blobs(300, 15)
     sigmas = PNNClassifier(Grid()).fit(X, y).search_results_["sigma"]
-    call = partial(compare_kernels, X, y) if who == "parzen" else peers.numpy_kernel_study(X, y, sigmas)
+    call = (
+        partial(compare_kernels, X, y)
+        if who == "parzen"
+        else peers.numpy_kernel_study(X, y, sigmas)
+    )
     race("compare_kernels 300x15", who, call, 20)
 
 

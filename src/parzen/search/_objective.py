@@ -157,7 +157,7 @@ class Objective:
 def best_fit(
     task: Task, fold: Fold, constant: np.ndarray, linear: np.ndarray
 ) -> tuple[float, float | None]:
-    """The best sigma and ridge, among those for a constant and for a linear fit that task allows."""
+    """The best sigma and ridge, of the constant and the linear fits that the task allows."""
     plain = replace(task, degree=0)
     choices: list[tuple[float, float, float | None]] = []
     if task.degree != 1:

@@ -1,0 +1,120 @@
+"""The accuracy contract, on every instruction set."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+from parzen import PNNClassifier
+from parzen._core.sums import FLOAT32, Knots, Patterns, Profile
+
+import oracles
+
+pytestmark = pytest.mark.usefixtures("simd")
+UNIT = Knots([Profile.GAUSSIAN], [0.5 / np.log(2)])
+
+
+def check(X, y, queries, sigma, weights=None, kernel="gaussian"):
+    found = PNNClassifier(sigma, kernel=kernel).fit(X, y, weights).class_log_density(queries)
+    oracles.assert_contract(found, oracles.class_log_density(queries, X, y, sigma, weights, kernel))
+
+
+@given(
+    n=st.integers(1, 1500),
+    m=st.integers(1, 70),
+    p=st.sampled_from([1, 2, 3, 7, 33]),
+    log_sigma=st.floats(-3, 2),
+    offset=st.sampled_from([0, 1e3, -1.7e9]),
+    weight_spread=st.sampled_from([0, 1, 60]),
+    kernel=st.sampled_from(oracles.KERNELS),
+)
+def test_any_shape_offset_and_weights(n, m, p, log_sigma, offset, weight_spread, kernel):
+    rng = np.random.default_rng([n, m, p])
+    X, queries = rng.normal(size=(n, p)) + offset, rng.standard_t(2, size=(m, p)) + offset
+    queries[0] = X[0]
+    sigma = 10**log_sigma * rng.uniform(0.5, 2, p)
+    weights = np.exp(weight_spread * rng.uniform(-1, 1, n))
+    check(X, rng.integers(3, size=n), queries, sigma, weights, kernel)
+
+
+@pytest.mark.parametrize("p", [1, 20, 2000])
+@pytest.mark.parametrize("gap", [1e2, 1e4, 1e6, 1e12])
+def test_tight_clusters_far_apart(rng, p, gap):
+    X = rng.normal(size=(140, p)) / np.sqrt(p) + gap * rng.integers(2, size=(140, 1))
+    check(X[:120], rng.integers(2, size=120), X[110:], 0.7)
+
+
+@pytest.mark.parametrize("distance", [1e2, 1e9, 1e140])
+def test_far_queries(table, distance):
+    X, y, queries = table
+    check(X, y, queries * distance, 0.5)
+
+
+@pytest.mark.parametrize("unit", [1e-250, 1e250])
+def test_extreme_units(table, unit):
+    X, y, queries = table
+    check(X * unit, y, queries * unit, 0.5 * unit)
+
+
+def test_a_pattern_whose_distance_overflows_adds_nothing(table):
+    X, y, queries = table
+    model = PNNClassifier(1.0).fit(np.r_[X, [[1e200] * 4]], np.r_[y, 0])
+    exact = oracles.class_log_density(queries, X, y, 1.0)
+    exact[:, 0] += np.log((y == 0).sum() / ((y == 0).sum() + 1))
+    oracles.assert_contract(model.class_log_density(queries), exact)
+
+
+@pytest.mark.parametrize("kernel", oracles.KERNELS)
+@pytest.mark.parametrize(("p", "sigma"), [(1, 0.002), (2, 0.02), (6, 0.1)])
+def test_skipping_leaves_loses_nothing(rng, p, sigma, kernel):
+    X = rng.standard_t(3, size=(6300, p))
+    check(X[:6000], rng.integers(2, size=6000), X[6000:], sigma, rng.lognormal(0, 3, 6000), kernel)
+
+
+def test_lattice_points_on_a_tophats_edge_count(rng):
+    X = rng.integers(9, size=(300, 2)) + 1000.0
+    check(X, rng.integers(2, size=300), X[:50], 1.0, kernel="tophat")
+
+
+@pytest.mark.parametrize("m", [1, 9, 300])
+def test_threads_change_no_bit(rng, m):
+    X, y, queries = rng.normal(size=(70_000, 5)), rng.random(70_000) < 0.1, rng.normal(size=(m, 5))
+    models = [PNNClassifier(0.2, n_threads=n).fit(X, y) for n in (1, 2, 5)]
+    first, *others = [model.class_log_density(queries) for model in models]
+    for other in others:
+        np.testing.assert_array_equal(first, other)
+    oracles.assert_contract(first[:9], oracles.class_log_density(queries[:9], X, y, 0.2))
+
+
+@pytest.mark.parametrize(
+    ("p", "sigma", "offset"), [(2, 0.01, 0), (15, 0.5, 1e4), (784, 1, 0), (3, 1e-25, 0)]
+)
+def test_float32_keeps_its_bound(rng, p, sigma, offset):
+    X = (rng.normal(size=(1050, p)) + offset).astype(np.float32)
+    X, y, queries = X[:1000], rng.integers(2, size=1000), X[990:]
+    found = PNNClassifier(sigma).fit(X, y).class_log_density(queries)
+    exact = oracles.class_log_density(queries, X, y, sigma)
+    depth = abs(exact + p * np.log(sigma * np.sqrt(2 * np.pi)))
+    assert found.dtype == np.float64
+    assert (abs(found - exact) <= 1e-3 + 1e-4 * depth).all()
+
+
+@pytest.mark.parametrize("n", [203, 40_000])
+def test_values_tags_and_stretch(rng, n):
+    X, values, weights = rng.normal(size=(n, 4)), rng.normal(size=(n, 3)), rng.random(n)
+    stretch, tags = rng.uniform(0.5, 9, n), rng.integers(5, size=n)
+    patterns = Patterns(X, np.ones(4), None, weights, stretch=stretch, tags=tags, values=values)
+    (block,) = patterns.blocks(X[:20], UNIT, tags=tags[:20])
+    logs = np.log(weights) - oracles.squared_distances(X[:20], X) * stretch / 2
+    logs[tags[:20, None] == tags] = -np.inf
+    means = (softmax(logs, axis=1) @ values)[block.rows]
+    np.testing.assert_allclose(block.columns[0, 0].T, means, atol=1e-9)
+
+
+def test_mismatched_arrays_never_reach_compiled_code():
+    X = np.zeros((4, 2))
+    with pytest.raises(ValueError, match="Every group"):
+        Patterns(X, np.ones(2), np.array([0, 0, 2, 2]))
+    with pytest.raises(ValueError, match="features"):
+        next(Patterns(X, np.ones(2)).blocks(np.zeros((1, 3)), UNIT, dtype=FLOAT32))

@@ -1,0 +1,85 @@
+"""The formulas, written plainly and slowly, for the fast code to be tested against."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+POWERS = {"tophat": 0, "epanechnikov": 1, "biweight": 2}
+KERNELS = ["gaussian", "exponential", *POWERS]
+
+
+def assert_contract(found, exact, absolute=1e-9, relative=1e-12):
+    np.testing.assert_allclose(found, exact, atol=absolute, rtol=relative)
+
+
+def squared_distances(queries, X, sigma=1.0):
+    queries, X = np.asarray(queries, float), np.asarray(X, float)
+    return np.stack([np.square((query - X) / sigma).sum(axis=1) for query in queries])
+
+
+def log_kernel(queries, X, sigma, kernel="gaussian"):
+    """The logarithm of each pattern's normalised kernel, by (query, pattern)."""
+    d2, p = squared_distances(queries, X, sigma), np.shape(X)[1]
+    log_volume = np.log(np.broadcast_to(sigma, p)).sum()
+    log_ball = p / 2 * np.log(np.pi) - gammaln(p / 2 + 1)
+    if kernel == "gaussian":
+        return -d2 / 2 - p / 2 * np.log(2 * np.pi) - log_volume
+    if kernel == "exponential":
+        return (
+            -np.sqrt(d2 * (p + 1)) + p / 2 * np.log(p + 1) - log_ball - gammaln(p + 1) - log_volume
+        )
+    power = POWERS[kernel]
+    r2 = p + 2 * power + 2
+    mean_height = [1, 2 / (p + 2), 8 / ((p + 2) * (p + 4))][power]
+    with np.errstate(divide="ignore"):
+        profile = np.log(np.where(d2 <= r2, (1 - d2 / r2) ** power, 0))
+    return profile - np.log(mean_height) - log_ball - p / 2 * np.log(r2) - log_volume
+
+
+def log_density(queries, X, sigma, weights=None, kernel="gaussian"):
+    weights = np.ones(len(X)) if weights is None else weights
+    with np.errstate(divide="ignore"):
+        terms = log_kernel(queries, X, sigma, kernel) + np.log(weights / weights.sum())
+        return logsumexp(terms, axis=1)
+
+
+def class_log_density(queries, X, y, sigma, weights=None, kernel="gaussian"):
+    weights = np.ones(len(X)) if weights is None else weights
+    columns = [
+        log_density(queries, X[y == k], sigma, weights[y == k], kernel) for k in np.unique(y)
+    ]
+    return np.column_stack(columns)
+
+
+def log_posterior(log_densities, priors):
+    joint = log_densities + np.log(priors)
+    return joint - logsumexp(joint, axis=1, keepdims=True)
+
+
+def taylor_terms(queries, X, sigma, order, constant=True):
+    z = -squared_distances(queries, X, sigma) / 2
+    return sum(z**k / math.factorial(k) for k in range(0 if constant else 1, order + 1))
+
+
+def holdout_losses(X, y, sigma, hidden, criterion, kernel="gaussian"):
+    """Each row's loss when it cannot see the rows marked in its line of `hidden`."""
+    terms = np.where(hidden, -np.inf, log_kernel(X, X, sigma, kernel))
+    with np.errstate(divide="ignore"):
+        sums = np.column_stack([logsumexp(terms[:, y == k], axis=1) for k in np.unique(y)])
+    nearest = y[np.where(hidden, np.inf, squared_distances(X, X, sigma)).argmin(axis=1)]
+    missed = np.isinf(sums).all(axis=1)
+    sums[missed, nearest[missed]] = 0
+    logs, truth = log_posterior(sums, 1), y[:, None] == np.unique(y)
+    if criterion == "brier":
+        return np.square(np.exp(logs) - truth).sum(axis=1)
+    return -logs[truth] if criterion == "log_loss" else logs.argmax(axis=1) != y
+
+
+def local_fit(queries, X, y, sigma, weights, degree, kernel="gaussian"):
+    fits = []
+    for query, logs in zip(queries, log_kernel(queries, X, sigma, kernel), strict=True):
+        root = np.sqrt(np.exp(logs - logs.max()) * weights)[:, None]
+        design = np.c_[np.ones(len(X)), X - query][:, : 1 + degree * X.shape[1]]
+        fits.append(np.linalg.lstsq(design * root, y * root, rcond=None)[0][0])
+    return np.array(fits)

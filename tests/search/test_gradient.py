@@ -1,0 +1,129 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.integrate import trapezoid
+from sklearn.datasets import load_wine, make_moons
+
+from parzen import PNNClassifier
+from parzen._task import Task
+from parzen.kernels import NAMED, Sharpened
+from parzen.search import Gradient, Grid, _gradient, _metric
+from parzen.search._holdout import make_folds
+from parzen.search._metric import Metric, MetricLoss
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("criterion", ["brier", "log_loss", "squared_error"])
+def test_the_gradient_matches_finite_differences(table, rng, full, criterion, monkeypatch):
+    monkeypatch.setattr(_metric, "MAX_MOMENTS", 1)  # several runs of queries
+    X, y, _ = table
+    k, labels = (1, None) if criterion == "squared_error" else (3, [0, 1, 2])
+    y = y if labels else np.sin(X[:, :2])
+    task = Task(X, y, rng.random(150), rng.integers(60, size=150), NAMED["gaussian"], labels=labels)
+    loss = MetricLoss(make_folds(task, "loo")[0], criterion, None, np.float64)
+    matrix = np.eye(4) + 0.2 * rng.normal(size=(4, 4)) if full else rng.uniform(1, 2, 4)
+    metric = Metric(matrix, 0.8 if labels else 1.0, *(0.2 * rng.normal(size=(2, k)) * (k > 1)))
+    gradient = loss(metric)[1]
+    for field in Metric._fields if labels else ["matrix"]:
+        value = getattr(metric, field)
+        step = 1e-4 * rng.normal(size=np.shape(value))
+        up, down = (loss(metric._replace(**{field: value + s}), False)[0] for s in (step, -step))
+        assert np.vdot(getattr(gradient, field), step) == pytest.approx((up - down) / 2, rel=1e-4)
+
+
+def test_the_last_score_is_the_fitted_models_leave_one_out_score(table):
+    X, y = table[0][:60] * [1, 100, 1e-3, 1], table[1][:60]
+    model = PNNClassifier().fit(X, y)
+    refit = PNNClassifier(model.smoothing_)
+    held_out = np.vstack(
+        [refit.fit(X, y, 1 - np.eye(60)[i]).predict_proba(X[[i]]) for i in range(60)]
+    )
+    brier = np.square(held_out - np.eye(3)[y]).sum(axis=1).mean()
+    assert model.search_results_["score"][-1] == pytest.approx(brier, rel=1e-3)
+
+
+def test_each_metric_learns_what_was_asked(table):
+    X, y, queries = table
+    fit = {m: PNNClassifier(Gradient(m)).fit(X, y) for m in ("scalar", "diagonal", "full", "auto")}
+    assert np.ptp(fit["scalar"].sigma_ / X.std(axis=0)) < 1e-12
+    plain = PNNClassifier(fit["diagonal"].sigma_).fit(X, y)
+    np.testing.assert_allclose(plain.predict_proba(queries), fit["diagonal"].predict_proba(queries))
+    assert fit["full"].smoothing_.correlation.shape == (4, 4)
+    assert not fit["full"].smoothing_.widths
+    assert set(fit["auto"].smoothing_.widths) == {0, 1, 2}
+    assert PNNClassifier(Gradient("scalar", per_class=True)).fit(X, y).smoothing_.offsets
+    assert isinstance(PNNClassifier(Gradient("scalar", scale=False)).fit(X, y).sigma_, float)
+
+
+def test_useless_skewed_and_rescaled_features_need_no_preprocessing(rng):
+    X, y = make_moons(1600, noise=0.15, random_state=0)
+    X = np.c_[np.exp(3 * X[:, 0]), X[:, 1] * 1e-9 + 1e-3, rng.standard_t(2, size=(1600, 30)) * 1e6]
+    model = PNNClassifier().fit(X[:800], y[:800])
+    assert model.score(X[800:], y[800:]) > 0.96
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {0, 1}
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_the_learned_density_integrates_to_one(rng):
+    y = rng.integers(2, size=300)
+    X = np.c_[rng.lognormal(y, 0.8), rng.normal(0, 1 + y)]
+    model, t = PNNClassifier().fit(X, y), np.linspace(-14, 14, 500)
+    x0, x1 = (model.smoothing_.centre[f] + model.smoothing_.knee[f] * np.sinh(t) for f in (0, 1))
+    density = np.exp(model.class_log_density(np.dstack(np.meshgrid(x0, x1)).reshape(-1, 2)))
+    mass = trapezoid(trapezoid(density.reshape(500, 500, 2), x0, axis=1), x1, axis=0)
+    np.testing.assert_allclose(mass, 1, atol=3e-3)
+
+
+@pytest.mark.parametrize("search", ["auto", Grid()], ids=str)
+@pytest.mark.parametrize("p", [1, 4])
+def test_copies_do_not_collapse_the_smoothing(table, rng, search, p):
+    X, y = table[0][:, :p], table[1]
+    once = PNNClassifier(search).fit(X, y)
+    twice = PNNClassifier(search).fit(np.r_[X, X], np.r_[y, y])
+    np.testing.assert_allclose(twice.sigma_, once.sigma_, rtol=0.05)
+    drawn = rng.integers(150, size=150)
+    bootstrapped = PNNClassifier(search).fit(X[drawn], y[drawn])
+    assert (bootstrapped.sigma_ > once.sigma_ / 4).all()
+    normalised = PNNClassifier(search).fit(X, y, np.full(150, 1 / 150))
+    np.testing.assert_allclose(normalised.sigma_, once.sigma_, rtol=0.05)
+
+
+@pytest.mark.parametrize("search", ["auto", Grid()], ids=str)
+@pytest.mark.parametrize("copies", [1, 2, 20])
+def test_the_parity_of_three_bits_is_learned(search, copies):
+    X = np.array(list(itertools.product([0, 1], repeat=3)) * copies)
+    assert PNNClassifier(search).fit(X, X.sum(axis=1) % 2).score(X, X.sum(axis=1) % 2) == 1
+
+
+def test_row_order_threads_and_units_change_nothing(rng):
+    X, y = load_wine(return_X_y=True)
+    order, units = rng.permutation(len(y)), 2.0 ** rng.integers(-30, 30, 13)
+    model = PNNClassifier(n_threads=1).fit(X, y)
+    assert PNNClassifier(n_threads=3).fit(X[order], y[order]).smoothing_ == model.smoothing_
+    np.testing.assert_allclose(PNNClassifier().fit(X * units, y).sigma_, model.sigma_ * units, 1e-6)
+
+
+def test_one_step_gives_a_usable_model(table):
+    X, y, _ = table
+    model = PNNClassifier(Gradient(max_iter=1)).fit(X, y)
+    assert np.isfinite(model.sigma_).all()
+    assert model.score(X, y) > 0.7
+
+
+def test_a_large_table_is_sampled_and_a_rare_class_survives(rng, monkeypatch):
+    monkeypatch.setattr(_gradient, "MAX_PATTERNS", 500)
+    X, y = make_moons(6000, noise=0.1, random_state=0)
+    X[:12], y[:12] = rng.normal(3, 0.1, (12, 2)), 2
+    model = PNNClassifier(Gradient(max_rows=200)).fit(X, y)
+    assert model.score(X, y) > 0.995
+    assert (model.predict(X[:12]) == 2).all()
+
+
+def test_kernels(table):
+    X, y, _ = table
+    sharp = PNNClassifier(kernel=Sharpened(2, 2)).fit(X, y)
+    np.testing.assert_allclose(sharp.sigma_, 2 * PNNClassifier().fit(X, y).sigma_)
+    with pytest.raises(ValueError, match="Gaussian"):
+        PNNClassifier(Gradient(), kernel="tophat").fit(X, y)
