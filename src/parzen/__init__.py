@@ -3,11 +3,13 @@
 from parzen import kernels, search
 from parzen.config import __version__, show_config
 from parzen.grnn import GRNNRegressor
+from parzen.kde import KDE
 from parzen.pnn import PNNClassifier
 from parzen.smoothing import Smoothing
 from parzen.studies import compare_kernels
 
 __all__ = [
+    "KDE",
     "GRNNRegressor",
     "PNNClassifier",
     "Smoothing",

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils import (
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    check_scalar,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -171,3 +177,10 @@ def check_numbers(name: str, value: Any) -> np.ndarray:
     if not np.isfinite(numbers).all():
         raise ValueError(f"{name} must be finite; got {value!r}.")
     return numbers
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """From a Generator, or from what scikit-learn takes as a random_state."""
+    if isinstance(random_state, np.random.Generator | Integral):
+        return np.random.default_rng(random_state)  # type: ignore[arg-type]
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))

@@ -44,6 +44,14 @@ class Kernel(BaseEstimator):
         """The logarithm of the kernel's height, at sigma = 1."""
         raise NotImplementedError
 
+    def reach(self, p: int, tail: float) -> float:
+        """How far along an axis the kernel extends, at sigma = 1, short of this share of it."""
+        raise NotImplementedError
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+        """Random points from the kernel, at sigma = 1."""
+        raise NotImplementedError
+
     def knots(self, narrowing: np.ndarray) -> tuple[Knots, np.ndarray]:
         """Knots for sigma divided by each factor, and each factor's place among them."""
         rates = narrowing if self.profile == Profile.EXPONENTIAL else narrowing**2
@@ -70,6 +78,11 @@ def _ladders(profile: Profile, rates: np.ndarray) -> tuple[Knots, np.ndarray]:
     return Knots(profiles, rates[order].tolist()), np.argsort(order)
 
 
+def _directions(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+    normal = rng.standard_normal((n, p))
+    return normal / np.linalg.norm(normal, axis=1, keepdims=True)
+
+
 class Gaussian(Kernel):
     profile, name = Profile.GAUSSIAN, "f_1"
 
@@ -78,6 +91,12 @@ class Gaussian(Kernel):
 
     def log_normaliser(self, p: int) -> float:
         return p * math.log(self.sharpness / math.sqrt(2 * math.pi))
+
+    def reach(self, p: int, tail: float) -> float:
+        return math.sqrt(-2 * math.log(tail)) / self.sharpness
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+        return rng.standard_normal((n, p)) / self.sharpness
 
 
 class Exponential(Kernel):
@@ -88,6 +107,12 @@ class Exponential(Kernel):
 
     def log_normaliser(self, p: int) -> float:
         return p / 2 * math.log((p + 1) / math.pi) + math.lgamma(p / 2 + 1) - math.lgamma(p + 1)
+
+    def reach(self, p: int, tail: float) -> float:
+        return 1 - math.log(tail) / math.sqrt(2)
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+        return _directions(rng, n, p) * rng.gamma(p, size=(n, 1)) / math.sqrt(p + 1)
 
 
 class Compact(Kernel):
@@ -104,6 +129,13 @@ class Compact(Kernel):
     def log_normaliser(self, p: int) -> float:
         log_gammas = math.lgamma(p / 2 + self.power + 1) - math.lgamma(self.power + 1)
         return log_gammas + p * math.log(self.unit(p) / math.sqrt(math.pi))
+
+    def reach(self, p: int, tail: float) -> float:
+        return 1 / self.unit(p)
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+        radii = np.sqrt(rng.beta(p / 2, self.power + 1, size=(n, 1)))
+        return _directions(rng, n, p) * radii / self.unit(p)
 
 
 class Sharpened(Gaussian):

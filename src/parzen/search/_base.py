@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 
 from parzen._local_linear import EXACT
 from parzen._progress import progress
 from parzen._task import Task
-from parzen._validation import check_numbers, check_option
+from parzen._validation import as_generator, check_numbers, check_option
 from parzen.kernels import Kernel, Taylor
 from parzen.search._criteria import LOSSES
 from parzen.search._holdout import make_folds
@@ -55,10 +55,7 @@ class CandidateSearch(Search):
         raise NotImplementedError
 
     def _rng(self, task: Task) -> np.random.Generator:
-        seed = task.random_state if self.random_state is None else self.random_state
-        if isinstance(seed, np.random.Generator):
-            return seed
-        return np.random.default_rng(check_random_state(seed).randint(2**31))
+        return as_generator(task.random_state if self.random_state is None else self.random_state)
 
     def prepare(self, task: Task) -> Objective:
         self._check(task, list(LOSSES))

@@ -1,0 +1,37 @@
+"""Kernel widths that vary from row to row."""
+
+import numpy as np
+from scipy import fft
+
+from parzen._density.spectrum import Spectrum
+
+PILOT = 1.4  # times the fixed bandwidth
+WINDOW = 6.0  # likewise
+RANGE = 3.0  # widths stay within this factor of the pilot's
+POWER = 0.2
+SH = 0.5
+P2 = 1.0
+
+
+def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For values on a line: how far to move each kernel, and its width in units of h.
+
+    The best width at a point goes as (p / p″²)^(1/5). Both are taken from a pilot estimate p and
+    averaged over a window, because p″ crosses zero. Moving each kernel uphill by ½ H² p′/p takes
+    away the leading term of the bias.
+    """
+    h, squares = h / spectrum.scale, np.square(spectrum.frequencies)
+    g = PILOT * h
+    pilot = spectrum.coefficients * np.exp(np.maximum(-g * g * P2 * P2 / 2 * squares, -300))
+    window = np.exp(np.maximum(-((WINDOW * h) ** 2) / 2 * squares, -300))
+    p, bend, local_p = fft.idct(np.stack((pilot, pilot * squares, pilot * window)), norm="ortho")
+    roughness = np.square(bend)
+    local_roughness = fft.idct(fft.dct(roughness) * window)
+    ratio = roughness.sum() * spectrum.step * abs(local_p) / (abs(local_roughness) + 1e-100)
+    widths = g * (ratio**POWER).clip(1 / RANGE, RANGE)
+
+    edged = np.concatenate((p[:1], p, p[-1:]))
+    uphill = (edged[2:] - edged[:-2]) / (2 * spectrum.step) / (abs(p) + 1e-12 * p.max())
+    moves = (SH * np.minimum(widths, g) ** 2 * uphill).clip(-g, g)
+    places, bins = spectrum.places(x), np.arange(len(p))
+    return np.interp(places, bins, moves * spectrum.scale), np.interp(places, bins, widths / h)

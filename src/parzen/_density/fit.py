@@ -1,0 +1,162 @@
+"""From rows to a mixture: the warp, the bandwidth, and each kernel's place and width."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parzen._density.adaptive import adapt_line
+from parzen._density.column import Column
+from parzen._density.crossval import HeldOut
+from parzen._density.mixture import Mixture, by_feature
+from parzen._density.rules import Selector, normal_reference
+from parzen._density.support import INF, Axis, chosen_axis, fold, given_axis
+from parzen._statistics import frequencies
+from parzen.kernels import Kernel
+from parzen.smoothing import Smoothing, as_smoothing
+
+RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
+AS_PUBLISHED = ["sj", "silverman", "scott"]  # these take ties as they come, as R and SciPy do
+LEAST_STEPS = 0.55  # of a lattice: the narrowest Gaussian whose ripple over it is below 1%
+MAX_MIRRORED = 4  # features, under boundary="auto"
+
+
+class Request(NamedTuple):
+    bandwidth: Any
+    kernel: Kernel
+    edges: np.ndarray
+    boundary: str
+    adaptive: bool | str
+    n_threads: int | None
+
+
+def fit_mixture(X: np.ndarray, weights: np.ndarray | None, request: Request) -> Mixture:
+    """The mixture shares no memory with X."""
+    p, rule = X.shape[1], request.bandwidth if isinstance(request.bandwidth, str) else None
+    adaptive = rule == "auto" if request.adaptive == "auto" else request.adaptive
+    columns = [Column.of(x, weights) for x in X.T] if rule or (adaptive and p == 1) else []
+    if rule and all(len(column.x) == 1 for column in columns):
+        raise ValueError(
+            f"No bandwidth can be chosen from {len(X)} sample(s) whose values are all identical. "
+            f"Give one, as in KDE(bandwidth=1.0)."
+        )
+    if any(not column.x[-1] / 2 - column.x[0] / 2 < 1e300 for column in columns):
+        raise ValueError("X spans more than 1e300. Rescale it.")
+    axes = [given_axis(low, high, request.boundary) for low, high in request.edges.tolist()]
+    if rule and request.boundary == "auto":
+        axes, X = _choose_axes(axes, columns, X)
+
+    counts = np.ones(len(X)) if weights is None else frequencies(weights)
+    if p == 1 and columns:
+        X, counts = columns[0].x[:, None], columns[0].counts
+    Y = by_feature(axes, "warp", X)
+    lines = [
+        _selector(column, axis, rule not in AS_PUBLISHED) if len(column.x) > 1 else None
+        for column, axis in zip(columns, axes, strict=False)
+    ]
+    if rule:
+        smoothing, widths = _select(rule, lines, Y, counts, bool(adaptive), request)
+    else:
+        smoothing, widths = as_smoothing(request.bandwidth, p, "bandwidth"), None
+        smoothing = Smoothing(np.full(p, smoothing.sigma), smoothing.correlation)
+        if adaptive and p > 1:
+            Z = Y / smoothing.sigma * request.kernel.sharpness
+            widths = HeldOut(Z, counts, request.n_threads).adapt(Z, 1, 1 / max(p, 2))
+
+    if adaptive and p == 1 and (line := lines[0]):
+        h, y = smoothing.sigma[0] / request.kernel.sharpness, Y[:, 0]
+        same = len(y) == len(line.selector.column.x) and line.step == 0
+        moves, widths = adapt_line(line.selector.spectrum, h, line.selector.column.x if same else y)
+        if line.step:
+            widths = np.maximum(
+                widths, LEAST_STEPS * line.step * np.exp(axes[0].log_slope(X[:, 0])) / h
+            )
+        Y = fold(np.add(moves, y, out=moves), *axes[0].mirrors)[:, None]
+    elif Y is X and not (p == 1 and columns):
+        Y = X.copy()
+    mixture = Mixture(np.ascontiguousarray(Y), counts, widths, smoothing, request.kernel, axes)
+    mixture.images  # noqa: B018 - refuses too many now, not at the first use
+    return mixture
+
+
+def _choose_axes(
+    axes: list[Axis], columns: list[Column], X: np.ndarray
+) -> tuple[list[Axis], np.ndarray]:
+    """Mirrors multiply the cost, so with many bounded features, values step off the edges."""
+    bounded = [f for f, axis in enumerate(axes) if axis != Axis() and len(columns[f].x) > 1]
+    axes = axes.copy()
+    for f in bounded:
+        low, high = axes[f][:2]
+        if len(bounded) <= MAX_MIRRORED:
+            axes[f] = chosen_axis(low, high, columns[f])
+        else:
+            x = columns[f].x
+            inner = np.minimum(x - low, high - x)
+            nudge = min(inner[inner > 0].min(initial=INF), (high - low) / 2) / 2
+            X = X.copy() if f == bounded[0] else X
+            X[:, f] = X[:, f].clip(low + nudge, high - nudge)
+            columns[f] = Column.of(x.clip(low + nudge, high - nudge), columns[f].counts)
+            axes[f] = given_axis(low, high, "logit")
+    return axes, X
+
+
+class Line(NamedTuple):
+    selector: Selector  # on the warped scale
+    step: float  # of the lattice, before the warp
+
+
+def _selector(column: Column, axis: Axis, untie: bool) -> Line:
+    median = column.quartiles[1]
+    column, step = column.untied() if untie else (column, 0.0)
+    if step and axis != Axis():  # spreading ties may have crossed an edge
+        x = fold(column.x, axis.low, axis.high)
+        x = x.clip(axis.low + step / 64, axis.high - step / 64)
+        order = np.argsort(x, kind="stable")
+        column = Column(x[order], column.counts[order], column.size)
+    if axis.is_warped:
+        column = Column(axis.warp(column.x), column.counts, column.size)
+        if column.x[0] == column.x[-1]:
+            raise ValueError("The values are identical once warped. Use boundary='reflect'.")
+    floor = LEAST_STEPS * step * math.exp(axis.log_slope(np.array(median))) if step else 0.0
+    return Line(Selector(column, axis.mirrors, floor), step)
+
+
+def _select(
+    rule: str,
+    lines: list[Line | None],
+    Y: np.ndarray,
+    counts: np.ndarray,
+    adaptive: bool,
+    request: Request,
+) -> tuple[Smoothing, np.ndarray | None]:
+    """A bandwidth for each feature; and in several dimensions, a width for each row."""
+    varies = np.array([line is not None for line in lines])
+    selectors, p = [line.selector for line in lines if line], int(varies.sum())
+    crossed = rule == "mlcv" or (p > 1 and rule in ("auto", "lscv"))
+    h = np.array([getattr(s, "auto" if crossed else rule)() for s in selectors])
+    if p > 1:  # each feature's own bandwidth, at the rate and constant of this many dimensions
+        sizes = np.array([selector.size for selector in selectors])
+        if rule == "scott":
+            h *= sizes ** (0.2 - 1 / (p + 4))
+        else:
+            h *= [normal_reference(n, p) / normal_reference(n, 1) for n in sizes]
+
+    widths = None
+    if crossed or (adaptive and len(lines) > 1):
+        Z = (Y[:, varies] - [selector.column.quartiles[1] for selector in selectors]) / h
+        held_out = HeldOut(Z.clip(-1e100, 1e100, out=Z), counts, request.n_threads)
+        factor, score = held_out.mlcv()
+        factor = held_out.lscv() if rule == "lscv" else factor if crossed else 1.0
+        if adaptive and len(lines) > 1:
+            power = 1 / max(p, 2)
+            wider, other = held_out.mlcv(held_out.adapt(held_out.patterns.X, factor, power))
+            if other < score or request.adaptive is True:
+                widths = held_out.adapt(Z, factor, power)
+                factor = wider if rule == "auto" else factor
+        h = h * factor
+    floors = np.array([selector.floor for selector in selectors])
+    sigma = 1e-3 * np.where(Y[0] == 0, 1, abs(Y[0]))  # a constant feature has no scale of its own
+    sigma[varies] = np.maximum(h, floors / (1 if widths is None else widths.min()))
+    if not (sigma > 1e-300).all():
+        raise ValueError("X varies by less than 1e-300. Rescale it.")
+    return Smoothing(sigma * request.kernel.sharpness), widths

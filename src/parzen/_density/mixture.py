@@ -1,0 +1,128 @@
+"""A fitted density: a mixture of kernels on the warped scale, folded at its mirrors."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from parzen._core import binning
+from parzen._density.support import Axis, fold
+from parzen._layer import Layer
+from parzen.kernels import Kernel, as_kernel
+from parzen.smoothing import Smoothing
+
+MAX_IMAGES = 4096
+
+
+def by_feature(axes: list[Axis], method: str, X: np.ndarray) -> np.ndarray:
+    if all(axis == Axis() for axis in axes) and method != "log_slope":
+        return X
+    return np.column_stack([getattr(axis, method)(x) for axis, x in zip(axes, X.T, strict=True)])
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    centres: np.ndarray  # (n, p)
+    weights: np.ndarray
+    widths: np.ndarray | None  # a factor on the bandwidth for each centre
+    smoothing: Smoothing  # with a sigma for each feature
+    kernel: Kernel
+    axes: list[Axis]
+
+    def saved(self) -> dict[str, Any]:
+        arrays = {
+            name: getattr(self, name) for name in ("centres", "weights", "widths", "smoothing")
+        }
+        return arrays | {"kernel": self.kernel.saved(), "axes": np.array(self.axes, np.float64)}
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "Mixture":
+        axes = [Axis(*row) for row in state["axes"].tolist()]
+        return cls(**state | {"kernel": as_kernel(state["kernel"]), "axes": axes})
+
+    @cached_property
+    def width_range(self) -> tuple[float, float]:
+        return (1.0, 1.0) if self.widths is None else (self.widths.min(), self.widths.max())
+
+    def reach(self, tail: float) -> np.ndarray:
+        """By feature, how far a kernel of width 1 extends, short of this share of its mass."""
+        return self.smoothing.sigma * self.kernel.reach(len(self.axes), tail)
+
+    def extent(self, tail: float) -> np.ndarray:
+        return binning.extent(self.centres, self.widths, self.reach(tail))
+
+    @cached_property
+    def images(self) -> list[list[tuple[int, float, float]]]:
+        """By feature, the (sign, mirror, shift) of each image `mirror + shift + sign × (y − mirror)`
+        of a point y that kernels can reach. The first is y itself."""
+        found = []
+        for f, axis in enumerate(self.axes):
+            low, high = axis.mirrors
+            images = [
+                (1, 0.0, 0.0),
+                *((-1, edge, 0.0) for edge in (low, high) if math.isfinite(edge)),
+            ]
+            if math.isfinite(length := high - low):
+                least, most = self.centres[:, f].min(), self.centres[:, f].max()
+                farthest = max(least - low, high - most, (most - least) / 2)
+                needed = math.hypot(farthest, self.reach(1e-13)[f] * self.width_range[1])
+                for tile in range(2, min(math.ceil(needed / length), MAX_IMAGES) + 1):
+                    shift, sign = tile // 2 * 2 * length, -1 if tile % 2 else 1
+                    images += [(sign, high, shift), (sign, low, -shift)]
+            found.append(images)
+        if math.prod(map(len, found)) > MAX_IMAGES:
+            raise ValueError(
+                f"Reflecting at these edges takes more than {MAX_IMAGES:,} images of each point. "
+                f"Use boundary='logit', fewer bounded features, or a narrower bandwidth."
+            )
+        return found
+
+    @cached_property
+    def _layer(self) -> tuple[Layer, float]:
+        weights, log_scale = self.weights, 0.0
+        if self.widths is not None:  # a wider kernel is lower
+            weights = weights * (self.width_range[0] / self.widths) ** len(self.axes)
+            log_scale = math.log(weights.sum() / self.weights.sum())
+            log_scale -= len(self.axes) * math.log(self.width_range[0])
+        layer = Layer(self.centres, weights, self.smoothing, self.kernel, widths=self.widths)
+        return layer, layer.log_height[0] + log_scale
+
+    def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
+        layer, log_height = self._layer
+        logs = np.empty(len(Y))
+        for rows, Z in layer.batches(Y):
+            for block in layer.patterns.blocks(Z, layer.knots, n_threads=n_threads):
+                logs[rows[block.rows]] = block.sums[0, 0]
+        return logs + log_height
+
+    def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        if all(axis == Axis() for axis in self.axes):
+            return self.unfolded_log_density(X, n_threads)
+        low, high = np.array(self.axes).T[:2]
+        Y = by_feature(self.axes, "warp", X.clip(low, high))
+        inside = ((low <= X) & (high >= X) & np.isfinite(Y)).all(axis=1)
+        Y, logs = Y[inside], np.full(len(X), -np.inf)
+        for image in itertools.product(*self.images):
+            sign, mirror, shift = np.array(image).T
+            found = self.unfolded_log_density(mirror + shift + sign * (Y - mirror), n_threads)
+            logs[inside] = np.logaddexp(logs[inside], found)
+        logs[inside] += by_feature(self.axes, "log_slope", X[inside]).sum(axis=1)
+        return logs
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        if self.weights.min() == self.weights.max():
+            chosen = rng.integers(len(self.weights), size=n)
+        else:
+            chosen = rng.choice(len(self.weights), n, p=self.weights / self.weights.sum())
+        noise = self.kernel.draw(rng, n, len(self.axes))
+        if self.smoothing.correlation is not None:
+            noise = noise @ np.linalg.cholesky(self.smoothing.correlation).T
+        if self.widths is not None:
+            noise *= self.widths[chosen, None]
+        Y = self.centres[chosen] + noise * self.smoothing.sigma
+        for f, axis in enumerate(self.axes):
+            Y[:, f] = axis.inverse(fold(Y[:, f], *axis.mirrors))
+        return Y
