@@ -65,3 +65,9 @@ def test_grid_scores_are_leave_one_out_errors(table, degree):
 def test_too_many_features_for_an_exact_plane_are_refused(rng):
     with pytest.raises(ValueError, match="limit"):
         GRNNRegressor(1.0, degree=1).fit(rng.random((9, 500)), rng.random(9))
+
+
+def test_one_wild_target_does_not_steer_the_search():
+    X, y = make_friedman1(600, random_state=0)
+    y[0] = 5000
+    assert GRNNRegressor().fit(X, y).smoothing_ == GRNNRegressor().fit(X[1:], y[1:]).smoothing_

@@ -117,3 +117,18 @@ def test_condense_a_regressor():
     model = GRNNRegressor().fit(X[:1500], y[:1500])
     assert model.condense(150).score(X[1500:], y[1500:]) > 0.9
     np.testing.assert_array_equal(model.condense(9999).predict(X[:9]), model.predict(X[:9]))
+
+
+def test_forgetting_a_class_drops_its_prior_and_losses(table):
+    X, y, queries = table
+    model = PNNClassifier(1.0, priors=[1, 2, 6], loss=1 - np.eye(3)).fit(X, y)
+    model.forget(set(np.flatnonzero(y == 0)))
+    np.testing.assert_allclose(model.priors_, [0.25, 0.75])
+    assert set(model.predict(queries)) == {1, 2}
+
+
+def test_labels_keep_their_type_and_constants_their_value(table):
+    X, y = np.c_[table[0], np.full(150, 5.0)], table[1] > 0
+    model = PNNClassifier().fit(X, y).partial_fit(X[:1], [1])
+    assert model.classes_.dtype == bool
+    assert (model.condense(6).patterns_[:, -1] == 5).all()

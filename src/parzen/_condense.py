@@ -62,6 +62,7 @@ def condense(task: Task, smoothing: Smoothing, n_patterns: int) -> tuple[Rows, S
             offsets += Z.shape[1] * np.log(widths)
             smoothing = replace(smoothing, offsets=dict(zip(task.labels, offsets, strict=True)))
         X = space.inverse(centres / space.scale + origin).astype(task.X.dtype)
+    X = np.where(np.ptp(task.X, axis=0) > 0, X, task.X[0])
     smoothing = replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)
     return Rows(X, y, weights, np.full(len(X), -1), np.arange(len(X))), smoothing
 
@@ -124,7 +125,8 @@ def _imitate(
     rng, (m, p) = np.random.default_rng(0), student.X.shape
     n_probes = int(np.clip(2**24 // (len(widths) * p), 1000, min(N_PROBES, 8 * len(rows.y))))
     chosen = rng.choice(len(rows.y), n_probes, p=rows.weights / rows.weights.sum())
-    probes = rows.X[chosen] + JITTER * rng.normal(size=(n_probes, p)) * widths[rows.y[chosen], None]
+    noise = rng.normal(size=(n_probes, p)) * (np.ptp(rows.X, axis=0) > 0)
+    probes = rows.X[chosen] + JITTER * noise * widths[rows.y[chosen], None]
     centre = np.median(probes[:1000], axis=0)
     probes -= centre
     probes = probes.astype(np.float32 if abs(probes).max() < 300 else np.float64)

@@ -17,11 +17,6 @@ from parzen.smoothing import Smoothing
 BATCH = 2**21  # query values transformed at a time
 
 
-def pulled(Z: np.ndarray, groups: np.ndarray, weights: np.ndarray, pull: float) -> np.ndarray:
-    """Rows moved a share of the way to their group's mean."""
-    return Z + pull * (group_means(Z, groups, weights)[groups] - Z)
-
-
 class Space:
     """Coordinates in which a smoothing's kernel is round, up to the factors in `scale`."""
 
@@ -83,7 +78,8 @@ class Layer:
         if groups is None:
             groups = np.zeros(len(X), np.int8)
         elif smoothing.pull:
-            centres = pulled(centres, groups, weights, smoothing.pull)
+            means = group_means(centres, groups, weights)
+            centres = centres + smoothing.pull * (means[groups] - centres)
 
         # Added to a group's log sum, this gives its log density in the warped space.
         self.log_height = kernel.log_normaliser(p) - self.space.log_volume

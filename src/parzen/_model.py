@@ -16,7 +16,13 @@ from parzen._layer import Layer
 from parzen._statistics import mean_and_spread
 from parzen._store import Rows, Store
 from parzen._task import Task
-from parzen._validation import check_count, check_features, check_option, check_threads
+from parzen._validation import (
+    by_feature_name,
+    check_count,
+    check_features,
+    check_option,
+    check_threads,
+)
 from parzen.kernels import Gaussian, Kernel, as_kernel
 from parzen.search import Gradient, Grid
 from parzen.search._base import Search
@@ -83,7 +89,8 @@ class ParzenModel(Estimator):
                 groups = np.where(rows.groups < 0, rows.groups.max() + 1 + rows.ids, rows.groups)
             self.smoothing_, self.search_results_ = search.run(self._task(rows, groups))
         else:
-            self.smoothing_, self.search_results_ = as_smoothing(search, rows.X.shape[1]), {}
+            given = by_feature_name(self, "sigma", search)
+            self.smoothing_, self.search_results_ = as_smoothing(given, rows.X.shape[1]), {}
         self.sigma_ = self.smoothing_.sigma
         self._n_searched = int(np.count_nonzero(rows.weights))
 
@@ -165,7 +172,7 @@ class ParzenModel(Estimator):
             and no number ever shifts. Naming a row that is already gone is harmless.
         """
         check_is_fitted(self)
-        gone = np.asarray(indices).ravel()
+        gone = np.asarray(list(indices) if isinstance(indices, set) else indices).ravel()
         if len(gone) and gone.dtype.kind not in "iu":
             raise ValueError(f"indices must be integers, not {gone.dtype}.")
         if len(unknown := gone[(gone < 0) | (gone >= self._n_arrived)]):

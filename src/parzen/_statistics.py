@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from parzen._core.binning import extent
+from parzen._core.packing import survey
 from parzen._core.rows import rank_rows
 
 
@@ -70,3 +72,25 @@ def group_sums(X: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.nda
 
 def group_means(X: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return group_sums(X, groups, weights / np.bincount(groups, weights)[groups])
+
+
+def gross_outliers(X: np.ndarray, widths: float) -> np.ndarray | None:
+    """The cells, if any, that lie this many times a column's middle 80% from its centre."""
+    centre, width = survey(X)
+    with np.errstate(over="ignore"):
+        fence = np.where(width > 0, widths * width, np.inf)
+        low, high = extent(np.ascontiguousarray(X, np.float64), None, np.zeros(len(fence)))
+        return (
+            abs(X - centre) > fence
+            if (np.maximum(high - centre, centre - low) > fence).any()
+            else None
+        )
+
+
+def robust_spread(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Standard deviations, leaving out values so wild that they would flatten their feature."""
+    spread = mean_and_spread(X, weights)[1]
+    if (wild := gross_outliers(X, 30)) is not None:
+        for f in np.flatnonzero(wild.any(axis=0)):
+            spread[f] = mean_and_spread(X[~wild[:, f], f, None], weights[~wild[:, f]])[1][0]
+    return spread

@@ -1,6 +1,6 @@
 """scikit-learn's validation, with the column names that its messages lack."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -25,16 +25,16 @@ def check_features(
     estimator: BaseEstimator, X: ArrayLike, *, reset: bool, dtype: Any = FLOATS
 ) -> np.ndarray:
     """X as a finite array of floats, which may share memory with the caller's."""
-    if (  # for a few rows that are clean already, validation would outlast the prediction
-        not reset
-        and type(X) is np.ndarray
-        and X.dtype == np.float64
-        and X.flags.aligned
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and 0 < X.size < 10_000
+    if (  # for a few rows that are clean already, validation would outlast the work
+        type(X) is np.ndarray
+        and (X.dtype, X.ndim, X.flags.aligned) == (np.float64, 2, True)
+        and 0 < X.size < 100_000
+        and (reset or X.shape[1] == estimator.n_features_in_)
         and not hasattr(estimator, "feature_names_in_")
         and np.isfinite(X).all()
     ):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
         return X
     with naming_columns(X, None if reset else getattr(estimator, "feature_names_in_", None)):
         return np.require(validate_data(estimator, X, reset=reset, dtype=dtype), None, "AE")
@@ -84,10 +84,13 @@ def check_labels(y: ArrayLike | None, X: np.ndarray) -> np.ndarray:
     """Class labels as a vector, in the type they came in."""
     _require_target(y)
     labels = np.asarray(y)  # scikit-learn would turn pandas's nullable types into floats
+    if labels.dtype.kind == "T":
+        labels = labels.astype(object)
     if labels.dtype == object or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
         items = np.asarray(y, dtype=object).ravel().tolist()
         kinds = set(map(type, items))
-        if not all(issubclass(kind, str) for kind in kinds):
+        categories = hasattr(getattr(y, "dtype", None), "categories") and len(kinds) == 1
+        if not all(issubclass(kind, str) or (categories and kind is not float) for kind in kinds):
             labels = np.array(items).reshape(labels.shape)
             if labels.dtype.kind not in "biuf":
                 found = ", ".join(sorted(kind.__name__ for kind in kinds))
@@ -147,7 +150,7 @@ def check_groups(groups: ArrayLike | None, n_rows: int) -> np.ndarray | None:
     try:
         labels = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
         codes = np.unique(labels, return_inverse=True)[1]
-    except TypeError:
+    except (TypeError, ValueError):
         raise ValueError("groups must be all text or all numbers, with none missing.") from None
     if labels.shape != (n_rows,):
         raise ValueError(f"groups has shape {labels.shape}, but X has {n_rows} rows.")
@@ -184,3 +187,22 @@ def as_generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator | Integral):
         return np.random.default_rng(random_state)  # type: ignore[arg-type]
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def by_feature_name(estimator: BaseEstimator, name: str, value: Any) -> Any:
+    """A parameter given as a dict or a Series, in the order of the fitted features."""
+    if not (hasattr(value, "keys") and np.ndim(value) < 2):
+        return value
+    features = list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
+    if set(features) <= set(value.keys()):
+        return [value[feature] for feature in features]
+    if isinstance(value, Mapping) or any(key in features for key in value.keys()):  # noqa: SIM118
+        raise ValueError(f"{name} is given by feature, but not for each of {features}.")
+    return value
+
+
+def as_seed(random_state: Any) -> int:
+    """For what must give the same result on every run: None is 0."""
+    if random_state is None or isinstance(random_state, Integral):
+        return int(random_state or 0)
+    return int(as_generator(random_state).integers(2**31))

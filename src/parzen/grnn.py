@@ -33,8 +33,9 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenModel):
         See `parzen.kernels`. A query that a compact kernel does not reach gets the target of its
         nearest pattern.
     degree : {"auto", 0, 1}, default="auto"
-        0 is Specht's weighted mean. 1 fits a plane around each query, so it follows slopes and
-        extrapolates. With "auto", a `Gradient` search picks the better of the two and predictions
+        0 is Specht's weighted mean. 1 fits a plane around each query, which follows slopes, and
+        extrapolates them for a few sigmas before it levels off.
+        With "auto", a `Gradient` search picks the better of the two and predictions
         stay within the range of the training targets; without such a search, it means 0.
     n_threads, random_state, verbose
         As in `PNNClassifier`.

@@ -17,6 +17,7 @@ from parzen._density.plot import plot_density
 from parzen._density.support import check_support, check_within
 from parzen._validation import (
     as_generator,
+    by_feature_name,
     check_count,
     check_features,
     check_option,
@@ -113,16 +114,15 @@ class KDE(DensityMixin, Estimator):
             weights = check_weights(sample_weight, len(X))
             X, weights = X[weights > 0], weights[weights > 0]
 
-        edges = check_support(self.support, self.boundary, p)
+        edges = check_support(by_feature_name(self, "support", self.support), self.boundary, p)
         check_within(X, edges, self.boundary, self._names)
-        request = Request(
-            self.bandwidth, kernel, edges, self.boundary, self.adaptive, self.n_threads
-        )
+        bandwidth = by_feature_name(self, "bandwidth", self.bandwidth)
+        request = Request(bandwidth, kernel, edges, self.boundary, self.adaptive, self.n_threads)
         self._mixture, self._cache = fit_mixture(X, weights, request), {}
         sigma, correlation = self._mixture.smoothing.sigma, self._mixture.smoothing.correlation
         if correlation is not None:
             self.bandwidth_ = sigma[:, None] * correlation * sigma
-        elif p == 1 or (np.ndim(self.bandwidth) == 0 and not isinstance(self.bandwidth, str)):
+        elif p == 1 or (np.ndim(bandwidth) == 0 and not isinstance(bandwidth, str)):
             self.bandwidth_ = float(sigma[0])
         else:
             self.bandwidth_ = sigma.copy()
@@ -141,7 +141,7 @@ class KDE(DensityMixin, Estimator):
             X = check_array(X, dtype=np.float64, input_name="X")  # one name cannot be mixed up
         else:
             X = check_features(self, X, reset=False, dtype=np.float64)
-        logs = self._mixture.log_density(X, self.n_threads)
+        logs = self._mixture.exact.log_density(X, self.n_threads)
         return logs if shape is None else logs.reshape(shape)[()]
 
     def pdf(self, X: ArrayLike) -> np.ndarray:
@@ -174,14 +174,14 @@ class KDE(DensityMixin, Estimator):
         if np.isnan(values).any():
             raise ValueError(f"{name} contains NaN.")
         if "distribution" not in self._cache:
-            self._cache["distribution"] = Distribution(self._mixture, self.n_threads)
+            self._cache["distribution"] = Distribution(self._mixture.exact, self.n_threads)
         return values.ravel(), values.shape[:1] if values.shape[1:] == (1,) else values.shape
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Random draws, one a row; a vector if the density was fitted to one."""
         check_is_fitted(self)
         n_samples = check_count("n_samples", n_samples, low=0)
-        draws = self._mixture.sample(n_samples, as_generator(random_state))
+        draws = self._mixture.exact.sample(n_samples, as_generator(random_state))
         return draws[:, 0] if self._is_flat else draws
 
     def grid(self, size: int | tuple[int, ...] = 1024) -> tuple[np.ndarray, np.ndarray]:
@@ -219,7 +219,7 @@ class KDE(DensityMixin, Estimator):
         `style` goes to matplotlib. The view leaves out the farthest outliers.
         """
         check_is_fitted(self)
-        return plot_density(self._mixture, self._names, ax, self.n_threads, style)
+        return plot_density(self._mixture.exact, self._names, ax, self.n_threads, style)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -135,6 +135,7 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
     ) -> Self:
         """Add rows, of old or new classes. The search runs again when their number has doubled.
 
+        Until then the smoothing stays, so a feature that has been constant stays ignored.
         `classes` is optional. Those it names get a column, of probability 0, before they arrive.
         """
         first = not self.__sklearn_is_fitted__()
@@ -159,13 +160,13 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         codes = np.searchsorted(self.classes_, y).clip(max=len(self.classes_) - 1)
         totals = np.bincount(codes, weights, minlength=len(self.classes_))
         totals[np.searchsorted(self.classes_, before)] += self._totals
-        self._weigh_classes(totals)
+        self._weigh_classes(totals, self.priors, self.loss)
         return codes
 
-    def _weigh_classes(self, totals: np.ndarray) -> None:
+    def _weigh_classes(self, totals: np.ndarray, priors: Any, loss: Any) -> None:
         self._totals = totals
-        self.priors_ = _decision.check_priors(self.priors, self.classes_, totals)
-        self._loss = _decision.check_loss(self.loss, self.classes_)
+        self.priors_ = _decision.check_priors(priors, self.classes_, totals)
+        self._loss = _decision.check_loss(loss, self.classes_)
 
     def _recode(self, new_codes: np.ndarray) -> None:
         rows = self._store.rows
@@ -177,7 +178,10 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         stays = (totals > 0) | np.isin(self.classes_, self._declared)
         self.classes_ = self.classes_[stays]
         self._recode(stays.cumsum() - 1)
-        self._weigh_classes(totals[stays])
+        loss = None if self._loss is None else self._loss[np.ix_(*[stays] * self._loss.ndim)]
+        self._weigh_classes(
+            totals[stays], None if self.priors is None else self.priors_[stays], loss
+        )
 
     def _task(self, rows: Rows, groups: np.ndarray | None = None) -> Task:
         present = self._totals > 0
@@ -281,9 +285,13 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
 
 
 def _union(known: np.ndarray, new: np.ndarray) -> np.ndarray:
-    if len(known) and len(new) and (known.dtype.kind in "OU") != (new.dtype.kind in "OU"):
+    if not len(new):
+        return known
+    if len(known) and (known.dtype.kind in "OU") != (new.dtype.kind in "OU"):
         raise ValueError(f"Labels such as {new[0]!r} cannot join labels such as {known[0]!r}.")
-    return np.union1d(known, new) if len(new) else known
+    if len(known) and known.dtype.kind in "biu" and (new.astype(known.dtype) == new).all():
+        new = new.astype(known.dtype)
+    return np.union1d(known, new)
 
 
 def _finite(polynomial: np.ndarray, block: Block) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 def extent(X: np.ndarray, widths: np.ndarray | None, margin: np.ndarray) -> np.ndarray: ...
 def linear_bins(
     X: np.ndarray,
-    weights: np.ndarray,
+    weights: np.ndarray | None,
     origin: np.ndarray,
     step: np.ndarray,
     shape: Sequence[int],

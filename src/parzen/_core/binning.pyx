@@ -13,17 +13,20 @@ cdef enum:
 def extent(const double[:, ::1] X, const double[::1] widths, const double[::1] margin):
     """The least and greatest of X -/+ margin * widths, by column. widths may be None."""
     cdef Py_ssize_t i, f
+    cdef Py_ssize_t start, stop, n = X.shape[0]
     cdef double low, high, reach
     cdef bint fixed = widths is None
-    result = np.empty((2, X.shape[1]))
+    result = np.array([X[0], X[0]])
     cdef double[:, ::1] out = result
     with nogil:
-        for f in range(X.shape[1]):
-            low = high = X[0, f]
-            for i in range(X.shape[0]):
-                reach = margin[f] if fixed else margin[f] * widths[i]
-                low, high = min(X[i, f] - reach, low), max(X[i, f] + reach, high)
-            out[0, f], out[1, f] = low, high
+        for start in range(0, n, 256):  # a strip at a time, which stays in cache for every column
+            stop = min(start + 256, n)
+            for f in range(X.shape[1]):
+                low, high = out[0, f], out[1, f]
+                for i in range(start, stop):
+                    reach = margin[f] if fixed else margin[f] * widths[i]
+                    low, high = min(X[i, f] - reach, low), max(X[i, f] + reach, high)
+                out[0, f], out[1, f] = low, high
     return result
 
 
@@ -63,18 +66,19 @@ cdef inline void bin_rows(
     const int64_t* shape, int n_axes, double* bins, Py_ssize_t n_cells
 ) noexcept nogil:
     cdef Py_ssize_t i, rung
-    cdef double share
+    cdef double share, weight
     for i in range(start, stop):
+        weight = weights[i] if weights else 1
         if n_rungs == 1:
-            spread(&X[i, 0], weights[i], origin, density, shape, n_axes, bins)
+            spread(&X[i, 0], weight, origin, density, shape, n_axes, bins)
         else:
             rung = locate(rungs[i], n_rungs, &share)
             spread(
-                &X[i, 0], weights[i] * (1 - share), origin, density, shape, n_axes,
+                &X[i, 0], weight * (1 - share), origin, density, shape, n_axes,
                 bins + rung * n_cells
             )
             spread(
-                &X[i, 0], weights[i] * share, origin, density, shape, n_axes,
+                &X[i, 0], weight * share, origin, density, shape, n_axes,
                 bins + (rung + 1) * n_cells
             )
 
@@ -85,31 +89,34 @@ def linear_bins(
 ):
     """Weights on the nodes origin + step * index, by (rung, node...). No weight is lost.
 
-    rungs places each row on a ladder of n_rungs grids; it may be None for one.
+    rungs places each row on a ladder of n_rungs grids; it may be None for one. So may weights.
     """
     cdef const int64_t[::1] sizes = np.array(shape, np.int64)
     cdef const double[::1] density = np.divide(1, step)
     cdef Py_ssize_t part, start, stop, n = X.shape[0], n_cells = np.prod(shape)
     cdef int n_axes = X.shape[1]
-    if not (1 <= n_axes == len(shape) <= MAX_AXES and min(shape) > 1 and weights.shape[0] == n):
+    if not (1 <= n_axes == len(shape) <= MAX_AXES and min(shape) > 1):
         raise ValueError("Binning takes one to three axes of two or more nodes.")
     # The parts depend on the sizes alone, so the thread count changes no bit of the sum.
     cdef Py_ssize_t n_parts = max(1, min(8, n // (50_000 + 4 * n_rungs * n_cells)))
     result = np.zeros((n_parts, n_rungs * n_cells))
     cdef double[:, ::1] bins = result
     cdef const double* ladder = NULL
+    cdef const double* masses = NULL
+    if weights is not None:
+        masses = &weights[0]
     if n_rungs > 1:
         ladder = &rungs[0]
     for part in prange(n_parts, nogil=True, num_threads=min(n_threads, n_parts)):
         start, stop = part * n // n_parts, (part + 1) * n // n_parts
         if n_axes == 1:  # a constant count unrolls the loops over corners
-            bin_rows(X, &weights[0], ladder, n_rungs, start, stop, &origin[0], &density[0],
+            bin_rows(X, masses, ladder, n_rungs, start, stop, &origin[0], &density[0],
                      &sizes[0], 1, &bins[part, 0], n_cells)
         elif n_axes == 2:
-            bin_rows(X, &weights[0], ladder, n_rungs, start, stop, &origin[0], &density[0],
+            bin_rows(X, masses, ladder, n_rungs, start, stop, &origin[0], &density[0],
                      &sizes[0], 2, &bins[part, 0], n_cells)
         else:
-            bin_rows(X, &weights[0], ladder, n_rungs, start, stop, &origin[0], &density[0],
+            bin_rows(X, masses, ladder, n_rungs, start, stop, &origin[0], &density[0],
                      &sizes[0], 3, &bins[part, 0], n_cells)
     return (result.sum(axis=0) if n_parts > 1 else result).reshape(n_rungs, *shape)
 
@@ -124,17 +131,20 @@ cdef class Power:
         self.power, self.fundamental = power, fundamental
 
     def moment(self, int order, double width):
-        """The sum of power * frequency**order * exp(-(frequency * width)**2 / 2); order is even."""
+        """The sum of power * frequency**order * exp(-(frequency * width)**2 / 2).
+
+        The order is even, and below 16.
+        """
         cdef double a = self.fundamental * width, total = 0, term, square
-        cdef Py_ssize_t k, n = <Py_ssize_t>min(<double>self.power.shape[0], floor(11 / a) + 2)
+        cdef Py_ssize_t k, n = <Py_ssize_t>min(<double>self.power.shape[0], floor(10 / a) + 2)
         # Each Gaussian factor is the last times a ratio, and the ratios are geometric.
         cdef double factor = 1, ratio = exp(-a * a / 2), decay = exp(-a * a)
-        cdef int _
         for k in range(n):
             term, square = self.power[k] * factor, <double>k * k
-            for _ in range(order // 2):
-                term *= square
-            total += term
+            term *= square if order & 2 else 1  # the power, by squaring
+            square *= square
+            term *= square if order & 4 else 1
+            total += term * (square * square if order & 8 else 1)
             factor *= ratio
             ratio *= decay
         return total * pow(self.fundamental, order)

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -58,8 +58,8 @@ def engine(dtype: np.dtype) -> tuple[type["Engine"], int]:
 
 _forked = False
 _cpu_count = cache(joblib.cpu_count)  # it reads the container's limits from files
-_thread_pools = cache(ThreadpoolController)
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+_blas_lock = threading.Lock()
 
 
 def _after_fork() -> None:
@@ -84,20 +84,17 @@ def thread_count(requested: int | None = None) -> int:
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread, since its idle threads spin against OpenMP's.
 
-    The limit is the whole process's, so the last Python thread to leave lifts it.
+    The limit may be the whole process's, so only one Python thread at a time sets and restores it.
     """
-    global _blas_users
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_users += 1
-    try:
+    lock = _blas_lock
+    if not lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()
+        lock.release()
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:

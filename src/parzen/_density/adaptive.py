@@ -8,9 +8,8 @@ from parzen._density.spectrum import Spectrum
 PILOT = 1.4  # times the fixed bandwidth
 WINDOW = 6.0  # likewise
 RANGE = 3.0  # widths stay within this factor of the pilot's
-POWER = 0.2
-SH = 0.5
-P2 = 1.0
+POWER = 0.3  # theory has 1/5, but the window evens out what it is applied to
+MOVE = 0.65  # theory has 1/2, but the pilot flattens the slopes
 
 
 def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +21,7 @@ def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray,
     """
     h, squares = h / spectrum.scale, np.square(spectrum.frequencies)
     g = PILOT * h
-    pilot = spectrum.coefficients * np.exp(np.maximum(-g * g * P2 * P2 / 2 * squares, -300))
+    pilot = spectrum.coefficients * np.exp(np.maximum(-g * g / 2 * squares, -300))
     window = np.exp(np.maximum(-((WINDOW * h) ** 2) / 2 * squares, -300))
     p, bend, local_p = fft.idct(np.stack((pilot, pilot * squares, pilot * window)), norm="ortho")
     roughness = np.square(bend)
@@ -32,6 +31,6 @@ def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray,
 
     edged = np.concatenate((p[:1], p, p[-1:]))
     uphill = (edged[2:] - edged[:-2]) / (2 * spectrum.step) / (abs(p) + 1e-12 * p.max())
-    moves = (SH * np.minimum(widths, g) ** 2 * uphill).clip(-g, g)
+    moves = (MOVE * np.minimum(widths, g) ** 2 * uphill).clip(-g, g)
     places, bins = spectrum.places(x), np.arange(len(p))
     return np.interp(places, bins, moves * spectrum.scale), np.interp(places, bins, widths / h)

@@ -1,10 +1,12 @@
 """One feature's sorted values, and what to make of its ties."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from parzen._core.binning import linear_bins
 from parzen._statistics import effective_size, frequencies
 
 SPREAD_OVER = 8  # points that stand for the copies of one rounded value
@@ -16,8 +18,10 @@ class Column:
     `size` is the number of independent observations that they are worth.
     """
 
-    def __init__(self, x: np.ndarray, counts: np.ndarray, size: float) -> None:
-        self.x, self.counts, self.size = x, counts, size
+    def __init__(
+        self, x: np.ndarray, counts: np.ndarray, size: float, bin_width: float = 0
+    ) -> None:
+        self.x, self.counts, self.size, self.bin_width = x, counts, size, bin_width
 
     @classmethod
     def of(cls, x: np.ndarray, weights: np.ndarray | None) -> "Column":
@@ -34,6 +38,27 @@ class Column:
             counts = np.add.reduceat(np.ones(len(x)) if weights is None else weights, starts)
             x = x[starts]
         return cls(x, counts, float(counts.sum()))
+
+    @classmethod
+    def binned(cls, x: np.ndarray, n_threads: int) -> "Column | None":
+        """A long column on fine bins, with no sort; None if it has ties or too wide a range."""
+        # Rows as if drawn at random: about 32 pairs of them would be copies in a doubled column.
+        probes = np.sort(
+            np.arange(8 * math.isqrt(len(x))) ** 2 % 4294967291 * 1327217885 % 4294967291 % len(x)
+        )
+        probes = probes[1:][probes[1:] > probes[:-1]]
+        sample, low, high = np.sort(x[probes]), float(x.min()), float(x.max())
+        if np.count_nonzero(sample[1:] == sample[:-1]) > 4 or not high - low < 1e300:
+            return None
+        scale = (sample[len(sample) * 3 // 4] - sample[len(sample) // 4]) / 1.349
+        wanted = (high - low) / scale * len(x) ** 0.2 * 20
+        if wanted > min(2**17, len(x) / 2) or scale < 1e-6 * abs(low):
+            return None
+        nodes, step = np.linspace(low, high, 2 ** math.ceil(math.log2(wanted)), retstep=True)
+        (counts,) = linear_bins(
+            x[:, None], None, nodes[:1], np.array([step]), [len(nodes)], None, 1, n_threads
+        )
+        return cls(nodes[counts > 0], counts[counts > 0], len(x), float(step))
 
     @cached_property
     def is_even(self) -> bool:
@@ -79,13 +104,13 @@ class Column:
         Ties on a lattice come from rounding, so they are spread over their cell. Others are copies
         or heaps, which count for less than their number. A lone spike is cut down.
         """
-        if self.is_even and self.counts[0] == 1:
+        if self.bin_width or (self.is_even and self.counts[0] == 1):
             return Untied(self, 0.0)
         gaps = np.diff(self.x)
         step = float(np.partition(gaps, (len(gaps) - 1) // 2)[(len(gaps) - 1) // 2])
         if np.count_nonzero(abs(gaps - step) < 0.1 * step) < len(gaps) / 2:
             fifth = np.partition(self.counts, -min(5, len(gaps)))[-min(5, len(gaps))]
-            counts = np.minimum(self.counts, 2 * fifth)
+            counts = np.minimum(self.counts, 2 * fifth) ** 0.75
             size = effective_size(counts)
             return Untied(Column(self.x, counts * (size / counts.sum()), size), 0.0)
         padded = np.pad(self.counts, 1)

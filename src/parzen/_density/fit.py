@@ -1,10 +1,12 @@
 """From rows to a mixture: the warp, the bandwidth, and each kernel's place and width."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen._core.runtime import thread_count
 from parzen._density.adaptive import adapt_line
 from parzen._density.column import Column
 from parzen._density.crossval import HeldOut
@@ -18,6 +20,7 @@ from parzen.smoothing import Smoothing, as_smoothing
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
 AS_PUBLISHED = ["sj", "silverman", "scott"]  # these take ties as they come, as R and SciPy do
 LEAST_STEPS = 0.55  # of a lattice: the narrowest Gaussian whose ripple over it is below 1%
+LONG = 8192  # rows, from which binning a column is faster than sorting it
 MAX_MIRRORED = 4  # features, under boundary="auto"
 
 
@@ -33,7 +36,15 @@ class Request(NamedTuple):
 def fit_mixture(X: np.ndarray, weights: np.ndarray | None, request: Request) -> Mixture:
     """The mixture shares no memory with X."""
     p, rule = X.shape[1], request.bandwidth if isinstance(request.bandwidth, str) else None
-    adaptive = rule == "auto" if request.adaptive == "auto" else request.adaptive
+    adaptive = rule == "auto" if request.adaptive == "auto" else bool(request.adaptive)
+    plain = p == 1 and weights is None and np.isinf(request.edges).all()
+    if plain and adaptive and rule == "auto" and len(X) >= LONG:
+        rows = X[:, 0].copy()
+        if column := Column.binned(rows, thread_count(request.n_threads)):
+            mixture = _fit(column.x[:, None], column.counts, [column], rule, adaptive, request)
+            if mixture.smoothing.sigma[0] / request.kernel.sharpness > 8 * column.bin_width:
+                return replace(mixture, rows=rows, nodes=column.x)
+
     columns = [Column.of(x, weights) for x in X.T] if rule or (adaptive and p == 1) else []
     if rule and all(len(column.x) == 1 for column in columns):
         raise ValueError(
@@ -42,49 +53,53 @@ def fit_mixture(X: np.ndarray, weights: np.ndarray | None, request: Request) -> 
         )
     if any(not column.x[-1] / 2 - column.x[0] / 2 < 1e300 for column in columns):
         raise ValueError("X spans more than 1e300. Rescale it.")
+    if p == 1 and columns:
+        return _fit(columns[0].x[:, None], columns[0].counts, columns, rule, adaptive, request)
+    counts = np.ones(len(X)) if weights is None else frequencies(weights)
+    return _fit(X.copy(), counts, columns, rule, adaptive, request)
+
+
+def _fit(
+    X: np.ndarray,
+    counts: np.ndarray,
+    columns: list[Column],
+    rule: str | None,
+    adaptive: bool,
+    request: Request,
+) -> Mixture:
+    p, sharpness = X.shape[1], request.kernel.sharpness
     axes = [given_axis(low, high, request.boundary) for low, high in request.edges.tolist()]
     if rule and request.boundary == "auto":
-        axes, X = _choose_axes(axes, columns, X)
-
-    counts = np.ones(len(X)) if weights is None else frequencies(weights)
-    if p == 1 and columns:
-        X, counts = columns[0].x[:, None], columns[0].counts
+        _choose_axes(axes, columns, X)
     Y = by_feature(axes, "warp", X)
     lines = [
-        _selector(column, axis, rule not in AS_PUBLISHED) if len(column.x) > 1 else None
+        _line(column, axis, rule not in AS_PUBLISHED) if len(column.x) > 1 else None
         for column, axis in zip(columns, axes, strict=False)
     ]
     if rule:
-        smoothing, widths = _select(rule, lines, Y, counts, bool(adaptive), request)
+        smoothing, widths = _select(rule, lines, Y, counts, adaptive, request)
     else:
         smoothing, widths = as_smoothing(request.bandwidth, p, "bandwidth"), None
         smoothing = Smoothing(np.full(p, smoothing.sigma), smoothing.correlation)
         if adaptive and p > 1:
-            Z = Y / smoothing.sigma * request.kernel.sharpness
-            widths = HeldOut(Z, counts, request.n_threads).adapt(Z, 1, 1 / max(p, 2))
+            Z = Y / smoothing.sigma * sharpness
+            widths = HeldOut(Z, counts, request.n_threads).adapt(Z, 1, 1 / p)
 
     if adaptive and p == 1 and (line := lines[0]):
-        h, y = smoothing.sigma[0] / request.kernel.sharpness, Y[:, 0]
-        same = len(y) == len(line.selector.column.x) and line.step == 0
-        moves, widths = adapt_line(line.selector.spectrum, h, line.selector.column.x if same else y)
+        h = smoothing.sigma[0] / sharpness
+        moves, widths = adapt_line(line.selector.spectrum, h, Y[:, 0])
         if line.step:
-            widths = np.maximum(
-                widths, LEAST_STEPS * line.step * np.exp(axes[0].log_slope(X[:, 0])) / h
-            )
-        Y = fold(np.add(moves, y, out=moves), *axes[0].mirrors)[:, None]
-    elif Y is X and not (p == 1 and columns):
-        Y = X.copy()
+            least = LEAST_STEPS * line.step * np.exp(axes[0].log_slope(X[:, 0]))
+            widths = np.maximum(widths, least / h)
+        Y = fold(np.add(moves, Y[:, 0], out=moves), *axes[0].mirrors)[:, None]
     mixture = Mixture(np.ascontiguousarray(Y), counts, widths, smoothing, request.kernel, axes)
     mixture.images  # noqa: B018 - refuses too many now, not at the first use
     return mixture
 
 
-def _choose_axes(
-    axes: list[Axis], columns: list[Column], X: np.ndarray
-) -> tuple[list[Axis], np.ndarray]:
-    """Mirrors multiply the cost, so with many bounded features, values step off the edges."""
+def _choose_axes(axes: list[Axis], columns: list[Column], X: np.ndarray) -> None:
+    """In place. Mirrors multiply the cost, so with many bounded features, X steps off the edges."""
     bounded = [f for f, axis in enumerate(axes) if axis != Axis() and len(columns[f].x) > 1]
-    axes = axes.copy()
     for f in bounded:
         low, high = axes[f][:2]
         if len(bounded) <= MAX_MIRRORED:
@@ -93,11 +108,9 @@ def _choose_axes(
             x = columns[f].x
             inner = np.minimum(x - low, high - x)
             nudge = min(inner[inner > 0].min(initial=INF), (high - low) / 2) / 2
-            X = X.copy() if f == bounded[0] else X
             X[:, f] = X[:, f].clip(low + nudge, high - nudge)
             columns[f] = Column.of(x.clip(low + nudge, high - nudge), columns[f].counts)
             axes[f] = given_axis(low, high, "logit")
-    return axes, X
 
 
 class Line(NamedTuple):
@@ -105,7 +118,7 @@ class Line(NamedTuple):
     step: float  # of the lattice, before the warp
 
 
-def _selector(column: Column, axis: Axis, untie: bool) -> Line:
+def _line(column: Column, axis: Axis, untie: bool) -> Line:
     median = column.quartiles[1]
     column, step = column.untied() if untie else (column, 0.0)
     if step and axis != Axis():  # spreading ties may have crossed an edge
@@ -143,6 +156,8 @@ def _select(
 
     widths = None
     if crossed or (adaptive and len(lines) > 1):
+        if len(lines) == 1:  # with its ties spread out
+            Y, counts = selectors[0].column.x[:, None], selectors[0].column.counts
         Z = (Y[:, varies] - [selector.column.quartiles[1] for selector in selectors]) / h
         held_out = HeldOut(Z.clip(-1e100, 1e100, out=Z), counts, request.n_threads)
         factor, score = held_out.mlcv()

@@ -1,6 +1,7 @@
 """A mixture's density on a regular grid, by linear binning and the FFT."""
 
 import math
+from functools import cache
 
 import numpy as np
 from scipy import fft
@@ -81,6 +82,11 @@ def density_grid(
     return points, density / mass
 
 
+@cache
+def _origin(d: int) -> Patterns:
+    return Patterns(np.zeros((1, d)), np.ones(d))
+
+
 def _kernels(
     mixture: Mixture, ladder: np.ndarray, step: np.ndarray, half: np.ndarray, n_threads: int
 ) -> np.ndarray:
@@ -88,9 +94,8 @@ def _kernels(
     d, kernel = len(step), mixture.kernel
     offsets = np.indices(2 * half + 1).reshape(d, -1).T - half
     space = Space(mixture.smoothing, np.zeros((1, d)))
-    centre = Patterns(np.zeros((1, d)), space.scale * kernel.unit(d))
-    knots, places = kernel.knots(1 / ladder)
-    blocks = centre.blocks(space(offsets * step), knots, n_threads=n_threads)
+    knots, places = kernel.knots(kernel.unit(d) / ladder)
+    blocks = _origin(d).blocks(space(offsets * step) * space.scale, knots, n_threads=n_threads)
     heights = np.exp(np.hstack([block.sums[places, 0] for block in blocks]).clip(-100))
     return (heights / heights.sum(axis=1, keepdims=True)).reshape(len(ladder), *(2 * half + 1))
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -31,11 +31,24 @@ class Mixture:
     smoothing: Smoothing  # with a sigma for each feature
     kernel: Kernel
     axes: list[Axis]
+    # The adaptive mixture of a long column is first built on its bins, which is all a grid needs.
+    rows: np.ndarray | None = None
+    nodes: np.ndarray | None = None  # where the bins were, before they moved
+
+    @cached_property
+    def exact(self) -> "Mixture":
+        """With a kernel for each row."""
+        if self.rows is None or self.nodes is None or self.widths is None:
+            return self
+        x = np.sort(self.rows)
+        centres = x + np.interp(x, self.nodes, self.centres[:, 0] - self.nodes)
+        widths = np.interp(x, self.nodes, self.widths)
+        return Mixture(
+            centres[:, None], np.ones(len(x)), widths, self.smoothing, self.kernel, self.axes
+        )
 
     def saved(self) -> dict[str, Any]:
-        arrays = {
-            name: getattr(self, name) for name in ("centres", "weights", "widths", "smoothing")
-        }
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return arrays | {"kernel": self.kernel.saved(), "axes": np.array(self.axes, np.float64)}
 
     @classmethod
@@ -56,8 +69,10 @@ class Mixture:
 
     @cached_property
     def images(self) -> list[list[tuple[int, float, float]]]:
-        """By feature, the (sign, mirror, shift) of each image `mirror + shift + sign × (y − mirror)`
-        of a point y that kernels can reach. The first is y itself."""
+        """By feature, the images of a point y that kernels can reach, y itself first.
+
+        An image (sign, mirror, shift) lies at `mirror + shift + sign * (y - mirror)`.
+        """
         found = []
         for f, axis in enumerate(self.axes):
             low, high = axis.mirrors

@@ -32,7 +32,7 @@ def _fixed_point(update: Callable[[float], float], start: float, low: float, hig
         after = min(max(target, 1.15 * h), high) if rising else max(min(target, h / 1.15), low)
         target = update(after)
         if (target > after) != rising:
-            return brentq(lambda h: update(h) - h, h, after, xtol=1e-300, rtol=1e-12)
+            return brentq(lambda h: update(h) - h, h, after, xtol=1e-300, rtol=1e-9)
         if after in (low, high):
             return after
         h = after

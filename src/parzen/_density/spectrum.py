@@ -47,6 +47,7 @@ class Spectrum:
 
     def psi(self, order: int, g: float) -> float:
         """|ψ_r(g)| = n⁻² |Σ_ij φ_g^(r)(X_i − X_j)|, with the terms i = j; r is even."""
+        g = math.sqrt(max(g * g - self.step**2 / 3, g * g / 2))  # binning has smoothed by the rest
         return self._power.moment(order, g) + 1e-200
 
     @property
@@ -55,7 +56,8 @@ class Spectrum:
 
     def places(self, x: np.ndarray) -> np.ndarray:
         """Where values lie, in bins from the middle of the first."""
-        places = self._places
-        if x is not self._x:
-            places = np.interp(x, self._x, places)
+        if self._is_shortened:
+            places = np.interp(x, self._x, self._places)
+        else:
+            places = (x - self._x[0]) / self.scale + self._places[0]
         return places / self.step - 0.5

@@ -60,6 +60,8 @@ class CandidateSearch(Search):
     def prepare(self, task: Task) -> Objective:
         self._check(task, list(LOSSES))
         self._budget()
+        if task.labels is None and 0 < abs(task.y).max() < 1e-140:
+            raise ValueError("y is so small that its squared errors underflow. Rescale it.")
         return Objective(task, make_folds(task, self.holdout), self.scale)
 
     def limits(self, objective: Objective, kernel: Kernel) -> tuple[float, float]:

@@ -34,6 +34,7 @@ def descend(
     behind[cuts[0] : cuts[1]] = moved
     unit = 1 / np.sqrt(ridge + 1)  # so that the penalties do not make the problem ill-conditioned
     unit[0] = 0.5
+    unit[cuts[2] : cuts[3]] = 2 * np.sqrt(1 - start.keep)  # a narrow kernel bears little pull
     tried: list[tuple[float, Metric]] = []
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:

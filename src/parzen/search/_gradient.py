@@ -8,7 +8,7 @@ import numpy as np
 
 from parzen._core.runtime import serial_blas
 from parzen._core.sums import FLOAT32
-from parzen._layer import Space, pulled
+from parzen._layer import Space
 from parzen._progress import progress
 from parzen._statistics import mean_and_spread, median_and_deviation
 from parzen._task import Task
@@ -25,7 +25,8 @@ from parzen.smoothing import Smoothing
 MAX_PATTERNS = 32_768
 MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
-KEEP = 0.9
+KEEP = 0.9  # at the start, at least
+ROWS_PER_FEATURE = 30  # at which the penalty doubles
 SIFTING_STEPS = 3
 DIAGONAL = {"size", "features"}
 IGNORED = 1e9  # a constant feature's sigma, in units of its size
@@ -185,17 +186,19 @@ class Gradient(Search):
         self, task: Task, fold: Fold, free: set[str], advance: Callable[[int], Any]
     ) -> tuple[Metric, np.ndarray]:
         loss = MetricLoss(fold, self.criterion, task.n_threads)
+        # Few rows for each feature are easily fitted, so they need a firmer hold.
+        penalty = self.penalty * (1 + ROWS_PER_FEATURE * fold.patterns.X.shape[1] / fold.size)
         moved, scores, n_steps = np.zeros(fold.patterns.X.shape[1]), [], self.max_iter
         if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
             # With everything free at once, many useless features lead to a linear rule that no
             # small step improves. So the features are sifted first.
             start = _start(task, fold, loss, self.criterion, DIAGONAL, np.exp(moved))
-            sifted, scores = descend(loss, start, DIAGONAL, self.penalty, SIFTING_STEPS, advance)
+            sifted, scores = descend(loss, start, DIAGONAL, penalty, SIFTING_STEPS, advance)
             moved = np.log(sifted.matrix) - np.log(sifted.matrix).mean()
             n_steps -= SIFTING_STEPS
         start = _start(task, fold, loss, self.criterion, free, np.exp(moved))
         moved = moved if "features" in free else moved[:0]
-        metric, later = descend(loss, start, free, self.penalty, n_steps, advance, moved)
+        metric, later = descend(loss, start, free, penalty, n_steps, advance, moved)
         return metric, np.array(scores[:-1] + later) / fold.size
 
 
@@ -214,21 +217,21 @@ def _start(
     task: Task, fold: Fold, loss: MetricLoss, criterion: str, free: set[str], gains: np.ndarray
 ) -> Metric:
     """The best size for a first shape. A full metric starts halfway to whitening within classes."""
-    shape, keep = gains, KEEP if "keep" in free else 1.0
+    shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
     if "mixing" in free:
-        shares = loss.patterns.weights / loss.patterns.weights.sum()
         variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
         shape = gains[:, None] * (axes * (abs(variances) + 0.1) ** -0.25 @ axes.T)
     fold = fold.sample(MAX_PATTERNS, 512, stratify=task.labels is not None)
     fold = fold.map(lambda Z: project(Z, shape))
-    if "keep" in free:
-        side = fold.patterns
-        fold = replace(fold, patterns=side._replace(X=pulled(*side[:3], 1 - keep)))
     objective = Objective(replace(task, degree=0), [fold], False)
     objective.dtype = FLOAT32
     low, high = objective.bounds()
     sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
     sigma = sigmas[objective.scores(sigmas, [criterion])[0].argmin()]
+    keep = 1.0
+    if "keep" in free:  # the pull that undoes the variance which the kernel adds
+        variance = shares @ np.square(project(loss.offsets, shape)).mean(axis=1)
+        keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
     return Metric(shape / sigma, keep, *np.zeros((2, len(loss.members))))
 
 

@@ -30,7 +30,8 @@ class Grid(CandidateSearch):
         `groups`. "resubstitution" is the paper's: rows vote for themselves, so the least sigma
         wins. Anything else is read as scikit-learn reads `cv`.
     scale : bool, default=True
-        Whether sigmas, `bounds` too, are in units of each feature's standard deviation.
+        Whether sigmas, `bounds` too, are in units of each feature's standard deviation. That
+        leaves out values more than 30 times the width of its middle 80% from its centre.
 
     Examples
     --------

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from sklearn.model_selection import check_cv
 
-from parzen._statistics import distinct_rows, effective_size, frequencies
+from parzen._core.packing import survey
+from parzen._statistics import distinct_rows, effective_size, frequencies, gross_outliers
 from parzen._task import Task
 from parzen._validation import check_option
 
@@ -90,8 +92,36 @@ def _merge(task: Task) -> tuple[Side, np.ndarray | None]:
     if len(first) < len(y):
         first, copies = distinct_rows(places, y, *groups)
     merged = np.bincount(copies, frequencies(weights))
+    if task.labels is None and (wild := gross_outliers(y[first], 10)) is not None:
+        tame = ~wild.any(axis=1)  # one wild target would be most of the squared error
+        first, merged = (first[tame], merged[tame]) if tame.mean() > 0.9 else (first, merged)
     side = Side(X[first].astype(np.float64, copy=False), y[first], merged, places[first])
     return side, groups[0][first] if groups else None
+
+
+def _with_near_copies(side: Side) -> Side:
+    """Give one tag to rows that differ only by rounding, if there are many.
+
+    Along a generic direction, such rows are far closer together than their neighbours are.
+    """
+    if len(side.y) < 20:
+        return side
+    assert side.tags is not None
+    first = np.flatnonzero(np.diff(side.tags, prepend=-1))
+    centre, widths = survey(side.X)
+    direction = (1 + np.arange(len(widths)) * 0.618034 % 1) / np.where(widths > 1e-290, widths, 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        places = np.einsum("if,f->i", side.X - centre, direction)[first]
+        order = np.argsort(places)
+        gaps = np.diff(places[order])
+        joined = gaps < 0.003 * maximum_filter1d(gaps, 9)
+    if np.count_nonzero(joined) < max(0.1 * len(first), 10):
+        return side
+    pairs = side.X[first[order[1:][joined]]] - side.X[first[order[:-1][joined]]]
+    joined[joined] = (abs(pairs) * direction <= 1e-3).all(axis=1)
+    tags = np.zeros(side.tags[-1] + 1, np.intp)
+    tags[side.tags[first[order[1:]]]] = (~joined).cumsum()
+    return side._replace(tags=tags[side.tags])
 
 
 def _resubstitution(task: Task) -> Fold:
@@ -113,6 +143,8 @@ def _leave_one_out(task: Task) -> Fold:
             tags=np.r_[every, np.full(len(repeated), -1)],
         )
         return Fold(both, side._replace(tags=every), side.weights.sum())
+    else:
+        side = _with_near_copies(side)
     if len(side.y) == 1:  # nothing would remain, and no sigma is better than another
         return _resubstitution(task)
     return Fold(side, side, effective_size(side.weights))
@@ -124,7 +156,7 @@ def _is_discrete(side: Side) -> bool:
     Copies never disagree in their targets, and they recur where chance would not make them.
     """
     assert side.tags is not None
-    if side.weights.max() <= 1 and side.tags[-1] == len(side.y) - 1:
+    if side.weights.max() <= 1 and (np.diff(side.tags) > 0).all():
         return False  # nothing recurs
     disagree = np.bincount(side.tags)[side.tags] > 1
     if side.weights[disagree].sum() > side.weights.sum() / 2:
@@ -135,9 +167,13 @@ def _is_discrete(side: Side) -> bool:
         levels, counts = np.unique(column, return_counts=True)
         if len(levels) > 1:
             steps = np.diff(levels) / np.diff(levels).min()
-            on_lattice = steps.sum() < MAX_LEVELS and np.allclose(steps, np.rint(steps), atol=0.01)
-            # Off a lattice, a value that occurs once is no sign that it could occur again.
-            matches *= (counts * (counts - (not on_lattice))).sum() / len(cells) ** 2
+            lattice = steps.sum() < 4 * len(steps) + 20 and np.allclose(
+                steps, np.rint(steps), 0, 0.01
+            )
+            few = len(levels) <= MAX_LEVELS
+            # Only in a designed feature is a value that occurs once likely to occur again.
+            designed = (lattice or few) if side.weights.mean() >= 4 else (lattice and few)
+            matches *= (counts * (counts - (not designed))).sum() / len(cells) ** 2
         if matches < 0.5:
             return False
     return True

@@ -10,14 +10,14 @@ from parzen._core.runtime import thread_count
 from parzen._core.sums import FLOAT64, Block, Knots, Patterns, Profile
 from parzen._decision import nearest_where_unreached, with_absent
 from parzen._local_linear import EXACT, LocalLinear
-from parzen._statistics import mean_and_spread
+from parzen._statistics import robust_spread
 from parzen._task import Task
 from parzen.kernels import Kernel, Taylor
 from parzen.search._criteria import LOSSES
 from parzen.search._holdout import Fold, Side
 
 MAX_KNOTS = 256  # in one pass, so that their running sums stay in cache
-RIDGES = [0.02, 0.1, 0.5, 2.5]  # for a damped local-linear fit, in units of sigma squared
+RIDGES = [1e-5, 0.02, 0.1, 0.5, 2.5]  # for a damped local-linear fit, in units of sigma squared
 NEAREST = Knots([Profile.TOPHAT], [1e30])  # reaches nothing, so only the nearest is found
 
 
@@ -34,7 +34,7 @@ class Objective:
         """`spread` may be True for the features' standard deviations, or False for ones."""
         self.task, self.folds = task, folds
         rows = task if folds[0].is_split else folds[0].patterns
-        deviation = mean_and_spread(rows.X, rows.weights)[1]
+        deviation = robust_spread(rows.X, rows.weights)
         if not isinstance(spread, np.ndarray):
             spread = np.where((deviation > 1e-290) & spread, deviation, 1)
         self.spread = spread
@@ -66,7 +66,7 @@ class Objective:
         )
         gaps = np.concatenate([block.nearest.min(axis=0) for block in blocks])
         gaps = np.sort(gaps[(gaps > 1e-24) & (gaps < 1)])
-        gap = np.sqrt(gaps[len(gaps) // 2]) if len(gaps) else 0.5
+        gap = np.sqrt(gaps[len(gaps) // 2]) if len(gaps) else len(side.y) ** (-1 / len(self.spread))
         return gap / (4 * np.sqrt(len(self.spread))) * self.width, 1.5 * self.width
 
     def scores(

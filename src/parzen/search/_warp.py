@@ -13,7 +13,7 @@ GAIN = 0.15  # nats a row by which a one-sided warp must be the more nearly norm
 def choose_warp(rows: Side, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Centres and knees that compress both tails, or take the logarithm of a skewed feature."""
     median, deviation = median_and_deviation(rows.X, rows.weights)
-    deviation = np.where(spread > 1e-290, np.maximum(deviation, 1e-12 * spread), 1)
+    deviation = np.where(spread > 1e-290, np.maximum(deviation, 1e-100 * spread), 1)
     rows = sample(rows, 1024, stratify=False)
     shares = rows.weights / rows.weights.sum()
     ordered = np.sort(rows.X, axis=0)

@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 from parzen import _plotting
 from parzen._progress import progress
 from parzen._task import Task
-from parzen._validation import check_groups, check_labels, check_table, check_threads
+from parzen._validation import as_seed, check_groups, check_labels, check_table, check_threads
 from parzen.kernels import NAMED, Kernel, Sharpened, Taylor, as_kernel
 from parzen.search import Grid
 from parzen.search._base import CandidateSearch, best
@@ -170,7 +170,7 @@ def compare_kernels(
     named, search = _named(kernels), Grid(criterion="error") if search is None else search
     if not isinstance(search, CandidateSearch) or getattr(search, "per_feature", False):
         raise ValueError(f"search must be a one-sigma Grid, MonteCarlo or Genetic; got {search!r}.")
-    seed, gaussian = 0 if random_state is None else random_state, NAMED["gaussian"]
+    seed, gaussian = as_seed(random_state), NAMED["gaussian"]
     task = Task(X, codes, np.ones(len(X)), check_groups(groups, len(X)), gaussian, n_threads, seed)
     task = replace(task, labels=classes.tolist())
     every = [*named.values(), *([] if gaussian in named.values() else [gaussian])]
