@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from parzen.search._metric import Metric, MetricLoss
 
 # Ridge penalties against the summed loss, on each kind of step away from the start.
-PENALTIES = {"size": 0.01, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "offsets": 0.1}
+PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "offsets": 0.1}
 
 
 def descend(

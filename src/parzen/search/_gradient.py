@@ -27,6 +27,7 @@ MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
 KEEP = 0.9  # at the start, at least
 ROWS_PER_FEATURE = 30  # at which the penalty doubles
+FEW_ROWS = 500
 SIFTING_STEPS = 3
 DIAGONAL = {"size", "features"}
 IGNORED = 1e9  # a constant feature's sigma, in units of its size
@@ -156,7 +157,10 @@ class Gradient(Search):
             raise ValueError(f"metric='full' takes at most 1,000 features, but X has {p:,}.")
         wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
         wanted |= {"widths": per_class, "offsets": per_class}
-        metric, scores = self._descend(task, fold, {k for k in wanted if wanted[k]}, advance)
+        free = {name for name in wanted if wanted[name]}
+        metric, scores = self._descend(task, fold, free, advance)
+        if self.metric == "auto" and fold.size < min(ROWS_PER_FEATURE * p, FEW_ROWS):
+            metric = _widened(metric, self._overconfidence(task, fold, free))
         if sampled:
             metric = _narrow(
                 MetricLoss(whole.map(standardise), self.criterion, task.n_threads), metric
@@ -201,6 +205,22 @@ class Gradient(Search):
         metric, later = descend(loss, start, free, penalty, n_steps, advance, moved)
         return metric, np.array(scores[:-1] + later) / fold.size
 
+    def _overconfidence(self, task: Task, fold: Fold, free: set[str]) -> float:
+        """How much wider a kernel does best on rows that had no part in learning it.
+
+        With few rows for each feature, even the leave-one-out score is fitted to their noise.
+        """
+        factors, totals = 1.3 ** np.arange(7), np.zeros(7)
+        for learning, testing in fold.thirds(stratify=task.labels is not None):
+            metric = self._descend(task, learning, free, lambda steps: None)[0]
+            loss = MetricLoss(testing, self.criterion, task.n_threads)
+            totals += [loss(_widened(metric, factor), gradient=False)[0] for factor in factors]
+        return float(factors[totals.argmin()])
+
+
+def _widened(metric: Metric, factor: float) -> Metric:
+    return metric._replace(matrix=metric.matrix / factor, offsets=metric.offsets / factor**2)
+
 
 def _principal_targets(fold: Fold) -> Fold:
     """Standardised targets, or the main components of many, with a total variance of 1."""
@@ -220,7 +240,8 @@ def _start(
     shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
     if "mixing" in free:
         variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
-        shape = gains[:, None] * (axes * (abs(variances) + 0.1) ** -0.25 @ axes.T)
+        ridge = 0.1 + (4 * len(gains) / fold.size) ** 2  # few rows would seem to separate anyway
+        shape = gains[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
     fold = fold.sample(MAX_PATTERNS, 512, stratify=task.labels is not None)
     fold = fold.map(lambda Z: project(Z, shape))
     objective = Objective(replace(task, degree=0), [fold], False)

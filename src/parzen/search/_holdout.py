@@ -1,6 +1,6 @@
 """Which rows are scored against which: leave-one-out, resubstitution, or a splitter's folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -46,6 +46,24 @@ class Fold:
             patterns=self.patterns._replace(**patterns),
             queries=self.queries._replace(**queries),
         )
+
+    def thirds(self, stratify: bool) -> Iterator[tuple["Fold", "Fold"]]:
+        """Pairs of this fold without a third of its tags, and that third scored against the rest."""
+        patterns, queries = self.patterns, self.queries
+        if patterns.tags is None or queries.tags is None:
+            return
+        for third in range(3):
+            kept = patterns.take(np.flatnonzero((patterns.tags % 3 != third) | (patterns.tags < 0)))
+            out = queries.tags % 3 == third
+            if stratify:  # a class that would vanish stays, and is not scored
+                rare = ~np.isin(patterns.y, kept.y)
+                kept = Side(*map(np.concatenate, zip(kept, patterns.take(rare), strict=True)))  # type: ignore[arg-type]
+                out &= ~np.isin(queries.y, patterns.y[rare])
+            if 1 < out.sum() < len(out) - 1:
+                yield (
+                    Fold(kept, queries.take(~out), self.size * (1 - out.mean())),
+                    Fold(kept, queries.take(out), self.size * out.mean()),
+                )
 
     def sample(self, n_patterns: int, n_queries: int, stratify: bool) -> "Fold":
         queries = sample(self.queries, n_queries, stratify)
