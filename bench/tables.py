@@ -36,3 +36,10 @@ def read_mnist(folder):
         for name, header in [("t10k-images-idx3-ubyte.gz", 16), ("t10k-labels-idx1-ubyte.gz", 8)]
     )
     return (rows[:, :-1].reshape(-1, 28, 28), rows[:, -1]), (images.reshape(-1, 28, 28), labels)
+
+
+def splits(n):
+    """Seeded (train, test) rows: 70% for training, up to 1,500; up to 3,000 of the rest."""
+    size = min(1500, 7 * n // 10)
+    for seed in range(2 if n >= 1100 else 8):
+        yield np.split(np.random.default_rng(seed).permutation(n), [size, size + 3000])[:2]

@@ -83,3 +83,17 @@ def local_fit(queries, X, y, sigma, weights, degree, kernel="gaussian"):
         design = np.c_[np.ones(len(X)), X - query][:, : 1 + degree * X.shape[1]]
         fits.append(np.linalg.lstsq(design * root, y * root, rcond=None)[0][0])
     return np.array(fits)
+
+
+def basis_values(y, basis, order):
+    """Orthonormal functions on one axis, by (point, function)."""
+    if basis == "hermite":
+        norms = [np.sqrt(2**j * math.factorial(j) * np.sqrt(np.pi)) for j in range(order + 1)]
+        return np.polynomial.hermite.hermvander(y, order) * np.exp(-(y**2) / 2)[:, None] / norms
+    return np.exp(1j * np.outer(y, np.arange(-order, order + 1))) / np.sqrt(2 * np.pi)
+
+
+def series_kernel(A, B, basis, order):
+    """The paper's K_m between two sets of points."""
+    tables = [[basis_values(y, basis, order) for y in pair] for pair in zip(A.T, B.T, strict=True)]
+    return np.prod([a @ b.conj().T for a, b in tables], axis=0).real

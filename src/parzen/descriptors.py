@@ -1,0 +1,140 @@
+"""Fourier descriptors of shapes."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from parzen._base import Estimator
+from parzen._outlines import outlines
+from parzen._validation import check_count, check_option
+
+BATCH = 20_000  # vertices, which stay in cache through every harmonic
+
+
+class FourierDescriptors(TransformerMixin, Estimator):
+    """Describe shapes by numbers that ignore translation, rotation, scale and starting point.
+
+    A shape is an image or a closed contour. From an image, grey or binary, one outline is taken,
+    with scikit-image, halfway between its darkest and its lightest value:
+
+    - the ground is whichever side of that level holds most of the border, so ink may be dark or
+      light;
+    - a shape that touches the border is closed along it;
+    - of several outlines, the one that encloses most area is kept, so holes and specks are ignored.
+
+    The coefficients a_k are exact for the outline's polygon, traced counter-clockwise at constant
+    speed. They are taken in the order k = −1, 2, −2, 3, −3...
+
+    Parameters
+    ----------
+    n_descriptors : int, default=14
+        Columns of the result, up to 10,000.
+    kind : {"magnitude", "complete"}, default="magnitude"
+        "magnitude" gives |a_k| / |a₁|, which ignores mirroring too. "complete" keeps the phases,
+        as real and imaginary parts; it vanishes for shapes that a half turn leaves unchanged.
+    image_shape : (height, width), optional
+        Needed only if each image is flattened into a row.
+
+    Examples
+    --------
+    >>> square = [[0, 0], [1, 0], [1, 1], [0, 1]]
+    >>> FourierDescriptors(5).fit_transform([square]).round(3)
+    array([[0.   , 0.   , 0.   , 0.   , 0.111]])
+    """
+
+    def __init__(
+        self,
+        n_descriptors: int = 14,
+        *,
+        kind: str = "magnitude",
+        image_shape: tuple[int, int] | None = None,
+    ) -> None:
+        self.n_descriptors = n_descriptors
+        self.kind = kind
+        self.image_shape = image_shape
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters. There is nothing to learn."""
+        self._columns()
+        return self
+
+    def _columns(self) -> list[tuple[int, str]]:
+        """Each column's harmonic, and which part of it."""
+        check_option("kind", self.kind, ["magnitude", "complete"])
+        n = check_count("n_descriptors", self.n_descriptors, high=10_000)
+        harmonics = [sign * k for k in range(1, n + 2) for sign in (1, -1)][1:]
+        parts = ["abs"] if self.kind == "magnitude" else ["real", "imag"]
+        # The phases are measured from those of a₁ and a₂, so a₂ has no imaginary part.
+        return [(k, part) for k in harmonics for part in parts if (k, part) != (2, "imag")][:n]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Descriptors by (shape, column).
+
+        X is a sequence of shapes: images of any sizes, or contours, each an array of shape
+        (n_points, 2) or a vector of complex points.
+        """
+        columns = self._columns()
+        top = max(2, *(abs(k) for k, _ in columns))
+        batches = _batches(outlines(X, self.image_shape))
+        a = np.hstack([_coefficients(batch, top) for batch in batches])  # a[-k] is harmonic -k
+        if len(flat := np.flatnonzero(abs(a[1]) < 1e-9 * abs(a).max(axis=0))):
+            raise ValueError(f"Shape {flat[0]} has no first harmonic: its outline crosses itself.")
+        k = np.array([k for k, _ in columns])[:, None]
+        values = a[k[:, 0]] / abs(a[1])
+        if self.kind == "magnitude":
+            return abs(values).T
+        phases = (k - 2) * np.angle(a[1]) + (1 - k) * np.angle(a[2])
+        values *= np.exp(1j * phases) * np.sqrt(abs(a[2] / a[1]))
+        return np.where([part == "real" for _, part in columns], values.real.T, values.imag.T)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names such as "abs_a-1" and "real_a2"."""
+        return np.array([f"{part}_a{k}" for k, part in self._columns()], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _batches(polygons: Iterator[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    batch, size = [], 0
+    for polygon in polygons:
+        batch.append(polygon)
+        if (size := size + len(polygon)) > BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _coefficients(polygons: list[np.ndarray], top: int) -> np.ndarray:
+    """By (harmonic, polygon), up to a positive factor for each polygon. Each ends where it began.
+
+    With unit edge directions u_j, and t_j the share of the perimeter before vertex j,
+    a_k ∝ k⁻² Σ_j (u_(j−1) − u_j) exp(−2πi k t_j).
+    """
+    sizes = np.array([len(polygon) for polygon in polygons])
+    firsts, z = sizes.cumsum() - sizes, np.concatenate(polygons)
+    edges = np.diff(z, append=0)
+    edges[firsts + sizes - 1] = 0
+    edges /= np.add.reduceat(abs(edges), firsts).repeat(sizes)
+    lengths = abs(edges)
+    directions = edges / np.where(lengths > 0, lengths, 1)
+    turns = np.roll(directions, 1) - directions
+    wave = np.exp(-2j * np.pi * (lengths.cumsum() - lengths))  # each polygon adds a whole turn
+    a = np.zeros((2 * top + 1, len(polygons)), complex)
+    forward, backward = turns, turns.conj()
+    for k in range(1, top + 1):
+        forward, backward = forward * wave, backward * wave
+        a[k] = np.add.reduceat(forward, firsts) / k**2
+        a[-k] = np.add.reduceat(backward, firsts).conj() / k**2
+    # Tracing a polygon the other way round swaps k and -k.
+    corners = edges.cumsum()
+    clockwise = np.add.reduceat((corners.conj() * edges).imag, firsts) < 0
+    a[1:, clockwise] = a[:0:-1, clockwise]
+    return a

@@ -1,0 +1,120 @@
+"""The Patrick-Fischer distance between two classes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from parzen._core import series
+from parzen._core.runtime import thread_count
+from parzen._series.criterion import BASES, n_functions
+from parzen._statistics import gross_outliers, mean_and_spread
+from parzen._validation import check_count, check_labels, check_option, check_table, check_threads
+
+MAX_TERMS = 2**20
+MAX_ORDER = 200
+
+
+def patrick_fischer_distance(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    basis: str = "hermite",
+    order: Any = "auto",
+    unbiased: bool = True,
+    squared: bool = False,
+    n_threads: int | None = None,
+) -> float:
+    """Estimate (∫ |π₁ f₁ − π₂ f₂|² dx)^½ with an orthogonal series, in time linear in the rows.
+
+    The priors π are the classes' frequencies, and the integral is in X's own units.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_rows,) or (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+        With two classes.
+    basis : {"hermite", "trigonometric"}, default="hermite"
+        Hermite functions of each standardised feature, or sines and cosines over its range.
+    order : "auto", int, pair, or dict by label, default="auto"
+        The highest degree or harmonic on each axis, up to 200, or one for each class. "auto" takes
+        about 4 √n_rows terms in all, with an order of at least 2. A tensor basis may have 2²⁰
+        terms, so project first if there are more than a few features.
+    unbiased : bool, default=True
+        False gives the paper's equation 4, whose terms i = j make it positive even for identical
+        classes. True leaves them out, so its square can be negative; the root is then 0.
+    squared : bool, default=False
+        Whether to return the square, as equation 4 does.
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=20_000)
+    >>> y = np.arange(20_000) % 2
+    >>> round(patrick_fischer_distance(x + 2 * y, y), 2)  # the true value is 0.2986
+    0.3
+    """
+    check_option("basis", basis, BASES)
+    check_threads(n_threads)
+    X = check_table(np.asanyarray(X)[:, None] if np.ndim(X) == 1 else X)
+    classes, codes, counts = np.unique(check_labels(y, X), return_inverse=True, return_counts=True)
+    if len(classes) != 2:
+        raise ValueError(f"The distance is between two classes, but y holds {len(classes)}.")
+    if unbiased and counts.min() < 2:
+        raise ValueError("The unbiased estimate needs at least two rows of each class.")
+    (n, d), hermite = X.shape, basis == "hermite"
+    sizes = [n_functions(basis, m) for m in _orders(order, classes, basis, n, d)]
+    if max(sizes) ** d > MAX_TERMS:
+        raise ValueError(
+            f"{max(sizes)} functions on each of {d} features are past the limit of {MAX_TERMS:,} "
+            f"terms. Lower the order, or project X first."
+        )
+
+    centre, scale = _frame(X, hermite)
+    Y, totals, within = ((X - centre) / scale).clip(-1e6, 1e6).T, [], 0.0
+    for k, (size, count) in enumerate(zip(sizes, counts.tolist(), strict=True)):
+        points, total, squares = Y[:, codes == k], np.zeros(size**d), 0.0
+        step = max(2**27 // (size**d * d), 64)  # short enough that Ctrl-C is answered
+        for start in range(0, count, step):
+            some = np.ascontiguousarray(points[:, start : start + step])
+            sums = series.sums(some, hermite, size, thread_count(n_threads))
+            total, squares = total + sums[0], squares + sums[1]
+        pairs = np.square(total).sum()
+        within += (pairs - squares) * count / (count - 1) if unbiased else pairs
+        totals.append(total.reshape((size,) * d)[(slice(min(sizes)),) * d])
+    value = float(within - 2 * (totals[0] * totals[1]).sum()) / n**2
+    log_volume = np.log(scale).sum()
+    return (
+        value * math.exp(-log_volume)
+        if squared
+        else max(value, 0) ** 0.5 * math.exp(-log_volume / 2)
+    )
+
+
+def _orders(order: Any, classes: np.ndarray, basis: str, n: int, d: int) -> list[int]:
+    if isinstance(order, str):
+        check_option("order, if text,", order, ["auto"])
+        functions = min((4 * math.sqrt(n)) ** (1 / d), MAX_ORDER)
+        return [max(round((functions - 1) / (1 if basis == "hermite" else 2)), 2)] * 2
+    if isinstance(order, dict):
+        order = [order.get(label) for label in classes.tolist()]
+    orders = list(order) if np.ndim(order) else [order] * 2
+    if len(orders) != 2:
+        raise ValueError(
+            f"order must be one number, or one for each of the two classes: {order!r}."
+        )
+    return [check_count("order", m, low=0, high=MAX_ORDER) for m in orders]
+
+
+def _frame(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and unit of each axis of the basis. Gross outliers have no say."""
+    if (wild := gross_outliers(X, 30)) is not None and not wild.any(axis=1).all():
+        X = X[~wild.any(axis=1)]
+    if hermite:
+        centre, scale = mean_and_spread(X, np.ones(len(X)))
+    else:
+        centre, scale = X.min(axis=0) / 2 + X.max(axis=0) / 2, np.ptp(X, axis=0) / (2 * math.pi)
+    if not scale.all():
+        raise ValueError(f"Column {np.argmin(scale)} is constant, so the classes have no density.")
+    return centre, scale

@@ -1,0 +1,179 @@
+"""Projection onto the directions in which the classes' densities differ most."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from parzen import _plotting
+from parzen._base import Estimator, atomic
+from parzen._core.runtime import matmul, serial_blas, thread_count
+from parzen._decision import check_priors
+from parzen._lazy import blockwise
+from parzen._progress import progress
+from parzen._series.criterion import BASES
+from parzen._series.pursuit import Pursuit
+from parzen._series.whiten import whitening
+from parzen._task import Task
+from parzen._validation import (
+    as_seed,
+    check_count,
+    check_features,
+    check_labels,
+    check_option,
+    check_threads,
+    check_weights,
+)
+from parzen.kde import KDE
+from parzen.kernels import NAMED
+from parzen.search._holdout import make_folds
+
+
+class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A supervised linear projection that sees whole densities, where LDA sees only means.
+
+    It maximises an orthogonal-series estimate of the Patrick-Fischer distance between the
+    projected classes. Followed by `PNNClassifier` in a pipeline, it is PF-Bayes.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+        Any number up to that of the features, however few the classes.
+    basis : {"hermite", "trigonometric"}, default="hermite"
+    order : int or "auto", default="auto"
+        The highest degree or harmonic on each axis, up to 64. "auto" takes the simplest of LDA, 2,
+        4 and 8 that three-fold cross-validation cannot tell from the best.
+    criterion : {"normalized", "l2"}, default="normalized"
+        "l2" is the paper's distance, made unbiased and extended to any classes. "normalized"
+        divides by the overall density, so that sparse regions count too.
+    priors : "uniform", array-like or dict by label, optional
+        By default, the classes' frequencies.
+    n_threads : int, optional
+    random_state : int or RandomState, optional
+        Seeds some of the starting directions. None is the same as 0.
+    verbose : bool, default=False
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        ``transform(X)`` is ``(X - mean_) @ components_.T``: nearly uncorrelated, of variance at
+        most 1. Rows beyond the rank of X are zero.
+    mean_ : ndarray of shape (n_features,)
+    order_ : int
+        0 if LDA's directions were kept.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from parzen import PNNClassifier, datasets
+    >>> X, y = datasets.make_hidden_modes(2000, random_state=0)
+    >>> model = make_pipeline(PatrickFischerProjection(), PNNClassifier()).fit(X[:1000], y[:1000])
+    >>> model.score(X[1000:], y[1000:]) > 0.88
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        basis: str = "hermite",
+        order: int | str = "auto",
+        criterion: str = "normalized",
+        priors: Any = None,
+        n_threads: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.basis = basis
+        self.order = order
+        self.criterion = criterion
+        self.priors = priors
+        self.n_threads = n_threads
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @atomic
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the directions. Weights are frequencies."""
+        check_option("basis", self.basis, BASES)
+        check_option("criterion", self.criterion, ["normalized", "l2"])
+        check_threads(self.n_threads)
+        if isinstance(self.order, str):
+            check_option("order, if text,", self.order, ["auto"])
+        order = None if self.order == "auto" else check_count("order", self.order, high=64)
+        X = check_features(self, X, reset=True, dtype=np.float64)
+        y, weights = check_labels(y, X), check_weights(sample_weight, len(X))
+        if check_count("n_components", self.n_components) > X.shape[1]:
+            raise ValueError(f"n_components={self.n_components}, but n_features={X.shape[1]}.")
+        self.classes_ = np.unique(y[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError("y holds only 1 class, so there is nothing to separate.")
+
+        codes = np.searchsorted(self.classes_, y)
+        task = Task(X, codes, weights, None, NAMED["gaussian"], labels=self.classes_.tolist())
+        rows = make_folds(task, "resubstitution")[0].patterns  # distinct, and in a fixed order
+        totals = np.bincount(rows.y, rows.weights)
+        priors = np.maximum(check_priors(self.priors, self.classes_, totals), 1e-12)
+        rows = rows._replace(weights=rows.weights * (priors / totals)[rows.y])
+        with (
+            serial_blas(),
+            progress("PatrickFischerProjection", 1 if order else 4, self.verbose) as advance,
+        ):
+            self.mean_, whiten, tame = whitening(rows.X, rows.weights)
+            # Outliers stay, since they may be a class; but too near to swamp any moment.
+            Z = np.nan_to_num((rows.X - self.mean_) @ whiten.T).clip(-1e100, 1e100)
+            norms = np.linalg.norm(Z, axis=1)
+            Z[~tame] *= np.minimum(1, norms[tame].max() / (norms[~tame, None] + 1e-300))
+            d, rng = (
+                min(self.n_components, len(whiten)),
+                np.random.default_rng(as_seed(self.random_state)),
+            )
+            pursuit = Pursuit(
+                d, self.basis, self.criterion, rng, thread_count(self.n_threads), advance
+            )
+            W, self.order_ = pursuit.run(rows._replace(X=Z), order)
+            self.components_ = np.zeros((self.n_components, X.shape[1]))
+            skew = (Z @ W.T).T ** 3 @ rows.weights  # a sign that the features' units do not affect
+            self.components_[:d] = np.where(skew < 0, -1, 1)[:, None] * W @ whiten
+        self._n_features_out = self.n_components
+        return self
+
+    @blockwise
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The projected rows, in float64."""
+        return self._project(X)
+
+    def _project(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return matmul(check_features(self, X, reset=False) - self.mean_, self.components_.T)
+
+    def plot(self, X: ArrayLike, y: ArrayLike, ax: Any = None) -> Any:
+        """Draw each class's density along one component, or its rows in the first two."""
+        Y = self._project(X)
+        y, names = check_labels(y, Y), self.get_feature_names_out()
+        ax, classes, handles = _plotting.axes(ax), np.unique(y), []
+        for k, (label, style) in enumerate(zip(classes, _plotting.line_styles(), strict=False)):
+            rows = Y[y == label]
+            if Y.shape[1] > 1:
+                marker = _plotting.MARKERS[k % len(_plotting.MARKERS)]
+                handles.append(
+                    ax.scatter(*rows.T[:2], s=14, alpha=0.6, marker=marker, linewidths=0)
+                )
+            elif np.ptp(rows) > 0:
+                handles.append(KDE().fit(rows).plot(ax, **style).lines[-1])
+            else:
+                handles.append(ax.axvline(rows[0, 0], color=f"C{k}", **style))
+        ax.set(xlabel=names[0], ylabel=names[1] if len(names) > 1 else "Density")
+        _plotting.legend(ax, handles, list(classes), title="Class", ncols=1 + len(classes) // 14)
+        return ax
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
