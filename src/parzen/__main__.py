@@ -4,7 +4,9 @@ from time import perf_counter
 
 import numpy as np
 from sklearn import datasets
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 
 import parzen
 from parzen.search import Grid
@@ -46,11 +48,32 @@ def kernels() -> None:
     print(parzen.compare_kernels(*datasets.load_wine(return_X_y=True), kernels=chosen))
 
 
+def density() -> None:
+    x = np.random.default_rng(0).exponential(size=100_000)
+    started = perf_counter()
+    kde = parzen.KDE(support=(0, None)).fit(x)
+    print(f"\nKDE of 100,000 exponential values, in {1e3 * (perf_counter() - started):.0f} ms")
+    print(f"  density {kde.pdf(0):.3f} at the edge (true: 1), median {kde.ppf(0.5):.3f} (0.693)")
+
+
+def stability() -> None:
+    X, y = parzen.datasets.make_hidden_modes(600, random_state=0)
+    projections = {
+        "LDA-Bayes": LinearDiscriminantAnalysis(),
+        "PF-Bayes": parzen.PatrickFischerProjection(),
+    }
+    models = {k: make_pipeline(v, parzen.PNNClassifier(Grid())) for k, v in projections.items()}
+    print("\ncompare_stability on two classes with the same means and variances")
+    print(parzen.compare_stability(models, X, y, cv=10))
+
+
 def main() -> None:
     parzen.show_config()
     classification()
     regression()
     kernels()
+    density()
+    stability()
 
 
 if __name__ == "__main__":

@@ -34,10 +34,14 @@ class Space:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """Without a warp or a matrix this is X itself, whose differences the engine keeps exact."""
         Z = self.smoothing.warp(X)
+        return self.round(Z, check=Z is not X)
+
+    def round(self, Z: np.ndarray, check: bool = False) -> np.ndarray:
+        """From warped features."""
         if self.whitening is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                Z = matmul((Z - self.origin) / self.sigma, self.whitening)
-        if Z is not X and not np.isfinite(Z).all():
+                Z, check = matmul((Z - self.origin) / self.sigma, self.whitening), True
+        if check and not np.isfinite(Z).all():
             raise ValueError("X holds values so large, in units of sigma, that they overflow.")
         return Z
 
@@ -60,6 +64,8 @@ class Layer:
         allow for the change in each kernel's mass.
     targets : ndarray of shape (n_rows, n_targets), optional
         For `regress`.
+    means : ndarray, optional
+        Each group's mean warped row, if X is only a part of the rows.
     """
 
     def __init__(
@@ -72,13 +78,16 @@ class Layer:
         groups: np.ndarray | None = None,
         widths: np.ndarray | None = None,
         targets: np.ndarray | None = None,
+        means: np.ndarray | None = None,
     ) -> None:
         self.space, self.precision, p = Space(smoothing, X), X.dtype, X.shape[1]
         centres = self.space(X)
         if groups is None:
             groups = np.zeros(len(X), np.int8)
         elif smoothing.pull:
-            means = group_means(centres, groups, weights)
+            means = (
+                group_means(centres, groups, weights) if means is None else self.space.round(means)
+            )
             centres = centres + smoothing.pull * (means[groups] - centres)
 
         # Added to a group's log sum, this gives its log density in the warped space.
@@ -98,12 +107,14 @@ class Layer:
         self.patterns = Patterns(centres, scale, groups, weights, stretch=stretch, values=values)
 
     @classmethod
-    def for_task(cls, task: Task, smoothing: Smoothing) -> "Layer":
+    def for_task(cls, task: Task, smoothing: Smoothing, means: np.ndarray | None = None) -> "Layer":
         if task.labels is None:
             return cls(task.X, task.weights, smoothing, task.kernel, targets=task.y)
         widths = np.array([smoothing.widths.get(label, 1.0) for label in task.labels])
         by_row = widths[task.y] if smoothing.widths else None
-        layer = cls(task.X, task.weights, smoothing, task.kernel, groups=task.y, widths=by_row)
+        layer = cls(
+            task.X, task.weights, smoothing, task.kernel, groups=task.y, widths=by_row, means=means
+        )
         layer.log_height -= task.X.shape[1] * np.log(widths)
         layer.offsets += [smoothing.offsets.get(label, 0.0) for label in task.labels]
         return layer
@@ -142,7 +153,7 @@ class Layer:
             for block in self.patterns.blocks(Z, self.knots, dtype=dtype, n_threads=n_threads):
                 if dtype == FLOAT32:
                     self._redo_far_rows(block, Z, n_threads)
-                yield self.checked(block._replace(rows=rows[block.rows]))
+                yield checked(block._replace(rows=rows[block.rows]))
 
     def _redo_far_rows(self, block: Block, Z: np.ndarray, n_threads: int | None) -> None:
         """Far from every pattern, float32 cannot tell the groups apart, or overflows."""
@@ -152,12 +163,18 @@ class Layer:
                 block.sums[..., far[exact.rows]] = exact.sums
                 block.nearest[:, far[exact.rows]] = exact.nearest
 
+    def unchecked(self, X: np.ndarray, n_threads: int | None) -> Iterator[Block]:
+        """Blocks in float64, in which a distance that overflows is a sum of 0 and no error."""
+        for rows, Z in self.batches(X):
+            for block in self.patterns.blocks(Z, self.knots, n_threads=n_threads):
+                yield block._replace(rows=rows[block.rows])
+
     def columns(self, X: np.ndarray, n_threads: int | None, largest: int = 0) -> Iterator[Block]:
         """Blocks in float64 with means of the values, or with the largest shares."""
         for rows, Z in self.batches(X):
             for block in self.patterns.blocks(Z, self.knots, largest=largest, n_threads=n_threads):
                 block = self.patterns.reach_all(block, Z, None, n_threads)
-                yield self.checked(block._replace(rows=rows[block.rows]))
+                yield checked(block._replace(rows=rows[block.rows]))
 
     def regress(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """The local fit of the targets at each row of X."""
@@ -171,10 +188,11 @@ class Layer:
                 predictions[block.rows] = self.linear.predict(means, queries, [self.ridge])[0]
         return predictions
 
-    def checked(self, block: Block) -> Block:
-        if block.nearest.max() == np.inf and (lost := np.isinf(block.nearest).all(axis=0)).any():
-            raise ValueError(
-                f"Row {np.asarray(block.rows)[lost].min()} of X is so many sigmas from every "
-                f"training row that the squared distance overflows."
-            )
-        return block
+
+def checked(block: Block) -> Block:
+    if block.nearest.max() == np.inf and (lost := np.isinf(block.nearest).all(axis=0)).any():
+        raise ValueError(
+            f"Row {np.asarray(block.rows)[lost].min()} of X is so many sigmas from every "
+            f"training row that the squared distance overflows."
+        )
+    return block

@@ -65,9 +65,11 @@ def median_and_deviation(
     return medians, deviations
 
 
-def group_sums(X: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def group_sums(
+    X: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_groups: int = 0
+) -> np.ndarray:
     """Weighted sums of rows, by group code."""
-    return np.stack([np.bincount(groups, weights * column) for column in X.T], axis=1)
+    return np.stack([np.bincount(groups, weights * column, n_groups) for column in X.T], axis=1)
 
 
 def group_means(X: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:

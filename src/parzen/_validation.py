@@ -80,7 +80,7 @@ def _bad_columns(X: Any, names: list[Any]) -> list[Any]:
     return bad
 
 
-def check_labels(y: ArrayLike | None, X: np.ndarray) -> np.ndarray:
+def check_labels(y: ArrayLike | None, X: ArrayLike) -> np.ndarray:
     """Class labels as a vector, in the type they came in."""
     _require_target(y)
     labels = np.asarray(y)  # scikit-learn would turn pandas's nullable types into floats

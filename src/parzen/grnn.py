@@ -9,6 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from parzen._base import atomic
 from parzen._core.sums import Block
+from parzen._lazy import blockwise
 from parzen._local_linear import EXACT
 from parzen._model import ParzenModel
 from parzen._store import Rows
@@ -120,6 +121,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenModel):
     def _log_group_shares(self, block: Block) -> np.ndarray:
         return np.zeros_like(block.nearest)
 
+    @blockwise
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The local fit's value at each row of X."""
         X = self._queries(X)

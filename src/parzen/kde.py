@@ -15,6 +15,7 @@ from parzen._density.grid import density_grid
 from parzen._density.mixture import Mixture
 from parzen._density.plot import plot_density
 from parzen._density.support import check_support, check_within
+from parzen._lazy import blockwise
 from parzen._validation import (
     as_generator,
     by_feature_name,
@@ -128,6 +129,7 @@ class KDE(DensityMixin, Estimator):
             self.bandwidth_ = sigma.copy()
         return self
 
+    @blockwise
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The log density at each row of X, or at each point of an array that `grid` returned."""
         check_is_fitted(self)
@@ -144,6 +146,7 @@ class KDE(DensityMixin, Estimator):
         logs = self._mixture.exact.log_density(X, self.n_threads)
         return logs if shape is None else logs.reshape(shape)[()]
 
+    @blockwise
     def pdf(self, X: ArrayLike) -> np.ndarray:
         """The density at each row of X."""
         return np.exp(self.score_samples(X))

@@ -14,6 +14,7 @@ from parzen._base import atomic
 from parzen._core import taylor
 from parzen._core.runtime import thread_count
 from parzen._core.sums import Block
+from parzen._lazy import blockwise
 from parzen._model import ParzenModel
 from parzen._store import Rows, Store
 from parzen._task import Task
@@ -206,6 +207,7 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         return block.sums[0] + self._layer.log_height[:, None]
 
     @available_if(_has_density)
+    @blockwise
     def class_log_density(self, X: ArrayLike) -> np.ndarray:
         """The logarithm of each class's Parzen density, by (row, class)."""
         X = self._queries(X)
@@ -213,6 +215,7 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         table += self.smoothing_.log_jacobian(X)[:, None]
         return table
 
+    @blockwise
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         """Each class's activation f(x) as the paper prints it, by (row, class).
 
@@ -256,16 +259,19 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         return _decision.log_posterior(self._log_joint(block))
 
     @available_if(_has_density)
+    @blockwise
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Log posterior probabilities, by (row, class). They do not underflow."""
         return self._by_row(self._queries(X), self._log_group_shares, -np.inf)
 
     @available_if(_has_density)
+    @blockwise
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Posterior probabilities, by (row, class). They stop short of underflowing to 0."""
         X = self._queries(X)
         return self._by_row(X, lambda b: _decision.posterior(self._log_joint(b)), 0)
 
+    @blockwise
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of least expected loss: by default, the most probable.
 

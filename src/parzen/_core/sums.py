@@ -228,7 +228,7 @@ class Patterns:
                 n_threads,
             )
             if firsts is not None:
-                sums, nearest, columns = _merge_pieces(sums, nearest, columns, firsts)
+                sums, nearest, columns = merge_pieces(sums, nearest, columns, firsts)
             if family == Profile.COUNT:
                 sums *= self.unit_weight
             elif self.unit_weight != 1:
@@ -260,9 +260,10 @@ class Patterns:
         return block
 
 
-def _merge_pieces(
+def merge_pieces(
     sums: np.ndarray, nearest: np.ndarray, columns: np.ndarray, firsts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Join each run of groups, from one of `firsts` to the next, into one."""
     totals = np.logaddexp.reduceat(sums, firsts, axis=1)
     if columns.size:
         spread = totals.repeat(np.diff(firsts, append=len(nearest)), axis=1)

@@ -108,9 +108,8 @@ class Mixture:
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
         layer, log_height = self._layer
         logs = np.empty(len(Y))
-        for rows, Z in layer.batches(Y):
-            for block in layer.patterns.blocks(Z, layer.knots, n_threads=n_threads):
-                logs[rows[block.rows]] = block.sums[0, 0]
+        for block in layer.unchecked(Y, n_threads):
+            logs[block.rows] = block.sums[0, 0]
         return logs + log_height
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:

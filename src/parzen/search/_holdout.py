@@ -48,7 +48,7 @@ class Fold:
         )
 
     def thirds(self, stratify: bool) -> Iterator[tuple["Fold", "Fold"]]:
-        """Pairs of this fold without a third of its tags, and that third scored against the rest."""
+        """Pairs: this fold without a third of its tags, and that third against the rest."""
         patterns, queries = self.patterns, self.queries
         if patterns.tags is None or queries.tags is None:
             return

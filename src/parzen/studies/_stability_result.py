@@ -1,0 +1,129 @@
+"""Summaries and pictures of classifiers' error rates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from parzen import _plotting
+from parzen.kde import KDE
+from parzen.studies._table import Study, Table
+
+FEW_VALUES = 5  # distinct error rates, up to which no curve is drawn
+
+
+class Difference(NamedTuple):
+    """One estimator's mean error less another's, with a 95% interval and a two-sided p-value."""
+
+    mean: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StabilityComparison(Study):
+    """What `compare_stability` found. Errors are shares, from 0 to 1.
+
+    Attributes
+    ----------
+    errors : dict of ndarray
+        By name, the error rate on each split or test set, in order.
+    disagreement : dict of float
+        By name; NaN if it was not measured.
+    test_sizes : ndarray
+    overlap : float
+        Test rows for each training row; 0 under ``test_sets``.
+    """
+
+    errors: dict[Any, np.ndarray]
+    disagreement: dict[Any, float]
+    test_sizes: np.ndarray
+    overlap: float
+
+    def compare(self, first: Any, second: Any) -> Difference:
+        """A paired t-test, with Nadeau and Bengio's allowance for overlapping training sets."""
+        gaps = self.errors[first] - self.errors[second]
+        mean, law = float(gaps.mean()), stats.t(len(gaps) - 1)
+        error = float(np.sqrt((1 / len(gaps) + self.overlap) * gaps.var(ddof=1)))
+        p_value = float(2 * law.sf(abs(mean) / error)) if error else float(mean == 0)
+        margin = float(law.ppf(0.975)) * error
+        return Difference(mean, mean - margin, mean + margin, p_value)
+
+    def summary(self) -> Table:
+        """A row for each estimator.
+
+        ``mean``, ``variance``
+            Of the error rate.
+        ``noise_variance``
+            What test sets of these sizes would give a fixed classifier: mean (1 − mean) / size.
+        ``disagreement``
+            How often two fits give the same row different labels.
+        ``difference``, ``p_value``
+            From `compare`, against the estimator of least mean error.
+        """
+        names, errors = list(self.errors), np.array(list(self.errors.values()))
+        means = errors.mean(axis=1)
+        differences = [self.compare(name, names[means.argmin()]) for name in names]
+        return Table(
+            estimator=np.array([str(name) for name in names]),
+            mean=means,
+            variance=np.where(np.ptp(errors, axis=1) > 0, errors.var(axis=1, ddof=1), 0),
+            noise_variance=means * (1 - means) * np.mean(1 / self.test_sizes),
+            disagreement=np.array(list(self.disagreement.values())),
+            difference=np.array([difference.mean for difference in differences]),
+            p_value=np.array([difference.p_value for difference in differences]),
+        )
+
+    @property
+    def _step(self) -> float:
+        """One wrong row, as an error rate."""
+        return 1 / int(np.median(self.test_sizes))
+
+    def _on_lattice(self, name: Any) -> np.ndarray:
+        """Folds differ by a row in size, which would split each count of errors into two values."""
+        errors = self.errors[name]
+        if np.ptp(self.test_sizes) > 0.05 * self.test_sizes.min() + 1:
+            return errors
+        return np.minimum(np.rint(errors / self._step) * self._step, 1)
+
+    @cached_property
+    def densities(self) -> dict[Any, KDE]:
+        """By name, the error rate's density, from the paper's kernel-diffeomorphism plug-in.
+
+        The paper's logarithm cannot take an error of 0, so then ``boundary="auto"`` is used. Errors
+        that are all the same get a kernel half a row wide.
+        """
+        found = {}
+        for name in self.errors:
+            errors = self._on_lattice(name)
+            kde = KDE("iterative", support=(0, 1), boundary="log" if errors.all() else "auto")
+            if not np.ptp(errors):
+                kde.set_params(bandwidth=self._step / 2, boundary="reflect")
+            found[name] = kde.fit(errors)
+        return found
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the densities together, and return the axes.
+
+        An error rate that takes only a few values, or is mostly 0, gets a stem at each value, as
+        high as a histogram's bar one wrong row wide would be.
+        """
+        ax, handles = _plotting.axes(ax), []
+        for k, (name, style) in enumerate(zip(self.errors, _plotting.line_styles(), strict=False)):
+            errors, kde, color = self._on_lattice(name), self.densities[name], f"C{k}"
+            values, counts = np.unique_counts(errors)
+            if len(values) <= FEW_VALUES or np.mean(errors == 0) > 0.5:
+                heights = counts / len(errors) / self._step
+                ax.vlines(values, 0, heights, color=color, **style)
+                marker = {"marker": _plotting.MARKERS[k % len(_plotting.MARKERS)], "markersize": 8}
+                handles += ax.plot(values, heights, color=color, ls="", fillstyle="none", **marker)
+            else:
+                x = np.linspace(*kde.ppf([0.0005, 0.9995]), 400)
+                handles += ax.plot(x, kde.pdf(x), color=color, **style)
+        ax.set_ylim(bottom=0)
+        ax.set(xlabel="Error rate", ylabel="Density")
+        _plotting.legend(ax, handles, list(self.errors), handlelength=3.5)
+        return ax

@@ -1,0 +1,121 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from parzen import KDE, PNNClassifier, compare_stability
+from parzen.studies import StabilityComparison
+
+MODELS = {"Bayes": GaussianNB(), "tree": DecisionTreeClassifier(random_state=0)}
+
+
+def test_errors_are_cross_val_scores_and_the_summary_follows(table):
+    X, y, _ = table
+    result = compare_stability(MODELS, X, y, random_state=3)
+    cv = RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=3)
+    for name, model in MODELS.items():
+        np.testing.assert_array_equal(result.errors[name], 1 - cross_val_score(model, X, y, cv=cv))
+    tree, gaps = result.to_frame().loc["tree"], result.errors["tree"] - result.errors["Bayes"]
+    assert tree["variance"] == pytest.approx(result.errors["tree"].var(ddof=1))
+    assert tree["noise_variance"] == pytest.approx(tree["mean"] * (1 - tree["mean"]) / 15)
+    t = gaps.mean() / np.sqrt((1 / 100 + 1 / 9) * gaps.var(ddof=1))
+    assert tree["p_value"] == pytest.approx(2 * stats.t.sf(t, 99))
+    kde = result.densities["tree"]
+    assert isinstance(kde, KDE)
+    assert kde.sample(9999, 0).mean() == pytest.approx(tree["mean"], abs=0.02)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_disagreement(table, repeats):
+    X, y, _ = table
+    splits = list(
+        RepeatedStratifiedKFold(n_splits=3, n_repeats=repeats, random_state=0).split(X, y)
+    )
+    answers = [MODELS["Bayes"].fit(X[train], y[train]).predict(X) for train, _ in splits]
+    differ = [
+        (a != b)[np.intersect1d(s[1], t[1]) if repeats > 1 else slice(None)]
+        for (a, s), (b, t) in itertools.combinations(zip(answers, splits, strict=True), 2)
+    ]
+    result = compare_stability(MODELS, X, y, cv=splits)
+    assert result.disagreement["Bayes"] == pytest.approx(np.concatenate(differ).mean())
+    quick = compare_stability(MODELS, X, y, cv=splits, disagreement=False)
+    assert np.isnan(quick.disagreement["Bayes"])
+    np.testing.assert_array_equal(quick.errors["tree"], result.errors["tree"])
+
+
+def test_the_papers_protocol(table):
+    X, y, _ = table
+    sets = [(X[i : i + 20], y[i : i + 20]) for i in range(50, 150, 20)]
+    result = compare_stability(MODELS, X[:50], y[:50], test_sets=iter(sets))
+    model = GaussianNB().fit(X[:50], y[:50])
+    np.testing.assert_array_equal(result.errors["Bayes"], [1 - model.score(*s) for s in sets])
+    expected = stats.ttest_rel(result.errors["tree"], result.errors["Bayes"]).pvalue
+    assert result.compare("tree", "Bayes").p_value == pytest.approx(expected)
+
+
+def test_n_jobs_changes_nothing_even_for_unseeded_estimators(table, capsys):
+    models = {"guess": DummyClassifier(strategy="uniform"), "PNN": PNNClassifier()}
+    one, two = (compare_stability(models, *table[:2], cv=4, n_jobs=n, verbose=True) for n in (1, 2))
+    pd.testing.assert_frame_equal(one.to_frame(), two.to_frame())
+    assert models["guess"].random_state is None
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_pipelines_and_groups(table, frame):
+    X, y = frame(dict(zip("abcd", table[0].T, strict=True))), np.array(list("xyz"))[table[1]]
+    model = make_pipeline(make_column_transformer(("passthrough", ["a", "c"])), GaussianNB())
+    options = {"cv": GroupKFold(4), "groups": np.arange(150) // 7}
+    result = compare_stability({"m": model}, X, y, **options)
+    np.testing.assert_array_equal(result.errors["m"], 1 - cross_val_score(model, X, y, **options))
+
+
+def test_the_default_splitter_keeps_groups_apart(rng):
+    X, y = rng.normal(size=(40, 3)).repeat(4, axis=0), rng.integers(2, size=40).repeat(4)
+    result = compare_stability({"tree": MODELS["tree"]}, X, y, groups=np.arange(160) // 4)
+    assert result.errors["tree"].mean() > 0.25
+
+
+def test_precomputed_kernels(table):
+    K, y, model = table[0] @ table[0].T, table[1], SVC(kernel="precomputed")
+    result = compare_stability({"SVC": model}, K, y, cv=KFold(3))
+    np.testing.assert_array_equal(
+        result.errors["SVC"], 1 - cross_val_score(model, K, y, cv=KFold(3))
+    )
+
+
+@pytest.mark.parametrize("broken", [PNNClassifier(-1), LinearRegression(), "text"])
+def test_a_failing_estimator_is_named(table, broken):
+    with pytest.raises(ValueError, match="'odd one'"):
+        compare_stability({**MODELS, "odd one": broken}, *table[:2], cv=2)
+
+
+def test_zeros_and_few_values_are_drawn_as_they_are(pyplot, rng):
+    errors = {
+        "$x_$": np.zeros(100),
+        "_a": np.r_[np.zeros(90), np.full(10, 0.02)],
+        "<b>": rng.binomial(50, 0.04, 100) / 50,
+        "all wrong": np.ones(100),
+    }
+    result = StabilityComparison(errors, dict.fromkeys(errors, 0.0), np.full(100, 50), 1 / 9)
+    assert result.summary()["variance"][[0, 3]].tolist() == [0, 0]
+    assert result.summary()["p_value"][[0, 3]].tolist() == [1, 0]
+    assert result.densities["$x_$"].cdf(0.02) > 0.95
+    ax = result.plot()
+    ax.figure.canvas.draw()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(errors)
+    np.testing.assert_allclose(ax.lines[1].get_xydata(), [[0, 45], [0.02, 5]])
+    assert np.trapezoid(*ax.lines[2].get_data()[::-1]) == pytest.approx(1, abs=0.01)
+    assert "&lt;b&gt;" in result._repr_html_()
+    assert "<b>" in repr(result)

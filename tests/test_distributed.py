@@ -1,0 +1,124 @@
+"""Dask, on worker processes of our own on the loopback interface."""
+
+import os
+import time
+
+import dask
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+from parzen import KDE, GRNNRegressor, PatrickFischerProjection, PNNClassifier, compare_stability
+from parzen.distributed import ShardedGRNNRegressor, ShardedPNNClassifier
+from parzen.search import Grid
+
+import oracles
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        LocalCluster(processes=True, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def cluster(client):
+    with client.as_current(), dask.config.set(scheduler=client):
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (PNNClassifier(), "predict"),
+        (PNNClassifier(), "predict_proba"),
+        (GRNNRegressor(), "predict"),
+        (KDE(), "pdf"),
+        (PatrickFischerProjection(2), "transform"),
+    ],
+)
+def test_a_fitted_model_is_lazy_on_a_dask_array(cluster, table, model, method):
+    X, y, queries = table
+    call = getattr(model := clone(model).fit(X, y), method)
+    expected, lazy = call(queries), call(da.from_array(queries, chunks=((15, 0, 25), 2)))
+    model.fit(X[:30], y[:30])
+    assert isinstance(lazy, da.Array)
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(lazy.compute(), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [PNNClassifier(priors="uniform", loss=[1, 3, 1]), PNNClassifier(0.2, kernel="tophat")],
+    ids=["learned", "compact"],
+)
+def test_shards_answer_as_one_model(cluster, table, rng, model):
+    order = np.argsort(table[1])  # so most shards lack some class
+    X, y, queries = table[0][order], np.array(list("abc"))[table[1][order]], table[2] * 5
+    weights = rng.random(150) * (np.arange(150) >= 15)
+    sharded = ShardedPNNClassifier(model, n_sampled=60).fit(da.from_array(X, chunks=15), y, weights)
+    whole = clone(model).set_params(sigma=sharded.smoothing_).fit(X, y, weights)
+    lazy = da.from_array(queries, chunks=25)
+    for method in ("class_log_density", "predict_log_proba", "predict_proba"):
+        oracles.assert_contract(
+            getattr(sharded, method)(lazy).compute(), getattr(whole, method)(queries)
+        )
+    np.testing.assert_array_equal(sharded.predict(queries), whole.predict(queries))
+
+
+def test_sharded_regression(cluster, table):
+    X, y, queries = table[0], np.sin(table[0][:, :2]), table[2]
+    sharded = ShardedGRNNRegressor().fit(da.from_array(X, chunks=40), da.from_array(y, chunks=70))
+    whole = GRNNRegressor(sharded.smoothing_).fit(X, y)
+    np.testing.assert_allclose(sharded.predict(queries), whole.predict(queries), atol=1e-9)
+
+
+def test_a_bad_shard_is_named_at_fit(table):
+    X = table[0].copy()
+    X[140, 2] = np.nan
+    with pytest.raises(ValueError, match="column 2"):
+        ShardedPNNClassifier().fit(da.from_array(X, chunks=50), table[1])
+
+
+def test_searches_and_studies_run_through_joblib(cluster, table):
+    X, y, _ = table
+    models, search = (
+        {"PNN": PNNClassifier(Grid(5))},
+        GridSearchCV(PNNClassifier(), {"sigma": [0.1, 1]}),
+    )
+    here = compare_stability(models, X, y, cv=4).errors["PNN"], clone(search).fit(X, y).best_score_
+    with joblib.parallel_config("dask"):
+        np.testing.assert_array_equal(
+            compare_stability(models, X, y, cv=4, n_jobs=-1).errors["PNN"], here[0]
+        )
+        assert search.set_params(n_jobs=-1).fit(X, y).best_score_ == here[1]
+
+
+def test_a_worker_is_lost_in_mid_run(cluster, table, tmp_path):
+    X, y, queries = table
+    sharded = ShardedPNNClassifier(PNNClassifier(1.0)).fit(da.from_array(X, chunks=20).persist(), y)
+
+    def die_once(block, block_id=None, mark=str(tmp_path / "died")):
+        if block_id[0] == 2 and not os.path.exists(mark):
+            time.sleep(0.3)
+            os.mkdir(mark)
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(queries, chunks=(10, 4)).map_blocks(die_once, meta=queries[:0])
+    found = sharded.predict_log_proba(lazy).compute()
+    assert (tmp_path / "died").exists()
+    oracles.assert_contract(found, PNNClassifier(1.0).fit(X, y).predict_log_proba(queries))
