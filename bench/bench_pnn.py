@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 from parzen import PNNClassifier
+from parzen._core import packing
 from parzen.kernels import Sharpened
 
 import peers
-from tables import blobs
+from tables import blobs, read_table
 
 SIGMA = {2: 0.5, 15: 1.0, 64: 1.0, 784: 2.0}  # wide enough that little can be skipped
 
@@ -85,3 +87,18 @@ def test_kernels(race, kernel, p, who):
     model = PNNClassifier(1.0, kernel=kernel if who == "parzen" else who).fit(X, y)
     target = 0.6 if kernel == "exponential" else 0.9
     race(f"kernel {kernel} p={p}", who, partial(model.predict_log_proba, queries), target)
+
+
+@pytest.mark.parametrize("who", ["parzen", "dense"])
+@pytest.mark.parametrize("name", ["shuttle", "letter", "normal, p=15", "normal, p=64"])
+def test_skipping(race, data, monkeypatch, name, who):
+    if who == "dense":
+        monkeypatch.setattr(packing, "MAX_BOXED", 0)
+    if name.startswith("normal"):  # wide enough to be ordered, but not to skip anything
+        model, (X, y, queries) = PNNClassifier(0.9), usual(int(name[-2:]))
+    else:
+        X, queries, y, _ = train_test_split(
+            *read_table(data / f"tabular/{name}.csv.gz"), random_state=0
+        )
+        model = PNNClassifier()
+    race(f"skipping, {name}", who, partial(model.fit(X, y).predict_proba, queries), 1 / 1.05)

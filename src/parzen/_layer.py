@@ -91,8 +91,8 @@ class Layer:
             centres = centres + smoothing.pull * (means[groups] - centres)
 
         # Added to a group's log sum, this gives its log density in the warped space.
-        self.log_height = kernel.log_normaliser(p) - self.space.log_volume
-        self.log_height -= np.log(np.bincount(groups, weights))
+        log_totals = np.log(np.bincount(groups, weights))
+        self.log_height = kernel.log_normaliser(p) - self.space.log_volume - log_totals
         self.offsets = np.zeros_like(self.log_height)
         self.knots = kernel.knots(np.ones(1))[0]
         self.ridge, self.linear, values = smoothing.ridge, None, targets

@@ -29,7 +29,7 @@ def blockwise(method: Method) -> Method:
     def run(self: Any, X: Any) -> Any:
         if not is_dask_array(X):
             return method(self, X)
-        import dask
+        import dask.array
 
         # Checks the features now, and shows the type and width of the result.
         empty = method(self, np.zeros((1, *X.shape[1:])))[:0]

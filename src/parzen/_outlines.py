@@ -64,7 +64,7 @@ def _traced(images: np.ndarray, first: int) -> Iterator[np.ndarray]:
 
     # Only the box around the ink is traced, with a margin of ground that closes every outline.
     images = np.pad(images, ((0, 0), (1, 1), (1, 1)))
-    rows, columns = ((images >= 0.5).any(axis=axis) for axis in (2, 1))
+    rows, columns = (images.max(axis=axis) >= 0.5 for axis in (2, 1))
     boxes = [ink[:, ::side].argmax(axis=1) - 1 for ink in (rows, columns) for side in (1, -1)]
     height, width = images.shape[1:]
     for image, (top, bottom, left, right) in zip(images, np.transpose(boxes).tolist(), strict=True):

@@ -37,7 +37,7 @@ def check_features(
             estimator.n_features_in_ = X.shape[1]
         return X
     with naming_columns(X, None if reset else getattr(estimator, "feature_names_in_", None)):
-        return np.require(validate_data(estimator, X, reset=reset, dtype=dtype), None, "AE")
+        return np.require(validate_data(estimator, X, reset=reset, dtype=dtype), None, ["A", "E"])
 
 
 def check_table(X: ArrayLike) -> np.ndarray:

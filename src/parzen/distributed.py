@@ -61,7 +61,7 @@ class _Sharded(Estimator):
         samples = dask.compute(*(dask.delayed(_sample)(shard, share) for shard in self._shards))
         self.estimator_ = model.fit(*map(np.concatenate, zip(*samples, strict=True)))
         self.smoothing_, self.n_features_in_ = model.smoothing_, X.shape[1]
-        self._anchors = None
+        self._anchors: np.ndarray | None = None
 
     def _sums(self, queries: Any) -> Any:
         """The lazy sums of a block of queries over every shard."""
@@ -206,7 +206,7 @@ def _shard_sums(shard: Any, queries: Any, settings: Any, anchors: np.ndarray | N
             )
         layer = Layer.for_task(task, smoothing, None if anchors is None else anchors[present])
         for block in layer.unchecked(queries, n_threads):
-            at = np.ix_(present, block.rows)
+            at = np.ix_(present, np.asarray(block.rows))
             sums[0][at], nearest[at] = block.sums[0], block.nearest
             if classes is None:
                 columns[..., block.rows] = block.columns

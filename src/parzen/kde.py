@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._base import Estimator, atomic
@@ -22,6 +21,7 @@ from parzen._validation import (
     check_count,
     check_features,
     check_option,
+    check_table,
     check_threads,
     check_weights,
 )
@@ -71,6 +71,8 @@ class KDE(DensityMixin, Estimator):
     >>> kde.ppf([0.5]).round(1)
     array([0.7])
     """
+
+    _cache: dict[str, Distribution]
 
     def __init__(
         self,
@@ -140,10 +142,10 @@ class KDE(DensityMixin, Estimator):
         elif ndim > 2:
             shape, X = np.shape(X)[:-1], np.reshape(X, (-1, np.shape(X)[-1]))
         if shape is not None and len(getattr(self, "feature_names_in_", ())) == 1:
-            X = check_array(X, dtype=np.float64, input_name="X")  # one name cannot be mixed up
+            rows = check_table(X)  # one name cannot be mixed up
         else:
-            X = check_features(self, X, reset=False, dtype=np.float64)
-        logs = self._mixture.exact.log_density(X, self.n_threads)
+            rows = check_features(self, X, reset=False, dtype=np.float64)
+        logs = self._mixture.exact.log_density(rows, self.n_threads)
         return logs if shape is None else logs.reshape(shape)[()]
 
     @blockwise
@@ -205,7 +207,7 @@ class KDE(DensityMixin, Estimator):
         density : ndarray of shape (size, ..., size)
         """
         check_is_fitted(self)
-        p, sizes = self.n_features_in_, list(size) if np.ndim(size) else [size]  # type: ignore[arg-type]
+        p, sizes = self.n_features_in_, np.ravel(size)
         if p > 3 or len(sizes) not in (1, p):
             raise ValueError(
                 f"grid takes up to 3 features, and one size or one each; there are {p}."

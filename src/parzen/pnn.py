@@ -159,7 +159,7 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         before = self.classes_
         self.classes_ = _union(_union(before, self._declared), y[weights > 0])
         codes = np.searchsorted(self.classes_, y).clip(max=len(self.classes_) - 1)
-        totals = np.bincount(codes, weights, minlength=len(self.classes_))
+        totals = np.bincount(codes, weights, len(self.classes_)).astype(np.float64)
         totals[np.searchsorted(self.classes_, before)] += self._totals
         self._weigh_classes(totals, self.priors, self.loss)
         return codes

@@ -244,7 +244,7 @@ cdef class Engine:
         out.n_queries, out.n_roots = queries.shape[0], roots.shape[0]
         sums = np.empty((job.n_knots, out.n_roots, out.n_queries))
         nearest = np.empty((out.n_roots, out.n_queries))
-        columns = np.empty((job.n_knots, out.n_roots, n_columns, out.n_queries), self.pack.scale.dtype)
+        columns = np.empty((*sums.shape[:2], n_columns, out.n_queries), self.pack.scale.dtype)
         slots = np.empty_like(columns[0]) if largest else None
         out.sums, out.nearest = <double*>address(sums), <double*>address(nearest)
         out.columns, out.slots = <real*>address(columns), <real*>address(slots)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # NumPy has already asked both the processor and the operating system. It names the same
 # features in two ways, before and from version 2.4.
-_NEEDS = {
+_NEEDS: dict[str, list[set[str]]] = {
     "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
     "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
     "baseline": [set()],

@@ -152,14 +152,14 @@ cdef class Expansion:
     cdef void add_slopes(
         self, const double[:, ::1] by_value, Py_ssize_t axis, Py_ssize_t first, double* out
     ) noexcept nogil:
-        cdef Py_ssize_t term, i, j, n = self.Y.shape[1], size = self.basis.size, period = 1
+        cdef Py_ssize_t term, i, j, _, n = self.Y.shape[1], size = self.basis.size, period = 1
         cdef Py_ssize_t count = min(<Py_ssize_t>RUN, n - first)
         cdef const double* y = &self.Y[axis, first]
         cdef const double* e
         cdef const double* other
         cdef double slope[RUN]
         cdef double factor
-        for i in range(axis + 1, self.basis.n_axes):
+        for _ in range(axis + 1, self.basis.n_axes):
             period *= size
         for term in range(self.basis.n_terms):
             j = term // period % size

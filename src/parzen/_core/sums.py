@@ -242,7 +242,7 @@ class Patterns:
         self, block: Block, queries: np.ndarray, tags: np.ndarray | None, n_threads: int | None
     ) -> Block:
         """Fill the columns of queries that a compact kernel misses from their nearest patterns."""
-        missed = np.isneginf(block.sums).all(axis=1)
+        missed = block.sums.max(axis=1) == -np.inf
         again = np.flatnonzero(missed.any(axis=0))
         if len(again):
             for nearest in self.blocks(

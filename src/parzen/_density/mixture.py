@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -54,7 +54,7 @@ class Mixture:
     @classmethod
     def load(cls, state: dict[str, Any]) -> "Mixture":
         axes = [Axis(*row) for row in state["axes"].tolist()]
-        return cls(**state | {"kernel": as_kernel(state["kernel"]), "axes": axes})
+        return replace(cls(**state), kernel=as_kernel(state["kernel"]), axes=axes)
 
     @cached_property
     def width_range(self) -> tuple[float, float]:

@@ -20,7 +20,7 @@ def view(mixture: Mixture, feature: int, size: int) -> np.ndarray:
     ends = axis.inverse(np.array([(y[near] - reach).min(), (y[near] + reach).max()]))
     if axis.is_warped and high > low:  # a warp can stretch the last kernel's tail without end
         ends = ends.clip(low - 2 * (high - low), high + 2 * (high - low))
-    return np.linspace(*ends, size)
+    return np.linspace(ends[0], ends[1], size)
 
 
 def plot_density(

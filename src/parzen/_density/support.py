@@ -82,7 +82,7 @@ def check_support(support: Any, boundary: str, n_features: int) -> np.ndarray:
     try:
         pairs = support if any(np.ndim(item) for item in support) else [support] * n_features
         edges = np.array([(None, None) if pair is None else pair for pair in pairs], object)
-        edges = np.where(np.equal(edges, [[None]]), [-INF, INF], edges).astype(np.float64)
+        edges = np.where(edges == np.array(None), [-INF, INF], edges).astype(np.float64)
         valid = edges.shape == (n_features, 2) and (edges[:, 0] < edges[:, 1]).all()
     except (TypeError, ValueError):
         valid = False

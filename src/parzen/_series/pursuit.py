@@ -121,7 +121,8 @@ class Pursuit:
 
     def run(self, rows: Side, order: int | None) -> tuple[np.ndarray, int]:
         """The projection and its order, which is chosen if None."""
-        some, known, first = sample(rows, SEARCH_ROWS, stratify=True), [], order
+        some, first = sample(rows, SEARCH_ROWS, stratify=True), order
+        known: list[np.ndarray] = []
         if order is None:
             order, known = self.choose_order(some)
             first = self.orders()[:2][-1]

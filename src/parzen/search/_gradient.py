@@ -192,7 +192,8 @@ class Gradient(Search):
         loss = MetricLoss(fold, self.criterion, task.n_threads)
         # Few rows for each feature are easily fitted, so they need a firmer hold.
         penalty = self.penalty * (1 + ROWS_PER_FEATURE * fold.patterns.X.shape[1] / fold.size)
-        moved, scores, n_steps = np.zeros(fold.patterns.X.shape[1]), [], self.max_iter
+        moved, n_steps = np.zeros(fold.patterns.X.shape[1]), self.max_iter
+        scores: list[float] = []
         if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
             # With everything free at once, many useless features lead to a linear rule that no
             # small step improves. So the features are sifted first.

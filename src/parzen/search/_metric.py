@@ -92,7 +92,7 @@ class MetricLoss:
             Z, own = self.queries.X[rows], self.query_groups[rows]
             # Taking a query out of its class's mean moves that class, or equally the query.
             Q, leaks = project(Z, matrix), project(self.leaks[rows], matrix)
-            plain, moved = Q.astype(dtype), (Q + (1 - keep) * leaks).astype(dtype)
+            plain, moved = np.array([Q, Q + (1 - keep) * leaks], dtype)
             queries = []
             for k, factor in enumerate(narrow.tolist()):
                 mine = np.flatnonzero(own == k)

@@ -42,7 +42,7 @@ class Objective:
         self.ridges = list(ridges) or ([EXACT] if task.degree == 1 else [])
         self.n_queries = sum(len(fold.queries.y) for fold in folds)
         self.progress: Callable[[int], object] = lambda n_scored: None
-        self.dtype = FLOAT64
+        self.dtype: np.dtype = FLOAT64
         self._first = self._pack(folds[0].patterns)
 
     def _pack(self, side: Side) -> tuple[Patterns, np.ndarray, LocalLinear | None]:
@@ -50,7 +50,11 @@ class Objective:
         if self.task.labels is None:
             if self.ridges:
                 linear = LocalLinear(side.X, scale, side.y, side.weights, self.ridges != [EXACT])
-            groups, present, values = None, np.zeros(1), side.y if linear is None else linear.values
+            groups, present, values = (
+                None,
+                np.ones(1, bool),
+                side.y if linear is None else linear.values,
+            )
         else:
             present = np.bincount(side.y, minlength=len(self.task.labels)) > 0
             groups, values = (present.cumsum() - 1)[side.y], None

@@ -104,7 +104,7 @@ class GaussianSums:
         parts = np.split(rows, np.searchsorted(groups, present[1:]))
         Q = np.empty((len(rows), p + 1), self.X.dtype)
         start = 0
-        for k, some in zip(present, parts, strict=True):
+        for k, some in zip(present.tolist(), parts, strict=True):
             Q[start : start + len(some), :p] = chosen = self.queries[k].take(some, axis=0)
             start += len(some)
             moments = self.moments[k].reshape(m, p, -1)

@@ -70,8 +70,7 @@ class MonteCarlo(CandidateSearch):
         scores = score(common.clip(low, high))
         leader, least = np.full(p, common[scores.argmin()]), scores.min()
         for _ in range(self.draws - n_common):
-            moved = rng.random(p) < max(1 / p, 0.1)
-            moved[rng.integers(p)] = True
+            moved = rng.permutation(p) <= rng.binomial(p - 1, 0.1)
             candidate = (leader * np.exp(moved * rng.normal(size=p))).clip(low, high)
             if (value := score(candidate[None])[0]) <= least:
                 leader, least = candidate, value

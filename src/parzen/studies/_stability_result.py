@@ -121,7 +121,7 @@ class StabilityComparison(Study):
                 marker = {"marker": _plotting.MARKERS[k % len(_plotting.MARKERS)], "markersize": 8}
                 handles += ax.plot(values, heights, color=color, ls="", fillstyle="none", **marker)
             else:
-                x = np.linspace(*kde.ppf([0.0005, 0.9995]), 400)
+                x = np.linspace(kde.ppf(0.0005), kde.ppf(0.9995), 400)
                 handles += ax.plot(x, kde.pdf(x), color=color, **style)
         ax.set_ylim(bottom=0)
         ax.set(xlabel="Error rate", ylabel="Density")
