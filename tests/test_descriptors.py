@@ -63,3 +63,13 @@ def test_images(kind):
 def test_errors_name_the_shape(X, message):
     with pytest.raises(ValueError, match=message):
         FourierDescriptors().transform(X)
+
+
+def test_a_tight_crop():
+    crop = np.ones((30, 30))
+    crop[:20, 10:] = 0
+    expected = FourierDescriptors().transform([np.pad(crop, 2)])
+    np.testing.assert_allclose(FourierDescriptors().transform([crop]), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        FourierDescriptors(ink="dark").transform([-crop]), expected, atol=1e-12
+    )

@@ -61,3 +61,10 @@ def test_only_the_papers_form_is_biased(rng):
 def test_errors(X, y, message):
     with pytest.raises(ValueError, match=message):
         patrick_fischer_distance(X, y)
+
+
+def test_narrow_classes_are_resolved_or_warned_of(rng):
+    y, x = np.arange(4000) % 2, rng.normal(size=4000)
+    assert patrick_fischer_distance(x + 100 * y, y) == pytest.approx(0.3756, rel=0.02)
+    with pytest.warns(UserWarning, match="logarithm"):
+        patrick_fischer_distance(np.exp(3 * (x + y)), y)

@@ -67,7 +67,7 @@ def test_a_fitted_model_is_lazy_on_a_dask_array(cluster, table, model, method):
 )
 def test_shards_answer_as_one_model(cluster, table, rng, model):
     order = np.argsort(table[1])  # so most shards lack some class
-    X, y, queries = table[0][order], np.array(list("abc"))[table[1][order]], table[2] * 5
+    X, y, queries = table[0][order], np.array(list("abc"), object)[table[1][order]], table[2] * 5
     weights = rng.random(150) * (np.arange(150) >= 15)
     sharded = ShardedPNNClassifier(model, n_sampled=60).fit(da.from_array(X, chunks=15), y, weights)
     whole = clone(model).set_params(sigma=sharded.smoothing_).fit(X, y, weights)

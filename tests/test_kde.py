@@ -116,7 +116,7 @@ def test_values_on_and_beyond_the_edge():
 def test_support_for_each_feature(rng, p):
     X = np.c_[rng.exponential(size=400), rng.random((400, p - 1)).round(2)]
     kde = KDE(support=[(0, None)] + [(0, 1)] * (p - 1)).fit(X)
-    assert np.isfinite(kde.score_samples(X.clip(0.001, 0.999))).all()
+    assert np.isfinite(kde.score_samples(X)).all()
     assert kde.pdf([[0.5] * (p - 1) + [1.1]]) == 0
     assert (kde.sample(500, 0) >= 0).all()
     if p == 2:
@@ -167,3 +167,24 @@ def test_plots_show_names_as_typed(table, pyplot):
     x, density = kde.plot(label="one").lines[0].get_data()
     np.testing.assert_allclose(density, kde.pdf(x))
     assert x.max() < 20
+
+
+def test_many_bounded_features_keep_their_mass(rng):
+    X = rng.integers(11, size=(50, 5)) / 10
+    kde, points = KDE(0.3, support=(0, 1)).fit(X), rng.random((100_000, 5))
+    density = kde.pdf(points)
+    assert density.mean() == pytest.approx(1, abs=0.01)
+    np.testing.assert_allclose(kde.sample(100_000, 0).T @ np.ones(100_000), density @ points, 0.02)
+
+
+def test_dates_are_refused():
+    dates = pd.Series(pd.to_datetime(["2024-01-01", None, "2024-02-01"]))
+    with pytest.raises(ValueError, match="datetime64"):
+        KDE().fit(dates)
+    with pytest.raises(ValueError, match="Column 'day'"):
+        KDE().fit(pd.DataFrame({"a": [1, 2, 3], "day": dates}))
+
+
+def test_a_plot_finds_a_peak_narrower_than_its_step(rng, pyplot):
+    ax = KDE().fit(np.r_[rng.normal(size=1000), [-9999] * 40]).plot()
+    assert ax.lines[0].get_ydata().max() > 0.3

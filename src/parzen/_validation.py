@@ -50,6 +50,7 @@ def check_table(X: ArrayLike) -> np.ndarray:
 def naming_columns(X: Any, expected: np.ndarray | None) -> Iterator[None]:
     if np.ma.is_masked(X):
         raise ValueError("X has masked values. Drop or impute them first.")
+    refuse_dates(X)
     try:
         with np.errstate(over="ignore", invalid="ignore"):  # finiteness is first tried by a sum
             yield
@@ -64,6 +65,15 @@ def naming_columns(X: Any, expected: np.ndarray | None) -> Iterator[None]:
             raise
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{cause}\n{error}") from None
+
+
+def refuse_dates(X: Any) -> None:
+    """They would be read as counts of whichever unit they happen to be in, and NaT as a number."""
+    types = [X.dtype] if hasattr(X, "dtype") else list(getattr(X, "dtypes", ()))
+    for kind in {kind for kind in types if getattr(kind, "kind", "M") in "mM"}:
+        if str(kind).lower().startswith(("date", "time", "duration")):
+            where = f"Column {X.columns[types.index(kind)]!r}" if hasattr(X, "columns") else "X"
+            raise ValueError(f"{where} is of type {kind}. Convert it to numbers, such as seconds.")
 
 
 def _bad_columns(X: Any, names: list[Any]) -> list[Any]:

@@ -20,8 +20,7 @@ class FourierDescriptors(TransformerMixin, Estimator):
     A shape is an image or a closed contour. From an image, grey or binary, one outline is taken,
     with scikit-image, halfway between its darkest and its lightest value:
 
-    - the ground is whichever side of that level holds most of the border, so ink may be dark or
-      light;
+    - the ink is dark if three quarters of the border are light, and otherwise light;
     - a shape that touches the border is closed along it;
     - of several outlines, the one that encloses most area is kept, so holes and specks are ignored.
 
@@ -35,6 +34,8 @@ class FourierDescriptors(TransformerMixin, Estimator):
     kind : {"magnitude", "complete"}, default="magnitude"
         "magnitude" gives |a_k| / |a₁|, which ignores mirroring too. "complete" keeps the phases,
         as real and imaginary parts; it vanishes for shapes that a half turn leaves unchanged.
+    ink : {"auto", "light", "dark"}, default="auto"
+        Name it for tightly cropped shapes, whose border says nothing about the ground.
     image_shape : (height, width), optional
         Needed only if each image is flattened into a row.
 
@@ -50,10 +51,12 @@ class FourierDescriptors(TransformerMixin, Estimator):
         n_descriptors: int = 14,
         *,
         kind: str = "magnitude",
+        ink: str = "auto",
         image_shape: tuple[int, int] | None = None,
     ) -> None:
         self.n_descriptors = n_descriptors
         self.kind = kind
+        self.ink = ink
         self.image_shape = image_shape
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -64,6 +67,7 @@ class FourierDescriptors(TransformerMixin, Estimator):
     def _columns(self) -> list[tuple[int, str]]:
         """Each column's harmonic, and which part of it."""
         check_option("kind", self.kind, ["magnitude", "complete"])
+        check_option("ink", self.ink, ["auto", "light", "dark"])
         n = check_count("n_descriptors", self.n_descriptors, high=10_000)
         harmonics = [sign * k for k in range(1, n + 2) for sign in (1, -1)][1:]
         parts = ["abs"] if self.kind == "magnitude" else ["real", "imag"]
@@ -78,7 +82,7 @@ class FourierDescriptors(TransformerMixin, Estimator):
         """
         columns = self._columns()
         top = max(2, *(abs(k) for k, _ in columns))
-        batches = _batches(outlines(X, self.image_shape))
+        batches = _batches(outlines(X, self.image_shape, self.ink))
         a = np.hstack([_coefficients(batch, top) for batch in batches])  # a[-k] is harmonic -k
         if len(flat := np.flatnonzero(abs(a[1]) < 1e-9 * abs(a).max(axis=0))):
             raise ValueError(f"Shape {flat[0]} has no first harmonic: its outline crosses itself.")

@@ -1,10 +1,12 @@
 """The Patrick-Fischer distance between two classes."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import iqr
 
 from parzen._core import series
 from parzen._core.runtime import thread_count
@@ -12,7 +14,7 @@ from parzen._series.criterion import BASES, n_functions
 from parzen._statistics import gross_outliers, mean_and_spread
 from parzen._validation import check_count, check_labels, check_option, check_table, check_threads
 
-MAX_TERMS = 2**20
+MAX_TERMS, AUTO_TERMS = 2**20, 2**14
 MAX_ORDER = 200
 
 
@@ -39,8 +41,9 @@ def patrick_fischer_distance(
         Hermite functions of each standardised feature, or sines and cosines over its range.
     order : "auto", int, pair, or dict by label, default="auto"
         The highest degree or harmonic on each axis, up to 200, or one for each class. "auto" takes
-        about 4 √n_rows terms in all, with an order of at least 2. A tensor basis may have 2²⁰
-        terms, so project first if there are more than a few features.
+        about 4 √n_rows terms in all, or more if a class is narrow, and warns if even that cannot
+        resolve it. A tensor basis may have 2²⁰ terms, so project first if there are more than a
+        few features.
     unbiased : bool, default=True
         False gives the paper's equation 4, whose terms i = j make it positive even for identical
         classes. True leaves them out, so its square can be negative; the root is then 0.
@@ -64,14 +67,17 @@ def patrick_fischer_distance(
     if unbiased and counts.min() < 2:
         raise ValueError("The unbiased estimate needs at least two rows of each class.")
     (n, d), hermite = X.shape, basis == "hermite"
-    sizes = [n_functions(basis, m) for m in _orders(order, classes, basis, n, d)]
+    centre, scale = _frame(X, hermite)
+    if isinstance(order, str):
+        check_option("order, if text,", order, ["auto"])
+        order, scale = _resolving((X - centre) / scale, codes, hermite, scale)
+    sizes = [n_functions(basis, m) for m in _orders(order, classes)]
     if max(sizes) ** d > MAX_TERMS:
         raise ValueError(
             f"{max(sizes)} functions on each of {d} features are past the limit of {MAX_TERMS:,} "
             f"terms. Lower the order, or project X first."
         )
 
-    centre, scale = _frame(X, hermite)
     Y, totals, within = ((X - centre) / scale).clip(-1e6, 1e6).T, [], 0.0
     for k, (size, count) in enumerate(zip(sizes, counts.tolist(), strict=True)):
         points, total, squares = Y[:, codes == k], np.zeros(size**d), 0.0
@@ -92,11 +98,29 @@ def patrick_fischer_distance(
     )
 
 
-def _orders(order: Any, classes: np.ndarray, basis: str, n: int, d: int) -> list[int]:
-    if isinstance(order, str):
-        check_option("order, if text,", order, ["auto"])
-        functions = min((4 * math.sqrt(n)) ** (1 / d), MAX_ORDER)
-        return [max(round((functions - 1) / (1 if basis == "hermite" else 2)), 2)] * 2
+def _resolving(
+    Y: np.ndarray, codes: np.ndarray, hermite: bool, scale: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """An order, and units for Hermite functions, that span the rows and resolve each class."""
+    n, d = Y.shape
+    order = max(round(((4 * math.sqrt(n)) ** (1 / d) - 1) / (1 if hermite else 2)), 2)
+    reach = np.quantile(abs(Y), 0.995, axis=0) if hermite else np.full(d, math.pi)
+    widths = np.min([iqr(Y[codes == k], axis=0) / 1.349 for k in (0, 1)], axis=0)
+    narrow = (widths > 0) & (reach > 6 * widths) & (np.bincount(codes).min() >= 20)
+    needed = math.ceil(1.5 * (reach[narrow] / widths[narrow]).max(initial=0))
+    most = min(MAX_ORDER, max(int(AUTO_TERMS ** (1 / d)) // (1 if hermite else 2) - 1, 2))
+    if needed > 2 * most:
+        warnings.warn(
+            f"A class is too narrow for the span of the data: order {most} cannot resolve it, so "
+            f"the distance is underestimated. Take the logarithm of a skewed feature.",
+            stacklevel=3,
+        )
+    if hermite:
+        scale = scale * np.where(narrow, np.sqrt(reach * widths / 3), 1)
+    return min(max(order, 2 * needed), most), scale
+
+
+def _orders(order: Any, classes: np.ndarray) -> list[int]:
     if isinstance(order, dict):
         order = [order.get(label) for label in classes.tolist()]
     orders = list(order) if np.ndim(order) else [order] * 2

@@ -40,7 +40,7 @@ class _Sharded(Estimator):
     def _fit_sample(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         """Check every shard, and fit `model` to a sample of them."""
         as_kernel(model.kernel, density=True)
-        X = by_rows(da.asarray(X))
+        X = by_rows(X if is_dask_array(X) else da.asarray(check_table(X)))
         if X.ndim != 2 or np.isnan(X.shape).any():
             raise ValueError("X must be a 2-D array with known chunks: see compute_chunk_sizes.")
         columns = [
@@ -50,7 +50,7 @@ class _Sharded(Estimator):
         ]
         if any(len(column) != len(X) for column in columns):
             raise ValueError("X, y and sample_weight must have the same number of rows.")
-        arrays = [by_rows(da.asarray(column).rechunk({0: X.chunks[0]})) for column in columns]
+        arrays = [by_rows(_aligned(column, X.chunks[0])) for column in columns]
         blocks = zip(X.chunks[0], *(a.to_delayed().ravel() for a in arrays), strict=True)
         classify, share = (
             isinstance(model, PNNClassifier),
@@ -92,7 +92,7 @@ class _Sharded(Estimator):
             for size, block in zip(queries.chunks[0], queries.to_delayed().ravel(), strict=True)
             if size
         ]
-        result = da.concatenate(blocks)
+        result = da.concatenate(blocks) if blocks else da.from_array(like[:0], chunks=-1)
         return result if is_dask_array(X) else result.compute()
 
 
@@ -165,6 +165,13 @@ class ShardedGRNNRegressor(RegressorMixin, _Sharded):
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         return self._answer(X, _means, self._target_shape, like=np.empty((0, *self._target_shape)))
+
+
+def _aligned(column: Any, rows: tuple[int, ...]) -> Any:
+    if is_dask_array(column):
+        return column.rechunk({0: rows})
+    column = np.asarray(column)
+    return da.from_array(column, chunks=(rows, *column.shape[1:]))
 
 
 # What follows runs on the workers. A shard is (X, y, weights).

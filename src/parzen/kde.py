@@ -24,6 +24,7 @@ from parzen._validation import (
     check_table,
     check_threads,
     check_weights,
+    refuse_dates,
 )
 from parzen.kernels import as_kernel
 
@@ -141,8 +142,8 @@ class KDE(DensityMixin, Estimator):
             shape, X = np.shape(X), _column(X)
         elif ndim > 2:
             shape, X = np.shape(X)[:-1], np.reshape(X, (-1, np.shape(X)[-1]))
-        if shape is not None and len(getattr(self, "feature_names_in_", ())) == 1:
-            rows = check_table(X)  # one name cannot be mixed up
+        if shape is not None and len(getattr(self, "feature_names_in_", ())) == np.shape(X)[1]:
+            rows = check_table(X)  # a vector or a grid has no column names to check
         else:
             rows = check_features(self, X, reset=False, dtype=np.float64)
         logs = self._mixture.exact.log_density(rows, self.n_threads)
@@ -175,6 +176,7 @@ class KDE(DensityMixin, Estimator):
             raise ValueError(
                 f"cdf and ppf need one feature; the density has {self.n_features_in_}."
             )
+        refuse_dates(x)
         values = np.ma.filled(np.asanyarray(x, np.float64), np.nan)
         if np.isnan(values).any():
             raise ValueError(f"{name} contains NaN.")
@@ -243,4 +245,5 @@ def _ndim(X: Any) -> int:
 
 
 def _column(x: Any) -> np.ndarray:
+    refuse_dates(x)
     return np.asanyarray(x).reshape(-1, 1)

@@ -17,6 +17,7 @@ from parzen._progress import progress
 from parzen._series.criterion import BASES
 from parzen._series.pursuit import Pursuit
 from parzen._series.whiten import whitening
+from parzen._statistics import gross_outliers
 from parzen._task import Task
 from parzen._validation import (
     as_seed,
@@ -169,6 +170,10 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
                 handles.append(KDE().fit(rows).plot(ax, **style).lines[-1])
             else:
                 handles.append(ax.axvline(rows[0, 0], color=f"C{k}", **style))
+        if Y.shape[1] > 1 and (wild := gross_outliers(Y[:, :2], 3)) is not None:
+            ax.ignore_existing_data_limits = True  # the view leaves them out
+            ax.update_datalim(Y[~wild.any(axis=1), :2])
+            ax.autoscale_view()
         ax.set(xlabel=names[0], ylabel=names[1] if len(names) > 1 else "Density")
         _plotting.legend(ax, handles, list(classes), title="Class", ncols=1 + len(classes) // 14)
         return ax

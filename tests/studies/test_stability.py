@@ -119,3 +119,9 @@ def test_zeros_and_few_values_are_drawn_as_they_are(pyplot, rng):
     assert np.trapezoid(*ax.lines[2].get_data()[::-1]) == pytest.approx(1, abs=0.01)
     assert "&lt;b&gt;" in result._repr_html_()
     assert "<b>" in repr(result)
+
+
+def test_repeats_of_the_same_folds_are_dropped(table):
+    result = compare_stability(MODELS, *table[:2], groups=np.arange(150) % 8)
+    assert len(result.errors["Bayes"]) == 8
+    assert result.disagreement["Bayes"] > 0

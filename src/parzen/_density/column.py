@@ -115,6 +115,13 @@ class Column:
             return Untied(Column(self.x, counts * (size / counts.sum()), size), 0.0)
         padded = np.pad(self.counts, 1)
         counts = np.minimum(self.counts, 4 * np.maximum(np.maximum(padded[:-2], padded[2:]), 1))
+        if len(counts) < 4:  # too few values to show that they were rounded from a continuum
+            step /= 3
+        elif len(counts) >= 20:  # survey weights and copies make counts noisier than Poisson's
+            noise = np.median(
+                np.diff(counts, 4) ** 2 / np.convolve(counts, [1, 16, 36, 16, 1], "valid")
+            )
+            counts = counts / (noise / 0.455 if noise > 1 else 1)  # the median of chi-squared
         copies = np.rint(counts).clip(1, SPREAD_OVER).astype(np.intp)
         owner = np.arange(len(copies)).repeat(copies)
         place = (np.arange(len(owner)) - (copies.cumsum() - copies)[owner] + 0.5) / copies[owner]

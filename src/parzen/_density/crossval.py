@@ -53,11 +53,21 @@ class HeldOut:
     A row is scored without its copies. Large samples are thinned, and the answer scaled back.
     """
 
-    def __init__(self, Z: np.ndarray, counts: np.ndarray, n_threads: int | None) -> None:
+    def __init__(
+        self,
+        Z: np.ndarray,
+        counts: np.ndarray,
+        n_threads: int | None,
+        steps: np.ndarray | None = None,
+    ) -> None:
+        """`steps` are those of the features' lattices. Their ties would reward narrow kernels."""
         first, copies = distinct_rows(Z)
+        Z = Z[first]
+        if steps is not None and steps.any():
+            Z += steps * np.random.default_rng(0).uniform(-0.5, 0.5, Z.shape)
         counts = np.bincount(copies, counts)
         fifth = np.sort(counts)[-min(5, len(counts))]  # a lone spike must not outvote the rest
-        whole = Side(Z[first], first, np.minimum(counts, 2 * fifth), np.arange(len(first)))
+        whole = Side(Z, first, np.minimum(counts, 2 * fifth), np.arange(len(first)))
         self.patterns = sample(whole, MAX_PATTERNS, stratify=False)
         self.queries = sample(self.patterns, MAX_QUERIES, stratify=False)
         self.shrinkage = (len(self.patterns.y) / len(first)) ** (1 / (Z.shape[1] + 4))

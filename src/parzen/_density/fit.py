@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._core.runtime import thread_count
-from parzen._density.adaptive import adapt_line
+from parzen._density.adaptive import adapt_line, heed_rows
 from parzen._density.column import Column
 from parzen._density.crossval import HeldOut
 from parzen._density.mixture import Mixture, by_feature
 from parzen._density.rules import Selector, normal_reference
-from parzen._density.support import INF, Axis, chosen_axis, fold, given_axis
+from parzen._density.support import Axis, chosen_axis, fold, given_axis
 from parzen._statistics import frequencies
-from parzen.kernels import Kernel
+from parzen.kernels import Gaussian, Kernel
 from parzen.smoothing import Smoothing, as_smoothing
 
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
 AS_PUBLISHED = ["sj", "silverman", "scott"]  # these take ties as they come, as R and SciPy do
 LEAST_STEPS = 0.55  # of a lattice: the narrowest Gaussian whose ripple over it is below 1%
 LONG = 8192  # rows, from which binning a column is faster than sorting it
-MAX_MIRRORED = 4  # features, under boundary="auto"
+MAX_MIRRORED = 4  # features, under boundary="auto", since each multiplies the cost
 
 
 class Request(NamedTuple):
@@ -70,7 +70,12 @@ def _fit(
     p, sharpness = X.shape[1], request.kernel.sharpness
     axes = [given_axis(low, high, request.boundary) for low, high in request.edges.tolist()]
     if rule and request.boundary == "auto":
-        _choose_axes(axes, columns, X)
+        axes = [
+            chosen_axis(axis.low, axis.high, column)
+            if axis != Axis() and len(column.x) > 1
+            else axis
+            for axis, column in zip(axes, columns, strict=True)
+        ]
     Y = by_feature(axes, "warp", X)
     lines = [
         _line(column, axis, rule not in AS_PUBLISHED) if len(column.x) > 1 else None
@@ -88,29 +93,18 @@ def _fit(
     if adaptive and p == 1 and (line := lines[0]):
         h = smoothing.sigma[0] / sharpness
         moves, widths = adapt_line(line.selector.spectrum, h, Y[:, 0])
+        heed_rows(Y[:, 0], counts, h, moves, widths)
         if line.step:
             least = LEAST_STEPS * line.step * np.exp(axes[0].log_slope(X[:, 0]))
             widths = np.maximum(widths, least / h)
         Y = fold(np.add(moves, Y[:, 0], out=moves), *axes[0].mirrors)[:, None]
     mixture = Mixture(np.ascontiguousarray(Y), counts, widths, smoothing, request.kernel, axes)
+    separable = isinstance(request.kernel, Gaussian) and smoothing.correlation is None
+    many = sum(np.isfinite(axis.mirrors).any() for axis in axes) > MAX_MIRRORED if p > 3 else False
+    if many and separable and request.boundary == "auto":
+        mixture = replace(mixture, truncated=True)
     mixture.images  # noqa: B018 - refuses too many now, not at the first use
     return mixture
-
-
-def _choose_axes(axes: list[Axis], columns: list[Column], X: np.ndarray) -> None:
-    """In place. Mirrors multiply the cost, so with many bounded features, X steps off the edges."""
-    bounded = [f for f, axis in enumerate(axes) if axis != Axis() and len(columns[f].x) > 1]
-    for f in bounded:
-        low, high = axes[f][:2]
-        if len(bounded) <= MAX_MIRRORED:
-            axes[f] = chosen_axis(low, high, columns[f])
-        else:
-            x = columns[f].x
-            inner = np.minimum(x - low, high - x)
-            nudge = min(inner[inner > 0].min(initial=INF), (high - low) / 2) / 2
-            X[:, f] = X[:, f].clip(low + nudge, high - nudge)
-            columns[f] = Column.of(x.clip(low + nudge, high - nudge), columns[f].counts)
-            axes[f] = given_axis(low, high, "logit")
 
 
 class Line(NamedTuple):
@@ -147,29 +141,31 @@ def _select(
     selectors, p = [line.selector for line in lines if line], int(varies.sum())
     crossed = rule == "mlcv" or (p > 1 and rule in ("auto", "lscv"))
     h = np.array([getattr(s, "auto" if crossed else rule)() for s in selectors])
+    floors = np.array([selector.floor for selector in selectors])
+    free = (h > 1.05 * floors) | (len(lines) == 1)  # the rest are discrete
     if p > 1:  # each feature's own bandwidth, at the rate and constant of this many dimensions
         sizes = np.array([selector.size for selector in selectors])
         if rule == "scott":
             h *= sizes ** (0.2 - 1 / (p + 4))
         else:
-            h *= [normal_reference(n, p) / normal_reference(n, 1) for n in sizes]
+            h *= np.where(free, [normal_reference(n, p) / normal_reference(n, 1) for n in sizes], 1)
 
-    widths = None
-    if crossed or (adaptive and len(lines) > 1):
-        if len(lines) == 1:  # with its ties spread out
-            Y, counts = selectors[0].column.x[:, None], selectors[0].column.counts
-        Z = (Y[:, varies] - [selector.column.quartiles[1] for selector in selectors]) / h
-        held_out = HeldOut(Z.clip(-1e100, 1e100, out=Z), counts, request.n_threads)
+    widths, adaptive = None, adaptive and len(lines) > 1
+    if (crossed or adaptive) and free.any():
+        steps = floors / LEAST_STEPS / h
+        if len(lines) == 1:  # its ties have been spread out already
+            Y, counts, steps = selectors[0].column.x[:, None], selectors[0].column.counts, 0 * steps
+        Z = ((Y[:, varies] - [selector.column.quartiles[1] for selector in selectors]) / h)[:, free]
+        held_out = HeldOut(Z.clip(-1e100, 1e100, out=Z), counts, request.n_threads, steps[free])
         factor, score = held_out.mlcv()
         factor = held_out.lscv() if rule == "lscv" else factor if crossed else 1.0
-        if adaptive and len(lines) > 1:
-            power = 1 / max(p, 2)
+        if adaptive:
+            power = 1 / max(Z.shape[1], 2)
             wider, other = held_out.mlcv(held_out.adapt(held_out.patterns.X, factor, power))
             if other < score or request.adaptive is True:
                 widths = held_out.adapt(Z, factor, power)
                 factor = wider if rule == "auto" else factor
-        h = h * factor
-    floors = np.array([selector.floor for selector in selectors])
+        h[free] *= factor
     sigma = 1e-3 * np.where(Y[0] == 0, 1, abs(Y[0]))  # a constant feature has no scale of its own
     sigma[varies] = np.maximum(h, floors / (1 if widths is None else widths.min()))
     if not (sigma > 1e-300).all():

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from parzen._core import binning
 from parzen._density.support import Axis, fold
@@ -31,6 +32,7 @@ class Mixture:
     smoothing: Smoothing  # with a sigma for each feature
     kernel: Kernel
     axes: list[Axis]
+    truncated: bool = False  # Gaussians are cut off at the mirrors and rescaled, not reflected
     # The adaptive mixture of a long column is first built on its bins, which is all a grid needs.
     rows: np.ndarray | None = None
     nodes: np.ndarray | None = None  # where the bins were, before they moved
@@ -75,7 +77,7 @@ class Mixture:
         """
         found = []
         for f, axis in enumerate(self.axes):
-            low, high = axis.mirrors
+            low, high = Axis().mirrors if self.truncated else axis.mirrors
             images = [
                 (1, 0.0, 0.0),
                 *((-1, edge, 0.0) for edge in (low, high) if math.isfinite(edge)),
@@ -97,13 +99,24 @@ class Mixture:
 
     @cached_property
     def _layer(self) -> tuple[Layer, float]:
-        weights, log_scale = self.weights, 0.0
-        if self.widths is not None:  # a wider kernel is lower
-            weights = weights * (self.width_range[0] / self.widths) ** len(self.axes)
-            log_scale = math.log(weights.sum() / self.weights.sum())
-            log_scale -= len(self.axes) * math.log(self.width_range[0])
+        logs = np.zeros(1)  # of each kernel's height, over that of a plain one
+        if self.widths is not None:
+            logs = -len(self.axes) * np.log(self.widths)
+        if self.truncated:
+            logs = logs - np.log(np.diff(self._cut_levels(slice(None)), axis=0)[0]).sum(axis=1)
+        weights = self.weights * np.exp(logs - logs.max())
         layer = Layer(self.centres, weights, self.smoothing, self.kernel, widths=self.widths)
-        return layer, layer.log_height[0] + log_scale
+        return layer, layer.log_height[0] + logs.max() + math.log(
+            weights.sum() / self.weights.sum()
+        )
+
+    def _deviations(self, rows: Any) -> np.ndarray:
+        return self.smoothing.sigma * (1 if self.widths is None else self.widths[rows, None])
+
+    def _cut_levels(self, rows: Any) -> np.ndarray:
+        """Each Gaussian's distribution function at the mirrors, by (side, row, feature)."""
+        mirrors = np.array([axis.mirrors for axis in self.axes]).T[:, None]
+        return ndtr((mirrors - self.centres[rows]) / self._deviations(rows) * self.kernel.sharpness)
 
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
         layer, log_height = self._layer
@@ -134,9 +147,9 @@ class Mixture:
         noise = self.kernel.draw(rng, n, len(self.axes))
         if self.smoothing.correlation is not None:
             noise = noise @ np.linalg.cholesky(self.smoothing.correlation).T
-        if self.widths is not None:
-            noise *= self.widths[chosen, None]
-        Y = self.centres[chosen] + noise * self.smoothing.sigma
+        if self.truncated:
+            noise = ndtri(rng.uniform(*self._cut_levels(chosen))) / self.kernel.sharpness
+        Y = self.centres[chosen] + noise * self._deviations(chosen)
         for f, axis in enumerate(self.axes):
             Y[:, f] = axis.inverse(fold(Y[:, f], *axis.mirrors))
         return Y

@@ -31,6 +31,9 @@ def plot_density(
     ax = _plotting.axes(ax)
     if len(names) == 1:
         x = view(mixture, 0, 1000)
+        y = mixture.centres[:: len(mixture.centres) // 150 + 1]  # peaks may be narrower than a step
+        peaks = mixture.axes[0].inverse(y + mixture.reach(0.003) * np.linspace(-1, 1, 7))
+        x = np.union1d(x, peaks.clip(x[0], x[-1]))
         ax.plot(x, np.exp(mixture.log_density(x[:, None], n_threads)), **style)
         ax.update_datalim([(x[0], 0)])
         ax.autoscale_view()

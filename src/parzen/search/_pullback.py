@@ -121,7 +121,7 @@ class GaussianSums:
         swapped = self._pack(Q, codes, None, self.query_tags[rows], unit)
         padded = np.zeros((len(self.X), p + 1), Q.dtype)
         padded[:, :p] = self.X
-        for code, k in enumerate(present):
+        for code, k in enumerate(present.tolist()):
             own = self.members[k]
             log_sums, means = self._sums(swapped, code, padded[own], self.tags[own])
             mass = np.exp(np.minimum(log_sums + top[code] + np.log(self.weights[own]), 60))

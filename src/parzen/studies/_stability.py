@@ -124,6 +124,8 @@ def _splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> list[tupl
         splitters = [StratifiedGroupKFold(n_folds, shuffle=True, random_state=state)] * N_REPEATS
     rows = np.arange(len(y))
     splits = [(rows[a], rows[b]) for s in splitters for a, b in s.split(X, y, groups) if len(b)]
+    if cv is None:  # with few groups or rows, repeats give the same folds, which are no evidence
+        splits = list({test.tobytes(): (train, test) for train, test in splits}.values())
     if len(splits) < 2:
         raise ValueError("cv must give at least two splits, or there is no variance to measure.")
     return splits  # type: ignore[return-value]
