@@ -44,20 +44,26 @@ def calls(X, y, queries):
     yield "compare_kernels", lambda: parzen.compare_kernels(X[:2000], y[:2000], cv=2)
 
 
-def cost(call):
-    tracemalloc.start()
+def seconds(call):
     started = perf_counter()
     call()
-    seconds, peak = perf_counter() - started, tracemalloc.get_traced_memory()[1]
+    return perf_counter() - started
+
+
+def megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return f"{seconds:.3f} s {peak / 1e6:4.0f} MB"
+    return peak / 1e6
 
 
 if __name__ == "__main__":
-    columns = {
-        f"{n}x{p}, {k} classes": {
-            name: cost(call) for name, call in calls(*blobs(n, p, n // 5, n_classes=k))
+    for cost, digits in ((seconds, 3), (megabytes, 0)):  # apart, since tracing slows Python down
+        columns = {
+            f"{n}x{p}, {k} classes": {
+                name: cost(call) for name, call in calls(*blobs(n, p, n // 5, n_classes=k))
+            }
+            for n, p, k in SIZES
         }
-        for n, p, k in SIZES
-    }
-    print(pd.DataFrame(columns).to_string())
+        print(cost.__name__, pd.DataFrame(columns).round(digits).to_string(), sep="\n", flush=True)

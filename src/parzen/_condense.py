@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.cluster import KMeans
 
 from parzen._core.packing import neighbourly_order
 from parzen._core.runtime import serial_blas
@@ -76,6 +75,8 @@ def _apportion(sizes: np.ndarray, claims: np.ndarray, total: int) -> np.ndarray:
 
 def _cluster(Z: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_clusters: int) -> np.ndarray:
     """Cluster codes from 0, in order of group. No cluster spans two groups."""
+    from sklearn.cluster import KMeans  # half of our import time, and seldom needed
+
     if n_clusters <= groups.max():
         raise ValueError(f"n_patterns must be at least the number of classes, {groups.max() + 1}.")
     first, copies = distinct_rows(groups, Z)
@@ -123,7 +124,7 @@ def _imitate(
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
     """The student's centres, weights, factor on sigma and offsets, fitted by cross-entropy."""
     rng, (m, p) = np.random.default_rng(0), student.X.shape
-    n_probes = int(np.clip(2**24 // (len(widths) * p), 1000, min(N_PROBES, 8 * len(rows.y))))
+    n_probes = int(np.clip(2**22 // (len(widths) * p), 1000, min(N_PROBES, 8 * len(rows.y))))
     chosen = rng.choice(len(rows.y), n_probes, p=rows.weights / rows.weights.sum())
     noise = rng.normal(size=(n_probes, p)) * (np.ptp(rows.X, axis=0) > 0)
     probes = rows.X[chosen] + JITTER * noise * widths[rows.y[chosen], None]

@@ -40,9 +40,10 @@ cdef inline bint is_negligible(
 
 
 cdef inline void add_terms(
-    int profile, Tile* tile, const real* weights, Py_ssize_t size, real rate, vec* sums, int width
+    int profile, Tile* tile, const real* weights, Py_ssize_t size, real rate, vec* sums, int width,
+    bint keep
 ) noexcept nogil:
-    """Fill tile.terms, and add them to the sums."""
+    """Add the terms to the sums, and keep them in tile.terms if anything will read them."""
     cdef vec total[VECTORS]
     cdef vec shift[VECTORS]
     cdef vec values[VECTORS]
@@ -58,7 +59,8 @@ cdef inline void add_terms(
             values[v] = terms[v]
         evaluate(profile, values, u, rate, shift, width)
         for v in range(width):
-            terms[v] = values[v]
+            if keep:
+                terms[v] = values[v]
             total[v] = fma(values[v], splat(weights[j]), total[v])
         u += VECTORS
         terms += VECTORS
@@ -126,23 +128,25 @@ cdef inline void reduce_leaf(const Job* job, Tile* tile, Py_ssize_t node, int wi
         if is_negligible(job, tile, rate, width):
             continue
         sums = tile.sums + knot * (1 + job.n_columns) * VECTORS
-        # A constant profile gives each its own loop, with no branch inside.
-        if profile == GAUSSIAN:
-            add_terms(GAUSSIAN, tile, weights, size, rate, sums, width)
+        # Constant arguments give each case its own loop, with no branch inside.
+        if profile == GAUSSIAN and rate == 1 and job.n_knots == 1 and not job.n_columns:
+            add_terms(GAUSSIAN, tile, weights, size, 1, sums, width, False)
+        elif profile == GAUSSIAN:
+            add_terms(GAUSSIAN, tile, weights, size, rate, sums, width, True)
         elif profile == EXPONENTIAL:
-            add_terms(EXPONENTIAL, tile, weights, size, rate, sums, width)
+            add_terms(EXPONENTIAL, tile, weights, size, rate, sums, width, True)
         elif profile == SQUARED:
-            add_terms(SQUARED, tile, weights, size, rate, sums, width)
+            add_terms(SQUARED, tile, weights, size, rate, sums, width, True)
         elif profile == TOPHAT:
-            add_terms(TOPHAT, tile, weights, size, rate, sums, width)
+            add_terms(TOPHAT, tile, weights, size, rate, sums, width, True)
         elif profile == EPANECHNIKOV:
-            add_terms(EPANECHNIKOV, tile, weights, size, rate, sums, width)
+            add_terms(EPANECHNIKOV, tile, weights, size, rate, sums, width, True)
         elif profile == BIWEIGHT:
-            add_terms(BIWEIGHT, tile, weights, size, rate, sums, width)
+            add_terms(BIWEIGHT, tile, weights, size, rate, sums, width, True)
         elif profile == COUNT:
-            add_terms(COUNT, tile, weights, size, rate, sums, width)
+            add_terms(COUNT, tile, weights, size, rate, sums, width, True)
         else:
-            add_terms(MOMENT, tile, weights, size, rate, sums, width)
+            add_terms(MOMENT, tile, weights, size, rate, sums, width, True)
         if job.values:
             add_values(job, tile, start, size, sums + VECTORS, width)
         elif job.n_columns:

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from parzen._series.criterion import Criterion
@@ -42,6 +41,8 @@ def moment_directions(Z: np.ndarray, y: np.ndarray, shares: np.ndarray) -> list[
 
 def independent_directions(Z: np.ndarray, y: np.ndarray, seed: int) -> list[np.ndarray]:
     """The least normal directions of the largest classes, where modes hide."""
+    from sklearn.decomposition import FastICA  # slow to import
+
     found, counts = [], np.bincount(y)
     for k in np.argsort(-counts, kind="stable")[:MAX_ICA_CLASSES]:
         rows = Z[:, y == k][:, :: counts[k] // 1000 + 1].T

@@ -23,6 +23,7 @@ from parzen.search._warp import choose_warp
 from parzen.smoothing import Smoothing
 
 MAX_PATTERNS = 32_768
+MAX_MOMENTS = 2**22  # scored rows × classes × features, which sets the cost of a step
 MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
 KEEP = 0.9  # at the start, at least
@@ -55,7 +56,8 @@ class Gradient(Search):
     penalty : float, default=1.0
         A factor on the ridge penalty.
     max_rows : int, default=4096
-        How many rows are scored, at most. They are scored against up to 32,768 others.
+        How many rows are scored, at most, against up to 32,768 others. With very many classes or
+        features, as few as 1,024 are.
     criterion : {"brier", "log_loss"}, default="brier"
         For regression, "brier" (or "squared_error") is the squared error.
     scale : bool, default=True
@@ -117,7 +119,10 @@ class Gradient(Search):
         (whole,) = make_folds(task, "loo")
         if task.labels is None:
             whole = _principal_targets(whole)
-        fold = whole.sample(MAX_PATTERNS, self.max_rows, stratify=task.labels is not None)
+        affordable = max(MAX_MOMENTS // (task.X.shape[1] * len(task.labels or [0])), 1024)
+        fold = whole.sample(
+            MAX_PATTERNS, min(self.max_rows, affordable), stratify=task.labels is not None
+        )
         with serial_blas(), progress("Gradient", self.max_iter + 1, task.verbose) as advance:
             smoothing, results = self._learn(task, fold, whole, advance)
             if task.degree:
