@@ -82,16 +82,14 @@ class Layer:
     ) -> None:
         self.space, self.precision, p = Space(smoothing, X), X.dtype, X.shape[1]
         centres = self.space(X)
-        if groups is None:
-            groups = np.zeros(len(X), np.int8)
-        elif smoothing.pull:
+        if groups is not None and smoothing.pull:
             means = (
                 group_means(centres, groups, weights) if means is None else self.space.round(means)
             )
             centres = centres + smoothing.pull * (means[groups] - centres)
 
         # Added to a group's log sum, this gives its log density in the warped space.
-        log_totals = np.log(np.bincount(groups, weights))
+        log_totals = np.log([weights.sum()] if groups is None else np.bincount(groups, weights))
         self.log_height = kernel.log_normaliser(p) - self.space.log_volume - log_totals
         self.offsets = np.zeros_like(self.log_height)
         self.knots = kernel.knots(np.ones(1))[0]

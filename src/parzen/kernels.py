@@ -198,7 +198,7 @@ class Taylor(Kernel):
     array(['b'], dtype='<U1')
     """
 
-    profile = Profile.COUNT
+    profile = Profile.MOMENT
 
     def __init__(self, order: int = 8, constant: bool = True) -> None:
         self.order = order
@@ -216,7 +216,7 @@ class Taylor(Kernel):
 
     def knots(self, narrowing: np.ndarray) -> tuple[Knots, np.ndarray]:
         """Moments of the squared distance, which serve every sigma."""
-        profiles = [Profile.COUNT] + [Profile.MOMENT] * self.order
+        profiles = [Profile.MOMENT] * (self.order + 1)
         return Knots(profiles, [1.0] * len(profiles)), np.arange(len(narrowing))
 
     def check(self) -> None:

@@ -240,8 +240,8 @@ class PNNClassifier(ClassifierMixin, ParzenModel):
         """Log prior plus log density, up to a constant for each row."""
         log_priors, log_weights = self._class_terms()
         if isinstance(self._kernel, Taylor):
-            evidence = taylor.evidence(block.sums, np.ones(1), thread_count(self.n_threads))[0]
-            log_sums = _decision.log(_finite(evidence, block))
+            _finite(taylor.sums(block.sums, 1, True, 1), block)
+            log_sums = _decision.log(taylor.evidence(block.sums))
         else:
             log_sums = block.sums[0]
         return _decision.nearest_where_unreached(log_sums + log_weights, block.nearest, log_priors)

@@ -13,7 +13,7 @@ from libcpp.algorithm cimport min_element
 
 from parzen._core.distances cimport is_accurate, measure, out_of_reach, pivot_distance
 from parzen._core.layout cimport Job, Node, Tile
-from parzen._core.profiles cimport COUNT, decays, depth
+from parzen._core.profiles cimport MOMENT, decays, depth
 from parzen._core.reductions cimport reduce_leaf
 from parzen._core.simd cimport (
     INFINITE, LANES, LARGEST, VECTORS, fma, log, real, splat, vec, where
@@ -42,19 +42,21 @@ cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) no
     """Visit the leaves within reach. Near ones come first, because they shorten the reach."""
     cdef Py_ssize_t pending[MAX_DEPTH]
     cdef Py_ssize_t node, first, second, size, n_pending = 1, misses = 0
+    cdef bint hopeful
     pending[0] = root
     while n_pending:
         n_pending -= 1
         node = pending[n_pending]
         size = job.nodes[node].stop - job.nodes[node].start
-        if job.n_boxed and (misses * job.n_boxed < PATIENCE or size > 4 * job.leaf_size):
+        hopeful = job.n_boxed and (misses * job.n_boxed < PATIENCE or size > 4 * job.leaf_size)
+        if hopeful:
             if out_of_reach(job, tile, node, width):
                 misses = 0
                 continue
             misses += 1
         first, second = node + 1, job.nodes[node].right
         if second:
-            if pivot_distance(job, tile, second) < pivot_distance(job, tile, first):
+            if hopeful and pivot_distance(job, tile, second) < pivot_distance(job, tile, first):
                 first, second = second, first
             pending[n_pending], pending[n_pending + 1] = second, first
             n_pending += 2
@@ -140,7 +142,7 @@ cdef void finish(
             share = where(zero < total, splat(1) / total, zero)
             for column in range(1, 1 + job.n_columns):
                 sums[column * VECTORS + v] = sums[column * VECTORS + v] * share
-            if job.family != COUNT:
+            if job.family != MOMENT:
                 total = log(total)
             if decays(job.family):
                 total = total - depth(job.family, tile.nearest[v]) * splat(job.rates[knot] * M_LN2)

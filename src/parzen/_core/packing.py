@@ -48,7 +48,9 @@ class Pack:
         with np.errstate(over="ignore"):
             widths = (widths * source.scale) ** 2
             self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
-            if sizes.max() <= source.least_ordered or not widths[self.boxed].sum() > 1.5 * span:
+            # Boxes lie apart only along the features that a tree of this depth gets to split.
+            split = self.boxed[: int(sizes.max() // LEAF).bit_length()]
+            if sizes.max() <= source.least_ordered or not widths[split].sum() > 1.5 * span:
                 self.boxed = self.boxed[:0]
 
         bounds = np.concatenate(([0], sizes.cumsum()))
@@ -56,9 +58,8 @@ class Pack:
         self.order = rows
         # A group is padded with weightless copies of its last pattern.
         padding = -sizes % ROWS
-        repeats = np.ones(len(rows), np.int64)
-        repeats[bounds[1:] - 1] += padding
-        self.row = rows.repeat(repeats)
+        ends = bounds[1:].repeat(padding)
+        self.row = np.insert(rows, ends, rows[ends - 1]) if len(ends) else rows
         bounds[1:] += padding.cumsum()
         self.weights = np.concatenate(([True], self.row[1:] != self.row[:-1])).astype(dtype)
         if source.weights is not None:

@@ -7,7 +7,7 @@ underflow. A profile may build on the one before it in the same pass.
 from libc.math cimport ldexp
 
 from parzen._core.simd cimport (
-    INFINITE, LARGEST, exp2, lowest_exponent, maximum, minimum, real, splat, sqrt, vec, where
+    INFINITE, exp2, lowest_exponent, maximum, real, splat, sqrt, vec, where
 )
 
 
@@ -18,7 +18,6 @@ cdef enum Profile:  # in the order of sums.Profile
     TOPHAT
     EPANECHNIKOV
     BIWEIGHT
-    COUNT
     MOMENT
 
 
@@ -27,7 +26,7 @@ cdef inline bint decays(int profile) noexcept nogil:
 
 
 cdef inline bint is_compact(int profile) noexcept nogil:
-    return SQUARED < profile < COUNT
+    return SQUARED < profile < MOMENT
 
 
 cdef inline vec depth(int profile, vec u) noexcept nogil:
@@ -61,14 +60,10 @@ cdef inline vec polynomial(int profile, vec u, vec rate, vec previous) noexcept 
         return previous * previous
     if profile == TOPHAT:
         return where(u * rate <= splat(1), splat(1), splat(0))
-    if is_compact(profile):
-        room = maximum(splat(1) - u * rate, splat(0))
-        if profile == BIWEIGHT:
-            return room * room
-        return room
-    if profile == COUNT:
-        return where(u < splat(INFINITE), splat(1), splat(0))
-    return previous * minimum(u, splat(LARGEST))  # MOMENT: the next power of u
+    room = maximum(splat(1) - u * rate, splat(0))
+    if profile == BIWEIGHT:
+        return room * room
+    return room
 
 
 cdef inline vec reach(int profile, vec nearest, real rate, real negligible) noexcept nogil:

@@ -2,12 +2,12 @@
 
 from parzen._core.layout cimport Job, Tile
 from parzen._core.profiles cimport (
-    BIWEIGHT, COUNT, EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, MOMENT, SQUARED, TOPHAT, decays, depth,
-    evaluate, reach
+    BIWEIGHT, EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, MOMENT, SQUARED, TOPHAT, decays, depth, evaluate,
+    reach
 )
 from parzen._core.simd cimport (
-    ROWS, VECTORS, all_lanes, any_lane, fma, mask, maximum, minimum, multiply_add, real, splat,
-    vec, where
+    INFINITE, LARGEST, ROWS, VECTORS, all_lanes, any_lane, fma, mask, maximum, minimum,
+    multiply_add, real, splat, vec, where
 )
 
 
@@ -68,6 +68,37 @@ cdef inline void add_terms(
         sums[v] = sums[v] + total[v]
 
 
+cdef inline void add_moments(
+    const Job* job, Tile* tile, const real* weights, Py_ssize_t size, int width
+) noexcept nogil:
+    """Add weighted powers of u from the 0th up, several a pass, one to each knot's sums."""
+    cdef vec total[ROWS * VECTORS]
+    cdef vec u, term
+    cdef Py_ssize_t j, at, power = 0
+    cdef int r, v
+    for j in range(size):
+        for v in range(width):
+            at = j * VECTORS + v
+            tile.terms[at] = where(tile.u[at] < splat(INFINITE), splat(weights[j]), splat(0))
+            tile.u[at] = minimum(tile.u[at], splat(LARGEST))
+    while power < job.n_knots:
+        for r in range(ROWS * VECTORS):
+            total[r] = splat(0)
+        for j in range(size):
+            for v in range(width):
+                u, term = tile.u[j * VECTORS + v], tile.terms[j * VECTORS + v]
+                for r in range(ROWS):
+                    total[r * VECTORS + v] = total[r * VECTORS + v] + term
+                    term = term * u
+                tile.terms[j * VECTORS + v] = term
+        for r in range(ROWS):
+            for v in range(width):
+                if power + r < job.n_knots:
+                    at = (power + r) * VECTORS + v
+                    tile.sums[at] = tile.sums[at] + total[r * VECTORS + v]
+        power += ROWS
+
+
 cdef inline void add_values(
     const Job* job, const Tile* tile, Py_ssize_t start, Py_ssize_t size, vec* sums, int width
 ) noexcept nogil:
@@ -123,6 +154,9 @@ cdef inline void reduce_leaf(const Job* job, Tile* tile, Py_ssize_t node, int wi
     for v in range(width):
         if any_lane(tile.closest[v] < tile.nearest[v]):
             move_nearest(job, tile, v)
+    if job.family == MOMENT:
+        add_moments(job, tile, weights, size, width)
+        return
     for knot in range(job.n_knots):
         profile, rate = job.profiles[knot], job.rates[knot]
         if is_negligible(job, tile, rate, width):
@@ -141,12 +175,8 @@ cdef inline void reduce_leaf(const Job* job, Tile* tile, Py_ssize_t node, int wi
             add_terms(TOPHAT, tile, weights, size, rate, sums, width, True)
         elif profile == EPANECHNIKOV:
             add_terms(EPANECHNIKOV, tile, weights, size, rate, sums, width, True)
-        elif profile == BIWEIGHT:
-            add_terms(BIWEIGHT, tile, weights, size, rate, sums, width, True)
-        elif profile == COUNT:
-            add_terms(COUNT, tile, weights, size, rate, sums, width, True)
         else:
-            add_terms(MOMENT, tile, weights, size, rate, sums, width, True)
+            add_terms(BIWEIGHT, tile, weights, size, rate, sums, width, True)
         if job.values:
             add_values(job, tile, start, size, sums + VECTORS, width)
         elif job.n_columns:

@@ -103,3 +103,13 @@ def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a @ b
     with serial_blas():
         return a @ b
+
+
+@cache
+def keep_freed_pages() -> None:
+    """Free one large block, after which glibc reuses smaller ones instead of unmapping them.
+
+    See mallopt(3) on its dynamic threshold. A search would otherwise spend a third of its time
+    faulting the same pages in again.
+    """
+    np.empty(30 * 2**20, np.uint8)

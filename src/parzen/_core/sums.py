@@ -26,8 +26,7 @@ class Profile(IntEnum):
     TOPHAT = 3  # 1 where r u <= 1
     EPANECHNIKOV = 4  # 1 - r u, where positive
     BIWEIGHT = 5  # the square of that
-    COUNT = 6  # 1
-    MOMENT = 7  # the previous knot times u
+    MOMENT = 6  # u ** k at the k-th knot, from 0
 
     @property
     def is_compact(self) -> bool:
@@ -104,7 +103,7 @@ class Patterns:
         self.products, self.centred, self.least_ordered = products, centred, least_ordered
         n, p = X.shape
         self.groups = np.zeros(n, np.int8) if groups is None else groups
-        sizes = np.bincount(self.groups)
+        sizes = np.array([n]) if groups is None else np.bincount(groups)
         by_row = (self.groups, weights, stretch, tags, values)
         if not (n and sizes.all() and scale.shape == (p,) and products <= p) or any(
             array is not None and len(array) != n for array in by_row
@@ -115,8 +114,10 @@ class Patterns:
         self.unit_weight, weight_range = 1.0, 1.0
         if weights is not None:
             self.unit_weight = weights.max()
-            weights = np.maximum(weights / self.unit_weight, LEAST_WEIGHT)
-            weight_range = 1 / weights.min()
+            weight_range = 1 / max(weights.min() / self.unit_weight, LEAST_WEIGHT)
+            weights = (
+                np.maximum(weights / self.unit_weight, LEAST_WEIGHT) if weight_range > 1 else None
+            )
         if stretch is not None:
             scale, stretch = scale * math.sqrt(stretch.max()), stretch / stretch.max()
         self.scale, self.weights, self.stretch = scale, weights, stretch
@@ -143,7 +144,7 @@ class Patterns:
         single = dtype == FLOAT32
         rounding = (self.X.shape[1] / 2 + 8) * 2.0 ** (-24 if single else -53)
         tolerance, relative, skipped = (1.2e-3, 9e-5, 1e-5) if single else (5e-10, 2e-13, 2e-10)
-        if knots.profiles[0] == Profile.COUNT:
+        if knots.profiles[0] == Profile.MOMENT:
             tolerance, relative = 0, 1e-10
         elif knots.profiles[0].is_compact and len(knots.rates) > 1:
             tolerance = 0  # only one edge is watched, so always subtract
@@ -203,7 +204,7 @@ class Patterns:
         roots, firsts = pack.roots, None
         if group is not None:
             roots, n = roots[group : group + 1], self.sizes[group]
-        elif m <= 256 and n > 2**15 and not largest and family != Profile.COUNT:
+        elif m <= 256 and n > 2**15 and not largest and family != Profile.MOMENT:
             roots, firsts = pack.pieces(2**15, levels=6 if p > 3 else 1)
         n_columns = largest or (0 if pack.values is None else pack.values.shape[1])
         work = n * (p + len(knots.rates) * (10 + n_columns))  # multiply-adds a query
@@ -229,7 +230,7 @@ class Patterns:
             )
             if firsts is not None:
                 sums, nearest, columns = merge_pieces(sums, nearest, columns, firsts)
-            if family == Profile.COUNT:
+            if family == Profile.MOMENT:
                 sums *= self.unit_weight
             elif self.unit_weight != 1:
                 sums += math.log(self.unit_weight)

@@ -104,7 +104,7 @@ class Mixture:
             logs = -len(self.axes) * np.log(self.widths)
         if self.truncated:
             logs = logs - np.log(np.diff(self._cut_levels(slice(None)), axis=0)[0]).sum(axis=1)
-        weights = self.weights * np.exp(logs - logs.max())
+        weights = self.weights * np.exp(logs - logs.max()) if logs.any() else self.weights
         layer = Layer(self.centres, weights, self.smoothing, self.kernel, widths=self.widths)
         return layer, layer.log_height[0] + logs.max() + math.log(
             weights.sum() / self.weights.sum()

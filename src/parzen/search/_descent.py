@@ -60,9 +60,6 @@ def descend(
         steps.append(len(tried) - 1)
         advance(1)
 
-    # Freeing one large block makes glibc keep smaller ones for reuse (mallopt(3), on its dynamic
-    # threshold). Otherwise every step spends a third of its time faulting the same pages in.
-    np.empty(30 * 2**20, np.uint8)
     steps, x = [0], np.zeros(len(ridge))
     options = {"maxiter": max_iter, "maxfun": 2 * max_iter + 5, "maxls": 6, "ftol": 1e-7}
     minimize(objective, x, jac=True, method="L-BFGS-B", callback=record, options=options)

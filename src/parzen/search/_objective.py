@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parzen._core import taylor
-from parzen._core.runtime import thread_count
+from parzen._core.runtime import keep_freed_pages, thread_count
 from parzen._core.sums import FLOAT64, Block, Knots, Patterns, Profile
 from parzen._decision import nearest_where_unreached, with_absent
 from parzen._local_linear import EXACT, LocalLinear
@@ -32,6 +32,7 @@ class Objective:
         self, task: Task, folds: list[Fold], spread: bool | np.ndarray, ridges: Sequence[float] = ()
     ) -> None:
         """`spread` may be True for the features' standard deviations, or False for ones."""
+        keep_freed_pages()
         self.task, self.folds = task, folds
         rows = task if folds[0].is_split else folds[0].patterns
         deviation = robust_spread(rows.X, rows.weights)
@@ -81,12 +82,11 @@ class Objective:
         narrowing = kernel.unit(len(self.spread)) * (self.width / sigmas)
         if not ((narrowing > 1e-100) & (narrowing < 1e100)).all():
             raise ValueError("bounds must lie within 1e100 times the width of the data.")
-        step = len(sigmas) if isinstance(kernel, Taylor) else MAX_KNOTS
         totals = np.zeros((len(self.ridges or criteria), len(sigmas)))
         for index, fold in enumerate(self.folds):
             packed = self._pack(fold.patterns) if index else self._first
-            for start in range(0, len(sigmas), step):
-                some = slice(start, start + step)
+            for start in range(0, len(sigmas), MAX_KNOTS):
+                some = slice(start, start + MAX_KNOTS)
                 for rows, places, losses in self._losses(
                     fold, *packed, kernel, narrowing[some], criteria
                 ):
@@ -147,14 +147,13 @@ class Objective:
     def _taylor_errors(
         self, block: Block, present: np.ndarray, rates: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        """NaN where the polynomial overflows."""
-        errors = np.empty((len(rates), len(y)))
-        step = max(1, 2**17 // block.sums[0].size)
-        for start in range(0, len(rates), step):
-            some = slice(start, start + step)
-            evidence = taylor.evidence(block.sums, rates[some], thread_count(self.task.n_threads))
-            errors[some] = LOSSES["error"](with_absent(evidence, present, -1.0), y)
-            errors[some][np.isnan(evidence[:, 0]).any(axis=1)] = np.nan
+        """NaN where the polynomial could overflow."""
+        truth = np.where(present, present.cumsum() - 1, -1)[y]
+        errors = taylor.errors(block.sums, rates, truth, thread_count(self.task.n_threads)).astype(
+            float
+        )
+        with np.errstate(over="ignore", invalid="ignore"):  # no term is larger than these
+            errors[~np.isfinite(np.polyval(block.sums.max(axis=(1, 2))[::-1], rates))] = np.nan
         return errors
 
 
