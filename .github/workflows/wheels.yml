@@ -31,7 +31,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install "cibuildwheel>=3,<4"
+      - run: python -m pip install "cibuildwheel>=4,<5"
       - run: python -m cibuildwheel --output-dir wheels
       - uses: actions/upload-artifact@v4
         with:

@@ -7,31 +7,23 @@ from typing import Any
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._core.sums import FLOAT32
 from parzen._layer import Space
 from parzen._progress import progress
-from parzen._statistics import mean_and_spread, median_and_deviation
+from parzen._statistics import mean_and_spread
 from parzen._task import Task
 from parzen._validation import check_count, check_numbers, check_option
 from parzen.kernels import NAMED, Gaussian
 from parzen.search._base import Results, Search, ranks
-from parzen.search._descent import descend
+from parzen.search._frame import Frame
 from parzen.search._holdout import Fold, make_folds
-from parzen.search._metric import Metric, MetricLoss, project
-from parzen.search._objective import Objective, best_fit
-from parzen.search._warp import choose_warp
+from parzen.search._learner import Learner
+from parzen.search._objective import best_fit
 from parzen.smoothing import Smoothing
 
 MAX_PATTERNS = 32_768
 MAX_MOMENTS = 2**22  # scored rows × classes × features, which sets the cost of a step
 MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
-KEEP = 0.9  # at the start, at least
-ROWS_PER_FEATURE = 30  # at which the penalty doubles
-FEW_ROWS = 500
-SIFTING_STEPS = 3
-DIAGONAL = {"size", "features"}
-IGNORED = 1e9  # a constant feature's sigma, in units of its size
 
 
 class Gradient(Search):
@@ -124,108 +116,42 @@ class Gradient(Search):
             MAX_PATTERNS, min(self.max_rows, affordable), stratify=task.labels is not None
         )
         with serial_blas(), progress("Gradient", self.max_iter + 1, task.verbose) as advance:
-            smoothing, results = self._learn(task, fold, whole, advance)
+            smoothing, scores = self._learn(task, fold, whole, advance)
             if task.degree:
                 smoothing = _choose_degree(task, whole, smoothing)
         sigma = smoothing.sigma * sharpness
         if self.metric == "scalar" and not self.scale:
             sigma = float(sigma.min())
+        results = {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
         return replace(smoothing, sigma=sigma), results
+
+    def _free(self, task: Task, n_features: int) -> set[str]:
+        full = self.metric == "full" or (self.metric == "auto" and 1 < n_features <= MAX_FULL)
+        if full and n_features > 1000:
+            raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
+        classes = len(task.labels or ()) > 1
+        per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
+        wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
+        wanted |= {"widths": per_class, "offsets": per_class}
+        return {name for name in wanted if wanted[name]}
 
     def _learn(
         self, task: Task, fold: Fold, whole: Fold, advance: Callable[[int], Any]
-    ) -> tuple[Smoothing, Results]:
-        classes = task.labels is not None and len(task.labels) > 1
-        per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
-        X, weights = fold.patterns.X, fold.patterns.weights
-        mean, spread = mean_and_spread(X, weights)
-        varies, warped = spread > 1e-290, X
-        smoothing = Smoothing(IGNORED * abs(mean).clip(1, 1e290))
-        if self._wants("warp"):
-            centre, knee = choose_warp(fold.patterns, spread)
-            knee = np.where(varies, knee, smoothing.sigma)
-            smoothing = replace(smoothing, centre=centre, knee=knee)
-            mean, spread = mean_and_spread(warped := smoothing.warp(X), weights)
-        if not varies.any():
-            return smoothing, {"step": np.arange(1), "score": np.zeros(1), "rank": np.ones(1, int)}
-        if self.metric != "scalar":  # a rare value's standard deviation understates its size
-            spread = np.maximum(spread, 0.6 * median_and_deviation(warped, weights, 0.75)[1])
-        unit = spread[varies] if self.scale else np.full(varies.sum(), spread.max())
-
-        def standardise(X: np.ndarray, warp: Smoothing = smoothing) -> np.ndarray:
-            return (warp.warp(X) - mean)[:, varies] / unit
-
-        whole = replace(fold, patterns=whole.patterns) if whole.patterns.X is not X else fold
-        sampled, fold, p = whole is not fold, fold.map(standardise), len(unit)
-        full = self.metric == "full" or (self.metric == "auto" and 1 < p <= MAX_FULL)
-        if full and p > 1000:
-            raise ValueError(f"metric='full' takes at most 1,000 features, but X has {p:,}.")
-        wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
-        wanted |= {"widths": per_class, "offsets": per_class}
-        free = {name for name in wanted if wanted[name]}
-        metric, scores = self._descend(task, fold, free, advance)
-        if self.metric == "auto" and fold.size < min(ROWS_PER_FEATURE * p, FEW_ROWS):
-            metric = _widened(metric, self._overconfidence(task, fold, free))
-        if sampled:
-            metric = _narrow(
-                MetricLoss(whole.map(standardise), self.criterion, task.n_threads), metric
-            )
-
-        sigma, correlation = smoothing.sigma.copy(), None
-        if full:
-            correlation = np.eye(len(sigma))
-            sigma[varies], correlation[np.ix_(varies, varies)] = _covariance(metric.matrix)
-        else:
-            sigma[varies] = 1 / metric.matrix
-        sigma[varies] *= unit
-        smoothing = replace(smoothing, sigma=sigma, correlation=correlation, pull=1 - metric.keep)
-        if per_class:
-            # The loss left each class's normaliser inside its offset.
-            offsets = metric.offsets + len(sigma) * metric.log_widths
-            smoothing = replace(
-                smoothing,
-                widths=dict(
-                    zip(task.labels or (), np.exp(metric.log_widths).tolist(), strict=True)
-                ),
-                offsets=dict(zip(task.labels or (), offsets.tolist(), strict=True)),
-            )
-        return smoothing, {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
-
-    def _descend(
-        self, task: Task, fold: Fold, free: set[str], advance: Callable[[int], Any]
-    ) -> tuple[Metric, np.ndarray]:
-        loss = MetricLoss(fold, self.criterion, task.n_threads)
-        # Few rows for each feature are easily fitted, so they need a firmer hold.
-        penalty = self.penalty * (1 + ROWS_PER_FEATURE * fold.patterns.X.shape[1] / fold.size)
-        moved, n_steps = np.zeros(fold.patterns.X.shape[1]), self.max_iter
-        scores: list[float] = []
-        if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
-            # With everything free at once, many useless features lead to a linear rule that no
-            # small step improves. So the features are sifted first.
-            start = _start(task, fold, loss, self.criterion, DIAGONAL, np.exp(moved))
-            sifted, scores = descend(loss, start, DIAGONAL, penalty, SIFTING_STEPS, advance)
-            moved = np.log(sifted.matrix) - np.log(sifted.matrix).mean()
-            n_steps -= SIFTING_STEPS
-        start = _start(task, fold, loss, self.criterion, free, np.exp(moved))
-        moved = moved if "features" in free else moved[:0]
-        metric, later = descend(loss, start, free, penalty, n_steps, advance, moved)
-        return metric, np.array(scores[:-1] + later) / fold.size
-
-    def _overconfidence(self, task: Task, fold: Fold, free: set[str]) -> float:
-        """How much wider a kernel does best on rows that had no part in learning it.
-
-        With few rows for each feature, even the leave-one-out score is fitted to their noise.
-        """
-        factors, totals = 1.3 ** np.arange(7), np.zeros(7)
-        for learning, testing in fold.thirds(stratify=task.labels is not None):
-            metric = self._descend(task, learning, free, lambda steps: None)[0]
-            loss = MetricLoss(testing, self.criterion, task.n_threads)
-            totals += [loss(_widened(metric, factor), gradient=False)[0] for factor in factors]
-        return float(factors[totals.argmin()])
-
-
-def _widened(metric: Metric, factor: float) -> Metric:
-    return metric._replace(matrix=metric.matrix / factor, offsets=metric.offsets / factor**2)
+    ) -> tuple[Smoothing, np.ndarray]:
+        """`fold` is a sample of `whole`, or all of it."""
+        warp, scalar = self._wants("warp"), self.metric == "scalar"
+        frame = Frame(fold.patterns, warp=warp, scale=self.scale, plain_spread=scalar)
+        free = self._free(task, len(frame.unit))
+        if not frame.varies.any():
+            return frame.ignoring, np.zeros(1)
+        learner = Learner(task, self.criterion, free, self.penalty, self.max_iter)
+        standard = fold.map(frame)
+        metric, scores = learner.learn(standard, advance)
+        if self.metric == "auto":
+            metric = learner.widen(standard, metric)
+        if fold.patterns is not whole.patterns:
+            metric = learner.narrow(replace(fold, patterns=whole.patterns).map(frame), metric)
+        return frame.smoothing(metric, (task.labels or []) if "widths" in free else []), scores
 
 
 def _principal_targets(fold: Fold) -> Fold:
@@ -237,50 +163,6 @@ def _principal_targets(fold: Fold) -> Fold:
         standard = (y - mean) @ axes * np.sqrt(weights)[:, None]
         axes = axes @ np.linalg.svd(standard, full_matrices=False)[2][:MAX_TARGETS].T
     return fold.map(lambda y: (y - mean) @ axes, "y")
-
-
-def _start(
-    task: Task, fold: Fold, loss: MetricLoss, criterion: str, free: set[str], gains: np.ndarray
-) -> Metric:
-    """The best size for a first shape. A full metric starts halfway to whitening within classes."""
-    shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
-    if "mixing" in free:
-        variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
-        ridge = 0.1 + (4 * len(gains) / fold.size) ** 2  # few rows would seem to separate anyway
-        shape = gains[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
-    fold = fold.sample(MAX_PATTERNS, 512, stratify=task.labels is not None)
-    fold = fold.map(lambda Z: project(Z, shape))
-    objective = Objective(replace(task, degree=0), [fold], False)
-    objective.dtype = FLOAT32
-    low, high = objective.bounds()
-    sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
-    sigma = sigmas[objective.scores(sigmas, [criterion])[0].argmin()]
-    keep = 1.0
-    if "keep" in free:  # the pull that undoes the variance which the kernel adds
-        variance = shares @ np.square(project(loss.offsets, shape)).mean(axis=1)
-        keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
-    return Metric(shape / sigma, keep, *np.zeros((2, len(loss.members))))
-
-
-def _covariance(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Standard deviations and correlations of the kernel that `matrix` makes round."""
-    lengths = np.linalg.norm(matrix, axis=1)
-    rows = matrix / lengths[:, None]
-    covariance = np.linalg.inv(rows @ rows.T + 1e-9 * np.eye(len(rows)))
-    deviations = np.sqrt(covariance.diagonal())
-    correlation = (covariance + covariance.T) / 2 / deviations / deviations[:, None]
-    return deviations / lengths, correlation
-
-
-def _narrow(loss: MetricLoss, metric: Metric) -> Metric:
-    """Narrow a kernel that was learned on a sample, for as long as the whole table gains."""
-    least = loss(metric, gradient=False)[0]
-    for _ in range(8):
-        narrower = metric._replace(matrix=metric.matrix * 1.2, keep=1 - (1 - metric.keep) / 1.2**2)
-        if not (value := loss(narrower, gradient=False)[0]) < least:
-            break
-        metric, least = narrower, value
-    return metric
 
 
 def _choose_degree(task: Task, fold: Fold, smoothing: Smoothing) -> Smoothing:

@@ -1,0 +1,105 @@
+"""The stages in which a metric is learned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from parzen._core.sums import FLOAT32
+from parzen._task import Task
+from parzen.search._descent import descend
+from parzen.search._holdout import Fold
+from parzen.search._metric import Metric, MetricLoss, project
+from parzen.search._objective import Objective
+
+KEEP = 0.9  # at the start, at least
+ROWS_PER_FEATURE = 30  # at which the penalty doubles
+FEW_ROWS = 500
+SIFTING_STEPS = 3
+DIAGONAL = {"size", "features"}
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Folds hold standardised features. `free` names the kinds of parameter to learn."""
+
+    task: Task
+    criterion: str
+    free: set[str]
+    penalty: float
+    max_iter: int
+
+    def _loss(self, fold: Fold) -> MetricLoss:
+        return MetricLoss(fold, self.criterion, self.task.n_threads)
+
+    def learn(self, fold: Fold, advance: Callable[[int], Any]) -> tuple[Metric, np.ndarray]:
+        """The metric, and the score at each step."""
+        loss, free = self._loss(fold), self.free
+        # Few rows for each feature are easily fitted, so they need a firmer hold.
+        penalty = self.penalty * (1 + ROWS_PER_FEATURE * fold.patterns.X.shape[1] / fold.size)
+        moved, n_steps = np.zeros(fold.patterns.X.shape[1]), self.max_iter
+        scores: list[float] = []
+        if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
+            # With everything free at once, many useless features lead to a linear rule that no
+            # small step improves. So the features are sifted first.
+            start = self._start(fold, loss, DIAGONAL, np.exp(moved))
+            sifted, scores = descend(loss, start, DIAGONAL, penalty, SIFTING_STEPS, advance)
+            moved = np.log(sifted.matrix) - np.log(sifted.matrix).mean()
+            n_steps -= SIFTING_STEPS
+        start = self._start(fold, loss, free, np.exp(moved))
+        moved = moved if "features" in free else moved[:0]
+        metric, later = descend(loss, start, free, penalty, n_steps, advance, moved)
+        return metric, np.array(scores[:-1] + later) / fold.size
+
+    def _start(self, fold: Fold, loss: MetricLoss, free: set[str], gains: np.ndarray) -> Metric:
+        """The best size for a first shape. A full metric starts halfway to whitening within classes."""
+        shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
+        if "mixing" in free:
+            variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
+            ridge = (
+                0.1 + (4 * len(gains) / fold.size) ** 2
+            )  # few rows would seem to separate anyway
+            shape = gains[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
+        fold = fold.sample(len(fold.patterns.y), 512, stratify=self.task.labels is not None)
+        fold = fold.map(lambda Z: project(Z, shape))
+        objective = Objective(replace(self.task, degree=0), [fold], False)
+        objective.dtype = FLOAT32
+        low, high = objective.bounds()
+        sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
+        sigma = sigmas[objective.scores(sigmas, [self.criterion])[0].argmin()]
+        keep = 1.0
+        if "keep" in free:  # the pull that undoes the variance which the kernel adds
+            variance = shares @ np.square(project(loss.offsets, shape)).mean(axis=1)
+            keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
+        return Metric(shape / sigma, keep, *np.zeros((2, len(loss.members))))
+
+    def widen(self, fold: Fold, metric: Metric) -> Metric:
+        """Widen a small table's kernel by as much as suits rows that had no part in learning it.
+
+        With few rows for each feature, even the leave-one-out score is fitted to their noise.
+        """
+        if fold.size >= min(ROWS_PER_FEATURE * fold.patterns.X.shape[1], FEW_ROWS):
+            return metric
+        factors, totals = 1.3 ** np.arange(7), np.zeros(7)
+        for learning, testing in fold.thirds(stratify=self.task.labels is not None):
+            other, loss = self.learn(learning, lambda steps: None)[0], self._loss(testing)
+            totals += [loss(_widened(other, factor), gradient=False)[0] for factor in factors]
+        return _widened(metric, factors[totals.argmin()])
+
+    def narrow(self, fold: Fold, metric: Metric) -> Metric:
+        """Narrow a kernel that was learned on a sample, for as long as the whole table gains."""
+        loss = self._loss(fold)
+        least = loss(metric, gradient=False)[0]
+        for _ in range(8):
+            narrower = metric._replace(
+                matrix=metric.matrix * 1.2, keep=1 - (1 - metric.keep) / 1.2**2
+            )
+            if not (value := loss(narrower, gradient=False)[0]) < least:
+                break
+            metric, least = narrower, value
+        return metric
+
+
+def _widened(metric: Metric, factor: float) -> Metric:
+    return metric._replace(matrix=metric.matrix / factor, offsets=metric.offsets / factor**2)
