@@ -91,15 +91,16 @@ class StabilityComparison(Study):
 
     @cached_property
     def densities(self) -> dict[Any, KDE]:
-        """By name, the error rate's density, from the paper's kernel-diffeomorphism plug-in.
+        """By name, the error rate's density: a plug-in estimate on the log scale, as in the paper.
 
-        The paper's logarithm cannot take an error of 0, so then ``boundary="auto"`` is used. Errors
-        that are all the same get a kernel half a row wide.
+        The rule is `KDE`'s default, since the paper's own draws spikes that are not there. A
+        logarithm cannot take an error of 0, so then ``boundary="auto"`` is used. Errors that are
+        all the same get a kernel half a row wide.
         """
         found = {}
         for name in self.errors:
             errors = self._on_lattice(name)
-            kde = KDE("iterative", support=(0, 1), boundary="log" if errors.all() else "auto")
+            kde = KDE(support=(0, 1), boundary="log" if errors.all() else "auto")
             if not np.ptp(errors):
                 kde.set_params(bandwidth=self._step / 2, boundary="reflect")
             found[name] = kde.fit(errors)
