@@ -71,11 +71,11 @@ def test_python_threads_share_a_model(rng):
 
 def test_ctrl_c_leaves_the_model_as_it_was(table, rng):
     X, y, queries = table
-    model = PNNClassifier(Grid(200, spacing="linear")).fit(X, y)
+    model = PNNClassifier(Grid(40, spacing="linear")).fit(X, y)
     before, huge = model.predict_proba(queries), rng.normal(size=(400_000, 9))
     threading.Timer(0.7, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        model.fit(huge, huge[:, 0] > 0)  # would take the best part of an hour
+        model.fit(huge, huge[:, 0] > 0)  # would take minutes
     np.testing.assert_array_equal(model.predict_proba(queries), before)
 
 
