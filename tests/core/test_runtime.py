@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -69,7 +70,9 @@ def test_python_threads_share_a_model(rng):
     assert limits == [pool["num_threads"] for pool in threadpool_info()]
 
 
-def test_ctrl_c_leaves_the_model_as_it_was(table, rng):
+def test_ctrl_c_leaves_the_model_as_it_was(table, rng, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     X, y, queries = table
     model = PNNClassifier(Grid(40, spacing="linear")).fit(X, y)
     before, huge = model.predict_proba(queries), rng.normal(size=(400_000, 9))
