@@ -26,7 +26,7 @@ from parzen.smoothing import Smoothing
 CHUNK = 4096  # rows clustered at a time, which keeps the cost linear
 N_PROBES = 20_000
 JITTER = 0.5  # of a probe around its row, in sigmas
-RIDGE = 0.03  # holds the clusters near where k-means left them
+RIDGE = 0.3  # holds the clusters near where k-means left them
 STEPS = 50
 
 
