@@ -53,7 +53,7 @@ class Learner:
         return metric, np.array(scores[:-1] + later) / fold.size
 
     def _start(self, fold: Fold, loss: MetricLoss, free: set[str], gains: np.ndarray) -> Metric:
-        """The best size for a first shape. A full metric starts halfway to whitening within classes."""
+        """The best size for a first shape: if full, halfway to whitening within classes."""
         shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
         if "mixing" in free:
             variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
