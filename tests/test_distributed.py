@@ -120,5 +120,6 @@ def test_a_worker_is_lost_in_mid_run(cluster, table, tmp_path):
 
     lazy = da.from_array(queries, chunks=(10, 4)).map_blocks(die_once, meta=queries[:0])
     found = sharded.predict_log_proba(lazy).compute()
+    cluster.wait_for_workers(2, timeout=60)  # closing a cluster in mid-restart can hang
     assert (tmp_path / "died").exists()
     oracles.assert_contract(found, PNNClassifier(1.0).fit(X, y).predict_log_proba(queries))

@@ -5,12 +5,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
-from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -75,7 +75,7 @@ def test_n_jobs_changes_nothing_even_for_unseeded_estimators(table, capsys):
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_pipelines_and_groups(table, frame):
     X, y = frame(dict(zip("abcd", table[0].T, strict=True))), np.array(list("xyz"))[table[1]]
-    model = make_pipeline(make_column_transformer(("passthrough", ["a", "c"])), GaussianNB())
+    model = make_pipeline(FunctionTransformer(lambda rows: rows[["a", "c"]]), GaussianNB())
     options = {"cv": GroupKFold(4), "groups": np.arange(150) // 7}
     result = compare_stability({"m": model}, X, y, **options)
     np.testing.assert_array_equal(result.errors["m"], 1 - cross_val_score(model, X, y, **options))
