@@ -3,7 +3,6 @@
 import os
 import time
 
-import dask
 import dask.array as da
 import joblib
 import numpy as np
@@ -20,23 +19,9 @@ import oracles
 
 
 @pytest.fixture(scope="module")
-def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with (
-        LocalCluster(processes=True, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def cluster(client):
-    with client.as_current(), dask.config.set(scheduler=client):
+def cluster():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, processes=True, **options) as local, Client(local) as client:
         yield client
 
 
