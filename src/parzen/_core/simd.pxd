@@ -41,7 +41,6 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     vec where "xsimd::select"(mask, vec, vec)
     bint any_lane "xsimd::any"(mask)
     bint all_lanes "xsimd::all"(mask)
-    real lane_sum "xsimd::reduce_add"(vec)
     bits as_bits "xsimd::bitwise_cast<xsimd::as_integer_t<PARZEN_REAL>>"(vec)
     vec as_vec "xsimd::bitwise_cast<PARZEN_REAL>"(bits)
 
