@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln, logsumexp, softmax
 
 POWERS = {"tophat": 0, "epanechnikov": 1, "biweight": 2}
 KERNELS = ["gaussian", "exponential", *POWERS]
@@ -97,3 +97,64 @@ def series_kernel(A, B, basis, order):
     """The paper's K_m between two sets of points."""
     tables = [[basis_values(y, basis, order) for y in pair] for pair in zip(A.T, B.T, strict=True)]
     return np.prod([a @ b.conj().T for a, b in tables], axis=0).real
+
+
+def warped(X, smoothing):
+    if smoothing.knee is None:
+        return np.asarray(X, float)
+    return smoothing.knee * np.arcsinh((X - smoothing.centre) / smoothing.knee)
+
+
+def covariance(smoothing, p):
+    sigma = np.broadcast_to(smoothing.sigma, p)
+    return np.outer(sigma, sigma) * (
+        np.eye(p) if smoothing.correlation is None else smoothing.correlation
+    )
+
+
+def log_normal(steps, matrix):
+    """The logarithm of a centred normal density, at each row of `steps`."""
+    squares = (steps * np.linalg.solve(matrix, steps.T).T).sum(axis=1)
+    return -(squares + np.linalg.slogdet(2 * np.pi * matrix)[1]) / 2
+
+
+def learned_log_density(queries, X, y, weights, smoothing):
+    """By (query, class): warp, pull toward the class's mean, then sum kernels of its width."""
+    Z, columns = warped(X, smoothing), []
+    for label in np.unique(y):
+        rows, shares = Z[y == label], weights[y == label] / weights[y == label].sum()
+        centres = (1 - smoothing.pull) * rows + smoothing.pull * (shares @ rows)
+        matrix = covariance(smoothing, X.shape[1]) * smoothing.widths.get(label, 1) ** 2
+        terms = [log_normal(query - centres, matrix) for query in warped(queries, smoothing)]
+        columns.append(logsumexp(terms, b=shares, axis=1))
+    slopes = np.ones(np.shape(queries))
+    if smoothing.knee is not None:
+        slopes = 1 / np.sqrt(1 + np.square((queries - smoothing.centre) / smoothing.knee))
+    return np.column_stack(columns) + np.log(slopes).sum(axis=1, keepdims=True)
+
+
+def learned_log_posterior(queries, X, y, weights, smoothing):
+    labels = np.unique(y)
+    priors = [weights[y == k].sum() * np.exp(smoothing.offsets.get(k, 0)) for k in labels]
+    return log_posterior(learned_log_density(queries, X, y, weights, smoothing), priors)
+
+
+def learned_fit(queries, X, y, weights, smoothing, most_slopes=16):
+    """The local mean; or with a ridge, a plane whose slopes are damped, in units of the kernel.
+
+    The plane has slopes only along the directions in which the rows spread most.
+    """
+    root = np.linalg.cholesky(covariance(smoothing, X.shape[1]))
+    Z, Q = (np.linalg.solve(root, warped(A, smoothing).T).T for A in (X, queries))
+    spread = np.atleast_2d(np.cov(Z.T, aweights=weights))
+    axes = np.linalg.eigh(spread)[1][:, -most_slopes:]
+    if smoothing.ridge is None:
+        axes = axes[:, :0]
+    fits = []
+    for query in Q:
+        shares = softmax(np.log(weights) - np.square(Z - query).sum(axis=1) / 2)
+        design = np.c_[np.ones(len(Z)), (Z - query) @ axes]
+        penalty = np.diag([0] + [smoothing.ridge] * axes.shape[1])
+        weighted = design.T * shares
+        fits.append(np.linalg.solve(weighted @ design + penalty, weighted @ y)[0])
+    return np.array(fits)

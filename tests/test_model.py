@@ -132,3 +132,11 @@ def test_labels_keep_their_type_and_constants_their_value(table):
     model = PNNClassifier().fit(X, y).partial_fit(X[:1], [1])
     assert model.classes_.dtype == bool
     assert (model.condense(6).patterns_[:, -1] == 5).all()
+
+
+def test_a_condensed_classifier_imitates_the_whole_ones_probabilities():
+    X, y = load_digits(return_X_y=True)
+    model, queries = PNNClassifier().fit(X[:1200:2], y[:1200:2]), X[1:1200:2]
+    whole, small = (m.predict_log_proba(queries) for m in (model, model.condense(30)))
+    # Clusters that stay where k-means left them diverge by 0.21.
+    assert (np.exp(whole) * (whole - small)).sum(axis=1).mean() < 0.13

@@ -118,3 +118,11 @@ def test_mismatched_arrays_never_reach_compiled_code():
         Patterns(X, np.ones(2), np.array([0, 0, 2, 2]))
     with pytest.raises(ValueError, match="features"):
         next(Patterns(X, np.ones(2)).blocks(np.zeros((1, 3)), UNIT, dtype=FLOAT32))
+
+
+@pytest.mark.parametrize("distance", [1e3, 1e5, 1e20])
+def test_float32_rows_far_from_every_pattern_are_redone_in_float64(rng, distance):
+    X = rng.normal(size=(200, 3)).astype(np.float32)
+    y, queries = np.arange(200) % 2, X[:20] * np.float32(distance)
+    found = PNNClassifier(1.0).fit(X, y).class_log_density(queries)
+    oracles.assert_contract(found, oracles.class_log_density(queries, X, y, 1.0))

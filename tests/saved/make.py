@@ -1,4 +1,4 @@
-"""Saves one small model of each kind, with its answers. Run it once for each new format."""
+"""Saves one small model of each kind, with its answers. Files that exist are never rewritten."""
 
 import pickle
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import parzen
 from parzen._base import FORMAT
 from parzen.kernels import Taylor
-from parzen.search import Grid
+from parzen.search import Genetic, Gradient, Grid, MonteCarlo
 
 rng = np.random.default_rng(0)
 y = np.arange(40) % 2
@@ -26,7 +26,20 @@ cases = {
     "kde-plane": (parzen.KDE(np.cov(X.T), kernel="biweight").fit(X), "pdf", queries),
     "projection": (parzen.PatrickFischerProjection().fit(X, y), "transform", queries),
     "descriptors": (parzen.FourierDescriptors(4).fit(outline), "transform", outline),
+    "kde-adaptive": (parzen.KDE(adaptive=True).fit(X**3), "score_samples", queries),
+    "condensed": (parzen.PNNClassifier().fit(X, labels).condense(6), "predict_proba", queries),
+    "condensed-grnn": (parzen.GRNNRegressor().fit(X, X**2).condense(9), "predict", queries),
+    "priors": (
+        parzen.PNNClassifier(1.0, priors=[1, 3], loss=[[0, 1], [4, 0]]).fit(X, labels),
+        "predict_proba",
+        queries,
+    ),
 }
+searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2, population=5)
+for search in searches:
+    model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)
+    cases[type(search).__name__.lower()] = model, "predict_log_proba", queries
 for name, (model, method, rows) in cases.items():
-    with (Path(__file__).parent / f"format{FORMAT}-{name}.pickle").open("xb") as file:
-        pickle.dump((model, method, rows, getattr(model, method)(rows)), file, protocol=4)
+    path = Path(__file__).parent / f"format{FORMAT}-{name}.pickle"
+    if not path.exists():
+        path.write_bytes(pickle.dumps((model, method, rows, getattr(model, method)(rows)), 4))

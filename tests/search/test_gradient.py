@@ -154,3 +154,12 @@ def test_a_fill_value_does_not_flatten_its_feature(rng, search, fill):
 def test_a_repeated_design_is_learned(levels):
     X, y = np.repeat(levels, 20)[:, None], np.arange(len(levels)).repeat(20) % 2
     assert PNNClassifier().fit(X, y).score(X, y) == 1
+
+
+def test_a_kernel_learned_on_a_sample_is_narrowed_for_the_whole_table(rng, monkeypatch):
+    monkeypatch.setattr(_gradient, "MAX_PATTERNS", 300)
+    X = rng.random((9000, 2))
+    y = (X * 6).astype(int).sum(axis=1) % 2  # a chessboard
+    model = PNNClassifier(Gradient("scalar")).fit(X[:6000], y[:6000])
+    # The width that suits 300 rows scores 0.08.
+    assert np.square(model.predict_proba(X[6000:])[:, 1] - y[6000:]).mean() < 0.045
