@@ -9,7 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from parzen import PNNClassifier
 from parzen._core import packing
-from parzen.kernels import Sharpened
+from parzen._core.geometry import Geometry
+from parzen._core.sums import Patterns, signed_sums
+from parzen.kernels import NAMED, Sharpened
 
 import peers
 from tables import blobs, read_table
@@ -102,3 +104,19 @@ def test_skipping(race, data, monkeypatch, name, who):
         )
         model = PNNClassifier()
     race(f"skipping, {name}", who, partial(model.fit(X, y).predict_proba, queries), 1 / 1.05)
+
+
+@pytest.mark.parametrize("who", ["parzen", "the bare pass"])
+def test_products_with_new_values(race, who):
+    X, rng, knots = (
+        blobs(8000, 15)[0],
+        np.random.default_rng(0),
+        NAMED["gaussian"].knots(np.ones(1))[0],
+    )
+    geometry = Geometry(X, np.full(15, 0.85))
+    patterns = Patterns(geometry)
+    calls = {
+        "parzen": lambda: signed_sums(geometry, None, knots, rng.normal(size=(8000, 1))),
+        "the bare pass": lambda: list(patterns.blocks(None, knots)),
+    }
+    race("K·v with new values, 8000x15", who, calls[who], 1 / 1.1)

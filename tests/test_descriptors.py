@@ -73,3 +73,46 @@ def test_a_tight_crop():
     np.testing.assert_allclose(
         FourierDescriptors(ink="dark").transform([-crop]), expected, atol=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    "contour",
+    [
+        np.array([SHAPE.real, SHAPE.imag]),
+        np.c_[SHAPE.real, SHAPE.imag, np.full(6, 7.0)],
+        np.array([np.zeros(6), SHAPE.real, SHAPE.imag]),
+    ],
+)
+@pytest.mark.parametrize("wrap", [list, np.stack])
+def test_points_laid_out_like_an_image_are_ambiguous(contour, wrap):
+    with pytest.raises(ValueError, match=r"Shape 0 .* ambiguous"):
+        FourierDescriptors().transform(wrap([contour]))
+
+
+def test_a_narrow_image_can_be_declared():
+    bar, expected = np.array([[1] * 9, [1] + [0] * 8]), FourierDescriptors(ink="light")
+    expected = expected.transform([np.pad(bar, 2)])
+    for given, shape in ((bar, (2, 9)), (bar > 0, None)):
+        found = FourierDescriptors(ink="light", image_shape=shape).transform([given])
+        np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("ground", "ink"), [(0, 100), (0, 130), (120, 140), (200, 150)])
+@pytest.mark.parametrize("specks", [[255], [65535, 900], [0, 255], [255] * 12])
+@pytest.mark.parametrize("width", [1, 3])
+def test_specks_do_not_set_the_level(ground, ink, specks, width):
+    spoilt = np.where(image(), ink, ground)
+    for i, value in enumerate(specks):
+        spoilt[2 : 2 + width, 5 * i + 2 : 5 * i + 2 + width] = value
+    np.testing.assert_allclose(*FourierDescriptors().transform([spoilt, image()]), atol=1e-12)
+
+
+def test_a_small_shape_on_a_noisy_ground_is_no_speck(rng):
+    small = image(SHAPE * 2 + 30 + 20j)
+    noisy = small + rng.normal(0, 0.01, small.shape)
+    np.testing.assert_allclose(*FourierDescriptors().transform([noisy, small]), atol=0.01)
+
+
+def test_masks_are_refused():
+    with pytest.raises(ValueError, match="Shape 1 has masked"):
+        FourierDescriptors().transform([SHAPE, np.ma.masked_equal(SHAPE, 5)])

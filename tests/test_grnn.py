@@ -71,3 +71,30 @@ def test_one_wild_target_does_not_steer_the_search():
     X, y = make_friedman1(600, random_state=0)
     y[0] = 5000
     assert GRNNRegressor().fit(X, y).smoothing_ == GRNNRegressor().fit(X[1:], y[1:]).smoothing_
+
+
+def test_many_linear_targets_fit_by_default(rng):
+    X, slopes = rng.normal(size=(320, 16)), rng.normal(size=(16, 1000))
+    model = GRNNRegressor().fit(X[:300], X[:300] @ slopes)
+    assert model.degree_ == 1
+    last = GRNNRegressor(model.smoothing_).fit(X[:300], X[:300] @ slopes[:, [0, -1]])
+    np.testing.assert_allclose(model.predict(X[300:])[:, [0, -1]], last.predict(X[300:]), atol=1e-9)
+
+
+def test_rows_past_a_planes_limit_are_refused_and_change_nothing(rng):
+    X, y = rng.normal(size=(19_000, 170)), rng.normal(size=19_000)
+    model = GRNNRegressor(9.0, degree=1).fit(X[:200], y[:200])
+    before = model.predict(X[:2])
+    with pytest.raises(ValueError, match="limit"):
+        model.partial_fit(X[200:], y[200:])
+    np.testing.assert_array_equal(model.predict(X[:2]), before)
+
+
+@pytest.mark.parametrize(
+    ("sigma", "degree", "kept"),
+    [(0.1, "auto", 0), (0.1, 1, 1), ("auto", "auto", 1), ("auto", 0, 0)],
+)
+def test_condense_keeps_the_degree(rng, sigma, degree, kept):
+    X = rng.random((300, 2))
+    small = GRNNRegressor(sigma, degree=degree).fit(X, X @ [1, 2]).condense(30)
+    assert small.degree_ == kept == (small.smoothing_.ridge is not None)

@@ -5,7 +5,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
 from parzen import PatrickFischerProjection, PNNClassifier, datasets, patrick_fischer_distance
-from parzen._series.criterion import Criterion
+from parzen._projection.criterion import Criterion
 
 PAPERS = {"basis": "trigonometric", "criterion": "l2", "order": 4}
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import ortho_group
 
-from parzen._validation import as_generator, check_count, check_option
+from parzen._data.parameters import as_generator, check_count, check_option
 
 __all__ = ["make_gaussian_case", "make_hidden_modes", "make_rings"]
 

@@ -1,17 +1,15 @@
 """Fourier descriptors of shapes."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from parzen._base import Estimator
-from parzen._outlines import outlines
-from parzen._validation import check_count, check_option
-
-BATCH = 20_000  # vertices, which stay in cache through every harmonic
+from parzen._data.parameters import check_count, check_option
+from parzen._estimator.base import Estimator
+from parzen._shapes.fourier import coefficients
+from parzen._shapes.outlines import outlines
 
 
 class FourierDescriptors(TransformerMixin, Estimator):
@@ -22,7 +20,8 @@ class FourierDescriptors(TransformerMixin, Estimator):
 
     - the ink is dark if three quarters of the border are light, and otherwise light;
     - a shape that touches the border is closed along it;
-    - of several outlines, the one that encloses most area is kept, so holes and specks are ignored.
+    - of several outlines, the one that encloses most area is kept, so holes and specks are ignored;
+    - specks far lighter or darker than all the rest have no say in the halfway level.
 
     The coefficients a_k are exact for the outline's polygon, traced counter-clockwise at constant
     speed. They are taken in the order k = −1, 2, −2, 3, −3...
@@ -82,8 +81,7 @@ class FourierDescriptors(TransformerMixin, Estimator):
         """
         columns = self._columns()
         top = max(2, *(abs(k) for k, _ in columns))
-        batches = _batches(outlines(X, self.image_shape, self.ink))
-        a = np.hstack([_coefficients(batch, top) for batch in batches])  # a[-k] is harmonic -k
+        a = coefficients(outlines(X, self.image_shape, self.ink), top)
         if len(flat := np.flatnonzero(abs(a[1]) < 1e-9 * abs(a).max(axis=0))):
             raise ValueError(f"Shape {flat[0]} has no first harmonic: its outline crosses itself.")
         k = np.array([k for k, _ in columns])[:, None]
@@ -103,42 +101,3 @@ class FourierDescriptors(TransformerMixin, Estimator):
         tags.requires_fit = tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _batches(polygons: Iterator[np.ndarray]) -> Iterator[list[np.ndarray]]:
-    batch, size = [], 0
-    for polygon in polygons:
-        batch.append(polygon)
-        if (size := size + len(polygon)) > BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _coefficients(polygons: list[np.ndarray], top: int) -> np.ndarray:
-    """By (harmonic, polygon), up to a positive factor for each polygon. Each ends where it began.
-
-    With unit edge directions u_j, and t_j the share of the perimeter before vertex j,
-    a_k ∝ k⁻² Σ_j (u_(j−1) − u_j) exp(−2πi k t_j).
-    """
-    sizes = np.array([len(polygon) for polygon in polygons])
-    firsts, z = sizes.cumsum() - sizes, np.concatenate(polygons)
-    edges = np.diff(z, append=0)
-    edges[firsts + sizes - 1] = 0
-    edges /= np.add.reduceat(abs(edges), firsts).repeat(sizes)
-    lengths = abs(edges)
-    directions = edges / np.where(lengths > 0, lengths, 1)
-    turns = np.roll(directions, 1) - directions
-    wave = np.exp(-2j * np.pi * (lengths.cumsum() - lengths))  # each polygon adds a whole turn
-    a = np.zeros((2 * top + 1, len(polygons)), complex)
-    forward, backward = turns, turns.conj()
-    for k in range(1, top + 1):
-        forward, backward = forward * wave, backward * wave
-        a[k] = np.add.reduceat(forward, firsts) / k**2
-        a[-k] = np.add.reduceat(backward, firsts).conj() / k**2
-    # Tracing a polygon the other way round swaps k and -k.
-    corners = edges.cumsum()
-    clockwise = np.add.reduceat((corners.conj() * edges).imag, firsts) < 0
-    a[1:, clockwise] = a[:0:-1, clockwise]
-    return a

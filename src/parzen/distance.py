@@ -10,9 +10,12 @@ from scipy.stats import iqr
 
 from parzen._core import series
 from parzen._core.runtime import thread_count
-from parzen._series.criterion import BASES, n_functions
-from parzen._statistics import gross_outliers, mean_and_spread
-from parzen._validation import check_count, check_labels, check_option, check_table, check_threads
+from parzen._data.arguments import aligned, as_array, is_frame
+from parzen._data.parameters import check_count, check_option, check_threads
+from parzen._data.summaries import gross_outliers, mean_and_spread
+from parzen._data.tables import check_table
+from parzen._data.targets import check_labels
+from parzen._projection.criterion import BASES, n_functions
 
 MAX_TERMS, AUTO_TERMS = 2**20, 2**14
 MAX_ORDER = 200
@@ -60,14 +63,16 @@ def patrick_fischer_distance(
     """
     check_option("basis", basis, BASES)
     check_threads(n_threads)
-    X = check_table(np.asanyarray(X)[:, None] if np.ndim(X) == 1 else X)
-    classes, codes, counts = np.unique(check_labels(y, X), return_inverse=True, return_counts=True)
+    X = X if is_frame(X) else as_array(X)
+    X = check_table(X if is_frame(X) or X.ndim != 1 else X[:, None])
+    labels = check_labels(y, len(X))
+    classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if len(classes) != 2:
         raise ValueError(f"The distance is between two classes, but y holds {len(classes)}.")
     if unbiased and counts.min() < 2:
         raise ValueError("The unbiased estimate needs at least two rows of each class.")
     (n, d), hermite = X.shape, basis == "hermite"
-    centre, scale = _frame(X, hermite)
+    centre, scale = _units(X, hermite)
     if isinstance(order, str):
         check_option("order, if text,", order, ["auto"])
         order, scale = _resolving((X - centre) / scale, codes, hermite, scale)
@@ -121,8 +126,7 @@ def _resolving(
 
 
 def _orders(order: Any, classes: np.ndarray) -> list[int]:
-    if isinstance(order, dict):
-        order = [order.get(label) for label in classes.tolist()]
+    order = aligned("order", order, classes.tolist(), "class")
     orders = list(order) if np.ndim(order) else [order] * 2
     if len(orders) != 2:
         raise ValueError(
@@ -131,7 +135,7 @@ def _orders(order: Any, classes: np.ndarray) -> list[int]:
     return [check_count("order", m, low=0, high=MAX_ORDER) for m in orders]
 
 
-def _frame(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
+def _units(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
     """The centre and unit of each axis of the basis. Gross outliers have no say."""
     if (wild := gross_outliers(X, 30)) is not None and not wild.any(axis=1).all():
         X = X[~wild.any(axis=1)]

@@ -7,23 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen._base import atomic
-from parzen._core.sums import Block
-from parzen._lazy import blockwise
-from parzen._local_linear import EXACT
-from parzen._model import ParzenModel
-from parzen._store import Rows
-from parzen._task import Task
-from parzen._validation import (
-    check_features,
-    check_groups,
-    check_option,
-    check_targets,
-    check_weights,
-)
+from parzen._data.parameters import check_option
+from parzen._data.rows import Rows
+from parzen._data.tables import check_features
+from parzen._data.targets import check_groups, check_targets, check_weights
+from parzen._estimator.base import atomic
+from parzen._estimator.lazy import blockwise
+from parzen._estimator.supervised import ParzenEstimator
+from parzen._model.fitted import ParzenModel
+from parzen._model.local_linear import EXACT, check_plane_size
 
 
-class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenModel):
+class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     """Specht's general regression neural network: a kernel-weighted local fit of the targets.
 
     Parameters
@@ -87,11 +82,10 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenModel):
         """
         check_option("degree", self.degree, ["auto", 0, 1])
         X = check_features(self, X, reset=True)
-        y, weights = check_targets(y, X), check_weights(sample_weight, len(X))
-        self._target_shape, self._degree = y.shape[1:], self.degree
-        self._start(X, y.reshape(len(X), -1), weights, check_groups(groups, len(X)))
-        if self.degree_:
-            self._layer  # noqa: B018 - refuses a fit that is too large now, not in predict
+        y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
+        self._target_shape = y.shape[1:]
+        rows = Rows(X, y.reshape(len(X), -1), weights, check_groups(groups, len(X)))
+        self._start(rows, None, self.degree)
         return self
 
     @atomic
@@ -102,30 +96,31 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenModel):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         X = check_features(self, X, reset=False)
-        y, n_targets = check_targets(y, X).reshape(len(X), -1), int(np.prod(self._target_shape))
+        y, n_targets = (
+            check_targets(y, len(X)).reshape(len(X), -1),
+            int(np.prod(self._target_shape)),
+        )
         if y.shape[1] != n_targets:
             raise ValueError(f"y has {y.shape[1]} targets, but the model has {n_targets}.")
-        self._extend(X, y, check_weights(sample_weight, len(X), allow_zero=True))
+        self._extend(self._model, Rows(X, y, check_weights(sample_weight, len(X), allow_zero=True)))
         return self
 
-    def _smooth(self, rows: Rows) -> None:
-        super()._smooth(rows)
-        if self._degree != "auto":
-            ridge = (self.smoothing_.ridge or EXACT) if self._degree else None
-            self.smoothing_ = replace(self.smoothing_, ridge=ridge)
-        self.degree_ = int(self.smoothing_.ridge is not None)
+    def _smoothed(self, model: ParzenModel, rows: Rows) -> ParzenModel:
+        model = super()._smoothed(model, rows)
+        if model.degree == "auto":
+            return model
+        ridge = (model.smoothing.ridge or EXACT) if model.degree else None
+        return replace(model, smoothing=replace(model.smoothing, ridge=ridge))
 
-    def _task(self, rows: Rows, groups: np.ndarray | None = None) -> Task:
-        return replace(super()._task(rows, groups), degree=self._degree)
-
-    def _log_group_shares(self, block: Block) -> np.ndarray:
-        return np.zeros_like(block.nearest)
+    def _adopt(self, model: ParzenModel) -> None:
+        ridge, n_targets = model.smoothing.ridge, int(np.prod(self._target_shape))
+        if ridge is not None and (model.degree == 1 or ridge <= EXACT):
+            check_plane_size(len(model.store), self.n_features_in_, n_targets, ridge)
+        super()._adopt(model)
+        self.degree_ = int(ridge is not None)
 
     @blockwise
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The local fit's value at each row of X."""
-        X = self._queries(X)
-        predictions = self._layer.regress(X, self.n_threads)
-        if self._degree == "auto":
-            predictions = predictions.clip(*self._layer.target_range)
-        return predictions.reshape(len(X), *self._target_shape)
+        model, X = self._ask(X)
+        return model.means(X, self.n_threads).reshape(len(X), *self._target_shape)

@@ -4,28 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from parzen._base import Estimator, atomic
+from parzen._data.arguments import as_array, check_floats, is_frame, series_name
+from parzen._data.parameters import as_generator, check_count, check_option, check_threads
+from parzen._data.tables import by_feature, check_features, check_table
+from parzen._data.targets import check_weights
 from parzen._density.cdf import Distribution
 from parzen._density.fit import RULES, Request, fit_mixture
 from parzen._density.grid import density_grid
 from parzen._density.mixture import Mixture
 from parzen._density.plot import plot_density
 from parzen._density.support import check_support, check_within
-from parzen._lazy import blockwise
-from parzen._validation import (
-    as_generator,
-    by_feature_name,
-    check_count,
-    check_features,
-    check_option,
-    check_table,
-    check_threads,
-    check_weights,
-    refuse_dates,
-)
+from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.lazy import blockwise
 from parzen.kernels import as_kernel
 
 
@@ -108,9 +102,11 @@ class KDE(DensityMixin, Estimator):
         if isinstance(self.bandwidth, str):
             check_option("bandwidth, if text,", self.bandwidth, RULES)
         check_threads(self.n_threads)
-        kernel, name = as_kernel(self.kernel, density=True), getattr(X, "name", None)
-        self._is_flat = _ndim(X) == 1
-        X = check_features(self, _column(X) if self._is_flat else X, reset=True, dtype=np.float64)
+        kernel, name = as_kernel(self.kernel, density=True), series_name(X)
+        X = X if is_frame(X) or issparse(X) else as_array(X)
+        self._is_flat = not is_frame(X) and X.ndim == 1
+        X = check_features(self, X[:, None] if self._is_flat else X, reset=True)
+        X = X.astype(np.float64, copy=False)
         p, weights = X.shape[1], None
         generic = [str(name or "x")] if p == 1 else [f"x{f}" for f in range(p)]
         self._names = list(getattr(self, "feature_names_in_", generic))
@@ -118,9 +114,9 @@ class KDE(DensityMixin, Estimator):
             weights = check_weights(sample_weight, len(X))
             X, weights = X[weights > 0], weights[weights > 0]
 
-        edges = check_support(by_feature_name(self, "support", self.support), self.boundary, p)
+        edges = check_support(by_feature(self, "support", self.support), self.boundary, p)
         check_within(X, edges, self.boundary, self._names)
-        bandwidth = by_feature_name(self, "bandwidth", self.bandwidth)
+        bandwidth = by_feature(self, "bandwidth", self.bandwidth)
         request = Request(bandwidth, kernel, edges, self.boundary, self.adaptive, self.n_threads)
         self._mixture, self._cache = fit_mixture(X, weights, request), {}
         sigma, correlation = self._mixture.smoothing.sigma, self._mixture.smoothing.correlation
@@ -137,15 +133,17 @@ class KDE(DensityMixin, Estimator):
         """The log density at each row of X, or at each point of an array that `grid` returned."""
         check_is_fitted(self)
         check_threads(self.n_threads)
-        shape, ndim = None, _ndim(X)
-        if ndim < 2 and self.n_features_in_ == 1:
-            shape, X = np.shape(X), _column(X)
-        elif ndim > 2:
-            shape, X = np.shape(X)[:-1], np.reshape(X, (-1, np.shape(X)[-1]))
-        if shape is not None and len(getattr(self, "feature_names_in_", ())) == np.shape(X)[1]:
+        shape = None
+        if not (is_frame(X) or issparse(X)):
+            X = as_array(X)
+            if X.ndim < 2 and self.n_features_in_ == 1:
+                shape, X = X.shape, X.reshape(-1, 1)
+            elif X.ndim > 2:
+                shape, X = X.shape[:-1], X.reshape(-1, X.shape[-1])
+        if shape is not None and np.shape(X)[1] == self.n_features_in_:
             rows = check_table(X)  # a vector or a grid has no column names to check
         else:
-            rows = check_features(self, X, reset=False, dtype=np.float64)
+            rows = check_features(self, X, reset=False).astype(np.float64, copy=False)
         logs = self._mixture.exact.log_density(rows, self.n_threads)
         return logs if shape is None else logs.reshape(shape)[()]
 
@@ -176,8 +174,7 @@ class KDE(DensityMixin, Estimator):
             raise ValueError(
                 f"cdf and ppf need one feature; the density has {self.n_features_in_}."
             )
-        refuse_dates(x)
-        values = np.ma.filled(np.asanyarray(x, np.float64), np.nan)
+        values = check_floats(name, x)
         if np.isnan(values).any():
             raise ValueError(f"{name} contains NaN.")
         if "distribution" not in self._cache:
@@ -234,16 +231,7 @@ class KDE(DensityMixin, Estimator):
             state["_mixture"] = self._mixture.saved()
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_mixture" in state:
-            self._mixture, self._cache = Mixture.load(state["_mixture"]), {}
-
-
-def _ndim(X: Any) -> int:
-    return len(X.shape) if hasattr(X, "shape") else np.asarray(X, dtype=object).ndim
-
-
-def _column(x: Any) -> np.ndarray:
-    refuse_dates(x)
-    return np.asanyarray(x).reshape(-1, 1)
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "_mixture" not in state:
+            return state
+        return state | {"_mixture": Mixture.load(state["_mixture"]), "_cache": {}}

@@ -21,8 +21,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_scalar
 
-from parzen._core.sums import Knots, Profile
-from parzen._validation import check_count, check_option
+from parzen._core.knots import Knots, Profile
+from parzen._data.parameters import check_count, check_option
 
 __all__ = ["Sharpened", "Taylor"]
 
@@ -216,7 +216,7 @@ class Taylor(Kernel):
 
     def knots(self, narrowing: np.ndarray) -> tuple[Knots, np.ndarray]:
         """Moments of the squared distance, which serve every sigma."""
-        profiles = [Profile.MOMENT] * (self.order + 1)
+        profiles = [Profile.MOMENT] * (int(self.order) + 1)
         return Knots(profiles, [1.0] * len(profiles)), np.arange(len(narrowing))
 
     def check(self) -> None:

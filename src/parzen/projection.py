@@ -8,29 +8,23 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from parzen import _plotting
-from parzen._base import Estimator, atomic
-from parzen._core.runtime import matmul, serial_blas, thread_count
-from parzen._decision import check_priors
-from parzen._lazy import blockwise
-from parzen._progress import progress
-from parzen._series.criterion import BASES
-from parzen._series.pursuit import Pursuit
-from parzen._series.whiten import whitening
-from parzen._statistics import gross_outliers
-from parzen._task import Task
-from parzen._validation import (
-    as_seed,
-    check_count,
-    check_features,
-    check_labels,
-    check_option,
-    check_threads,
-    check_weights,
-)
+from parzen._core.runtime import serial_blas, thread_count
+from parzen._data.features import FeatureMap
+from parzen._data.holdout import merged
+from parzen._data.parameters import as_seed, check_count, check_option, check_threads
+from parzen._data.rows import Rows
+from parzen._data.summaries import gross_outliers
+from parzen._data.tables import check_features
+from parzen._data.targets import check_labels, check_weights
+from parzen._display import plotting
+from parzen._display.progress import progress
+from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.lazy import blockwise
+from parzen._model.classes import Classes
+from parzen._projection.criterion import BASES
+from parzen._projection.pursuit import Pursuit
+from parzen._projection.whiten import whitening
 from parzen.kde import KDE
-from parzen.kernels import NAMED
-from parzen.search._holdout import make_folds
 
 
 class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -108,19 +102,17 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         if isinstance(self.order, str):
             check_option("order, if text,", self.order, ["auto"])
         order = None if self.order == "auto" else check_count("order", self.order, high=64)
-        X = check_features(self, X, reset=True, dtype=np.float64)
-        y, weights = check_labels(y, X), check_weights(sample_weight, len(X))
+        X = check_features(self, X, reset=True)
+        y, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
         if check_count("n_components", self.n_components) > X.shape[1]:
             raise ValueError(f"n_components={self.n_components}, but n_features={X.shape[1]}.")
-        self.classes_ = np.unique(y[weights > 0])
+        classes, codes = Classes.none(y).plus(y, weights, self.priors, None)
+        self.classes_ = classes.labels
         if len(self.classes_) < 2:
             raise ValueError("y holds only 1 class, so there is nothing to separate.")
 
-        codes = np.searchsorted(self.classes_, y)
-        task = Task(X, codes, weights, None, NAMED["gaussian"], labels=self.classes_.tolist())
-        rows = make_folds(task, "resubstitution")[0].patterns  # distinct, and in a fixed order
-        totals = np.bincount(rows.y, rows.weights)
-        priors = np.maximum(check_priors(self.priors, self.classes_, totals), 1e-12)
+        rows = merged(Rows(X, codes, weights))[0]
+        totals, priors = np.bincount(rows.y, rows.weights), np.maximum(classes.priors, 1e-12)
         rows = rows._replace(weights=rows.weights * (priors / totals)[rows.y])
         with (
             serial_blas(),
@@ -128,11 +120,11 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         ):
             self.mean_, whiten, tame = whitening(rows.X, rows.weights)
             # Outliers stay, since they may be a class; but too near to swamp any moment.
-            Z = np.nan_to_num((rows.X - self.mean_) @ whiten.T).clip(-1e100, 1e100)
+            Z = np.nan_to_num(_linear_map(self.mean_, whiten)(rows.X)).clip(-1e100, 1e100)
             norms = np.linalg.norm(Z, axis=1)
             Z[~tame] *= np.minimum(1, norms[tame].max() / (norms[~tame, None] + 1e-300))
             d, rng = (
-                min(self.n_components, len(whiten)),
+                min(int(self.n_components), len(whiten)),
                 np.random.default_rng(as_seed(self.random_state)),
             )
             pursuit = Pursuit(
@@ -152,17 +144,17 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def _project(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return matmul(check_features(self, X, reset=False) - self.mean_, self.components_.T)
+        return _linear_map(self.mean_, self.components_)(check_features(self, X, reset=False))
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: Any = None) -> Any:
         """Draw each class's density along one component, or its rows in the first two."""
         Y = self._project(X)
-        y, names = check_labels(y, Y), self.get_feature_names_out()
-        ax, classes, handles = _plotting.axes(ax), np.unique(y), []
-        for k, (label, style) in enumerate(zip(classes, _plotting.line_styles(), strict=False)):
+        y, names = check_labels(y, len(Y)), self.get_feature_names_out()
+        ax, classes, handles = plotting.axes(ax), np.unique(y), []
+        for k, (label, style) in enumerate(zip(classes, plotting.line_styles(), strict=False)):
             rows = Y[y == label]
             if Y.shape[1] > 1:
-                marker = _plotting.MARKERS[k % len(_plotting.MARKERS)]
+                marker = plotting.MARKERS[k % len(plotting.MARKERS)]
                 handles.append(
                     ax.scatter(*rows.T[:2], s=14, alpha=0.6, marker=marker, linewidths=0)
                 )
@@ -175,10 +167,14 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
             ax.update_datalim(Y[~wild.any(axis=1), :2])
             ax.autoscale_view()
         ax.set(xlabel=names[0], ylabel=names[1] if len(names) > 1 else "Density")
-        _plotting.legend(ax, handles, list(classes), title="Class", ncols=1 + len(classes) // 14)
+        plotting.legend(ax, handles, list(classes), title="Class", ncols=1 + len(classes) // 14)
         return ax
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _linear_map(mean: np.ndarray, directions: np.ndarray) -> FeatureMap:
+    return FeatureMap(np.ones(len(mean)), origin=mean, matrix=directions.T)

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._validation import check_numbers
+from parzen._data.features import FeatureMap
+from parzen._data.parameters import check_numbers
+from parzen._data.warps import Warp
 
 __all__ = ["Smoothing"]
+
+ORIGIN_ROWS = 64  # the origin only keeps coordinates small, so any central point will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +54,19 @@ class Smoothing:
             np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
         )
 
-    def warp(self, X: np.ndarray) -> np.ndarray:
-        if self.knee is None:
-            return X
-        with np.errstate(over="ignore"):
-            return self.knee * np.arcsinh((X - self.centre) / self.knee)
 
-    def log_jacobian(self, X: np.ndarray) -> np.ndarray:
-        """What the warp adds to a log density."""
-        if self.knee is None:
-            return np.zeros(len(X))
-        return -np.log(np.hypot(1, (X - self.centre) / self.knee)).sum(axis=1)
-
-    def whitening(self) -> np.ndarray | None:
-        """A triangular W for which ``(x / sigma) @ W`` has a round kernel of width 1."""
-        if self.correlation is None:
-            return None
-        with serial_blas():
-            return np.triu(np.linalg.inv(np.linalg.cholesky(self.correlation)).T)
+def feature_map(smoothing: Smoothing, X: np.ndarray) -> FeatureMap:
+    """The map under which the kernel is round. Some rows of X place its origin."""
+    sigma, warp = np.broadcast_to(smoothing.sigma, X.shape[1]), None
+    if smoothing.centre is not None and smoothing.knee is not None:
+        warp = Warp(smoothing.centre, smoothing.knee)
+    features = FeatureMap(sigma, warp)
+    if smoothing.correlation is None:
+        return features
+    origin = np.median(features.warped(X[:: len(X) // ORIGIN_ROWS + 1]), axis=0).astype(float)
+    with serial_blas():
+        matrix = np.triu(np.linalg.inv(np.linalg.cholesky(smoothing.correlation)).T)
+    return FeatureMap(sigma, warp, origin, matrix)
 
 
 def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:

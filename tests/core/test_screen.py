@@ -18,9 +18,9 @@ def test_the_bound_holds(rng, p, sigma, gap):
     smoothing = Smoothing(sigma, widths={0: 0.7})
     model = PNNClassifier(smoothing).fit(X[:7000], rng.integers(2, size=7000), rng.random(7000))
     exact = np.empty((2, 400))
-    for block in model._layer.sums(X[7000:], None):
+    for block in model._model.layer.sums(X[7000:], None):
         exact[:, block.rows] = block.sums[0]
-    screened = list(model._layer.screened(X[7000:], None))
+    screened = list(model._model.layer.screened(X[7000:], None))
     assert screened
     for block, error in screened:
         assert (abs(block.sums[0] - exact[:, block.rows]) <= error).all()

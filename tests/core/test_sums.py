@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from parzen import PNNClassifier
-from parzen._core.sums import FLOAT32, Knots, Patterns, Profile
+from parzen._core.geometry import Geometry
+from parzen._core.knots import Knots, Profile
+from parzen._core.packing import Pack
+from parzen._core.sums import Patterns, signed_sums
+from parzen.kernels import NAMED
 
 import oracles
 
@@ -104,7 +108,7 @@ def test_float32_keeps_its_bound(rng, p, sigma, offset):
 def test_values_tags_and_stretch(rng, n):
     X, values, weights = rng.normal(size=(n, 4)), rng.normal(size=(n, 3)), rng.random(n)
     stretch, tags = rng.uniform(0.5, 9, n), rng.integers(5, size=n)
-    patterns = Patterns(X, np.ones(4), None, weights, stretch=stretch, tags=tags, values=values)
+    patterns = Patterns(Geometry(X, np.ones(4), stretch=stretch, tags=tags), weights, values)
     (block,) = patterns.blocks(X[:20], UNIT, tags=tags[:20])
     logs = np.log(weights) - oracles.squared_distances(X[:20], X) * stretch / 2
     logs[tags[:20, None] == tags] = -np.inf
@@ -112,12 +116,52 @@ def test_values_tags_and_stretch(rng, n):
     np.testing.assert_allclose(block.columns[0, 0].T, means, atol=1e-9)
 
 
+@given(
+    n=st.sampled_from([1, 5, 300, 3000, 40_000]),
+    p=st.sampled_from([1, 2, 15]),
+    n_columns=st.sampled_from([1, 2, 5]),
+    sigma=st.sampled_from([0.1, 1.0]),
+    offset=st.sampled_from([0, 1e9]),
+    spread=st.sampled_from([0, 40]),
+    kernel=st.sampled_from(oracles.KERNELS),
+)
+def test_signed_sums(n, p, n_columns, sigma, offset, spread, kernel):
+    rng = np.random.default_rng([n, p])
+    X, queries = rng.uniform(-1, 1, (n, p)) + offset, rng.uniform(-1, 1, (40, p)) + offset
+    weights = rng.normal(size=n) * np.exp(spread * rng.uniform(-1, 1, n))
+    values = rng.normal(size=(n, n_columns))
+    values[1:, 0] *= X[1:, 0] > offset + 0.5  # so the patterns that count may all be far away
+    classes, chosen = np.arange(n) % 2, NAMED[kernel]
+    geometry = Geometry(X, np.full(p, chosen.unit(p) / sigma), classes)
+    found = signed_sums(geometry, queries, chosen.knots(np.ones(1))[0], values, weights)[0]
+    peak = oracles.log_kernel(X[:1], X[:1], sigma, kernel)
+    K = np.exp(oracles.log_kernel(queries, X, sigma, kernel) - peak)
+    for k, sums in enumerate(found):
+        terms = (values * weights[:, None])[classes == k]
+        exact, bound = K[:, classes == k] @ terms, K[:, classes == k] @ abs(terms)
+        assert (abs(sums.T - exact) <= 1e-9 * bound + 1e-230).all()
+
+
+def test_new_weights_and_values_need_no_packing(rng, monkeypatch):
+    X, tags = rng.normal(size=(500, 3)), np.arange(500)
+    geometry, values = Geometry(X, np.ones(3), tags=tags), rng.normal(size=(500, 1))
+    K = np.exp(-oracles.squared_distances(X, X) / 2) - np.eye(500)
+    signed_sums(geometry, None, UNIT, -values, tags=tags)
+    monkeypatch.setattr(Pack, "__init__", None)
+    found = signed_sums(geometry, None, UNIT, values, tags=tags)
+    np.testing.assert_allclose(found[0, 0].T, K @ values, atol=1e-8)
+    (block,) = Patterns(geometry, values[:, 0] ** 2).blocks(X, UNIT, tags=tags)
+    oracles.assert_contract(block.sums[0, 0], np.log(K @ values**2)[block.rows, 0], 1e-8)
+
+
 def test_mismatched_arrays_never_reach_compiled_code():
     X = np.zeros((4, 2))
-    with pytest.raises(ValueError, match="Every group"):
-        Patterns(X, np.ones(2), np.array([0, 0, 2, 2]))
+    with pytest.raises(ValueError, match="Every class"):
+        Geometry(X, np.ones(2), np.array([0, 0, 2, 2]))
     with pytest.raises(ValueError, match="features"):
-        next(Patterns(X, np.ones(2)).blocks(np.zeros((1, 3)), UNIT, dtype=FLOAT32))
+        next(Patterns(Geometry(X, np.ones(2))).blocks(np.zeros((1, 3)), UNIT))
+    with pytest.raises(ValueError, match="each pattern"):
+        signed_sums(Geometry(X, np.ones(2)), X, UNIT, np.ones((3, 1)))
 
 
 @pytest.mark.parametrize("distance", [1e3, 1e5, 1e20])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import parzen
-from parzen._base import FORMAT
+from parzen._estimator.saved import FORMAT
 from parzen.kernels import Taylor
 from parzen.search import Genetic, Gradient, Grid, MonteCarlo
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
@@ -116,3 +117,10 @@ def test_per_feature_searches_widen_useless_features(rng, kind):
 def test_bad_parameters_are_named(table, search, message):
     with pytest.raises(ValueError, match=message):
         PNNClassifier(search).fit(*table[:2])
+
+
+@pytest.mark.parametrize("bounds", [(1e-200, 1e-199), (1, 1e200)])
+@pytest.mark.parametrize("search", [Grid(), MonteCarlo(), Genetic(), Genetic(per_feature=True)])
+def test_every_search_refuses_impossible_bounds_alike(table, search, bounds):
+    with pytest.raises(ValueError, match="within 1e100"):
+        PNNClassifier(clone(search).set_params(bounds=bounds)).fit(*table[:2])

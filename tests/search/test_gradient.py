@@ -7,10 +7,10 @@ from sklearn.datasets import load_wine, make_moons
 from sklearn.metrics import log_loss
 
 from parzen import PNNClassifier
-from parzen._task import Task
-from parzen.kernels import NAMED, Sharpened
+from parzen._data.holdout import make_folds
+from parzen._data.rows import Rows
+from parzen.kernels import Sharpened
 from parzen.search import Gradient, Grid, _gradient, _metric
-from parzen.search._holdout import make_folds
 from parzen.search._metric import Metric, MetricLoss
 
 
@@ -18,12 +18,12 @@ from parzen.search._metric import Metric, MetricLoss
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("criterion", ["brier", "log_loss", "squared_error"])
 def test_the_gradient_matches_finite_differences(table, rng, full, criterion, monkeypatch):
-    monkeypatch.setattr(_metric, "MAX_MOMENTS", 1)  # several runs of queries
+    monkeypatch.setattr(_metric, "HELD_MOMENTS", 1)  # several runs of queries
     X, y, _ = table
     k, labels = (1, None) if criterion == "squared_error" else (3, [0, 1, 2])
     y = y if labels else np.sin(X[:, :2])
-    task = Task(X, y, rng.random(150), rng.integers(60, size=150), NAMED["gaussian"], labels=labels)
-    loss = MetricLoss(make_folds(task, "loo")[0], criterion, None, np.float64)
+    rows = Rows(X, y, rng.random(150), rng.integers(60, size=150))
+    loss = MetricLoss(make_folds(rows, "loo")[0], criterion, None, np.float64)
     matrix = np.eye(4) + 0.2 * rng.normal(size=(4, 4)) if full else rng.uniform(1, 2, 4)
     metric = Metric(matrix, 0.8 if labels else 1.0, *(0.2 * rng.normal(size=(2, k)) * (k > 1)))
     gradient = loss(metric)[1]

@@ -5,9 +5,17 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    RepeatedStratifiedKFold,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -125,3 +133,32 @@ def test_repeats_of_the_same_folds_are_dropped(table):
     result = compare_stability(MODELS, *table[:2], groups=np.arange(150) % 8)
     assert len(result.errors["Bayes"]) == 8
     assert result.disagreement["Bayes"] > 0
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Right only if its groups are those that the first feature holds."""
+
+    def fit(self, X, y, groups=None):
+        self.classes_, self.told_ = np.unique(y), np.array_equal(groups, X[:, 0])
+        return self
+
+    def predict(self, X):
+        return (X[:, 1] > 0) == self.told_
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_groups_reach_each_fit_that_takes_them(rng, is_routed):
+    X = np.c_[np.arange(90) // 3 * 7, rng.normal(size=90)]
+    with config_context(enable_metadata_routing=is_routed):
+        spy = Spy().set_fit_request(groups=True) if is_routed else Spy()
+        models = {
+            "bare": Spy(),
+            "piped": make_pipeline(FunctionTransformer(), make_pipeline(spy)),
+            "searched": GridSearchCV(GaussianNB(), {}, cv=GroupKFold(2)),
+            "ours, searched": GridSearchCV(PNNClassifier(), {"sigma": [0.3]}, cv=GroupKFold(2)),
+            "deaf": GaussianNB(),
+        }
+        errors = compare_stability(models, X, X[:, 1] > 0, groups=X[:, 0], cv=3).errors
+    assert not errors["bare"].any()
+    assert not errors["piped"].any()
+    assert errors["searched"].tolist() == errors["deaf"].tolist()

@@ -13,8 +13,10 @@ class Engine:
         roots: np.ndarray,
         profiles: np.ndarray,
         rates: np.ndarray,
-        n_columns: int,
-        largest: bool,
+        weights: np.ndarray,
+        values: np.ndarray | None,
+        largest: int,
+        is_signed: bool,
         accuracy: tuple[float, float, float, float],
         n_threads: int,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]: ...

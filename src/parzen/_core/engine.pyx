@@ -1,7 +1,7 @@
-"""The one loop: for each tile of queries, walk each group's tree and reduce its leaves.
+"""The one loop: for each tile of queries, walk each class's tree and reduce its leaves.
 
-setup.py compiles this file once for each instruction set and precision. sums.py is its only
-caller, and checks every shape and type that is assumed here.
+setup.py compiles this file once for each instruction set and precision. schedule.py is its only
+caller, and the Python around that checks every shape and type that is assumed here.
 """
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
@@ -129,13 +129,16 @@ cdef void finish(
     const Job* job, Tile* tile, const Output* out, Py_ssize_t root, Py_ssize_t first,
     Py_ssize_t count, int width
 ) noexcept nogil:
-    """Write out the log sums (moments as they are), and the other columns as shares of them."""
+    """Write out the log sums (moments as they are), and the other columns as shares of them.
+
+    Signed sums are written as they are, still relative to the nearest pattern.
+    """
     cdef Py_ssize_t knot, column, at, n = out.n_queries, n_bytes = count * sizeof(real)
     cdef vec* sums = tile.sums
     cdef vec total, share, zero = splat(0)
     cdef int v
     for knot in range(job.n_knots):
-        for v in range(width):
+        for v in range(0 if job.is_signed else width):
             total = sums[v]
             if decays(job.family):
                 total = where(tile.nearest[v] < splat(LARGEST), total, zero)
@@ -209,10 +212,8 @@ cdef class Engine:
         self.job.row = <int64_t*>address(pack.row)
         self.job.packed = <real*>address(pack.packed)
         self.job.norms = <real*>address(pack.norms)
-        self.job.weights = <real*>address(pack.weights)
         self.job.stretch = <real*>address(pack.stretch)
         self.job.tags = <real*>address(pack.tags)
-        self.job.values = <real*>address(pack.values)
         self.job.nodes = <Node*>address(pack.nodes)
         self.job.largest_norm = <real*>address(pack.largest_norm)
         self.job.least_stretch = <real*>address(pack.least_stretch)
@@ -227,26 +228,30 @@ cdef class Engine:
         const int64_t[::1] roots,
         const int64_t[::1] profiles,
         const real[::1] rates,
-        Py_ssize_t n_columns,
-        bint largest,
+        const real[::1] weights,
+        const real[:, ::1] values,
+        Py_ssize_t largest,
+        bint is_signed,
         accuracy,
         int n_threads,
     ):
         cdef Job job = self.job
         job.profiles, job.rates, job.n_knots = &profiles[0], &rates[0], rates.shape[0]
-        job.family, job.n_columns = profiles[0], n_columns
+        job.family, job.weights, job.is_signed = profiles[0], &weights[0], is_signed
+        job.values = NULL
+        job.n_columns = largest
+        if values is not None and not largest:
+            job.values, job.n_columns = &values[0, 0], values.shape[1]
         job.least_rate = min_element(job.rates, job.rates + job.n_knots)[0]
         job.rounding, job.tolerance, job.relative_tolerance, job.negligible = accuracy
         if tags is None:
             job.tags = NULL
-        if largest or not n_columns:
-            job.values = NULL
 
         cdef Output out
         out.n_queries, out.n_roots = queries.shape[0], roots.shape[0]
         sums = np.empty((job.n_knots, out.n_roots, out.n_queries))
         nearest = np.empty((out.n_roots, out.n_queries))
-        columns = np.empty((*sums.shape[:2], n_columns, out.n_queries), self.pack.scale.dtype)
+        columns = np.empty((*sums.shape[:2], job.n_columns, out.n_queries), self.pack.scale.dtype)
         slots = np.empty_like(columns[0]) if largest else None
         out.sums, out.nearest = <double*>address(sums), <double*>address(nearest)
         out.columns, out.slots = <real*>address(columns), <real*>address(slots)

@@ -16,15 +16,13 @@ cdef struct Job:
     const real* centre
     const real* scale
 
-    # Patterns, by slot. Slots are in tree order, and pad each group to a multiple of ROWS.
+    # Patterns, by slot. Slots are in tree order, and pad each class to a multiple of ROWS.
     const real* patterns  # as given, by row
     const int64_t* row  # the row in each slot
     const real* packed  # -2 * (pattern - centre) * scale
     const real* norms  # squared, of the centred and scaled pattern
-    const real* weights
     const real* stretch  # optional: multiplies u, and is at most 1
     const real* tags  # optional: a pair with equal tags is left out
-    const real* values  # optional: n_columns a slot, times its weight
 
     # The tree, by node.
     const Node* nodes
@@ -35,7 +33,10 @@ cdef struct Job:
     Py_ssize_t n_boxed
     Py_ssize_t leaf_size
 
-    # What to sum. A knot is a profile at a rate.
+    # What to sum, which comes with each call. A knot is a profile at a rate.
+    const real* weights  # by slot
+    const real* values  # optional: n_columns a slot, times its weight
+    bint is_signed  # weights and values have either sign, so neither logarithms nor means are taken
     const int64_t* profiles
     const real* rates
     Py_ssize_t n_knots

@@ -7,7 +7,7 @@ import numpy as np
 from parzen._core import runtime, tree
 
 if TYPE_CHECKING:
-    from parzen._core.sums import Patterns
+    from parzen._core.geometry import Geometry
 
 ROWS = 4  # simd.pxd
 LEAF = 64
@@ -31,14 +31,14 @@ def neighbourly_order(X: np.ndarray, leaf: int) -> np.ndarray:
 
 
 class Pack:
-    """Patterns in one precision, sorted by group, then in space if that lets leaves be skipped.
+    """A geometry in one precision, sorted by class, then in space if that lets leaves be skipped.
 
     `span` is the scaled squared distance at which skipping starts.
     """
 
     leaf_size = LEAF
 
-    def __init__(self, source: "Patterns", dtype: np.dtype, span: float, n_threads: int) -> None:
+    def __init__(self, source: "Geometry", dtype: np.dtype, span: float, n_threads: int) -> None:
         X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(source.scale, dtype)
@@ -54,26 +54,18 @@ class Pack:
                 self.boxed = self.boxed[:0]
 
         bounds = np.concatenate(([0], sizes.cumsum()))
-        rows = self.sort(self.patterns, np.argsort(source.groups, kind="stable"), bounds, LEAF)
+        rows = self.sort(self.patterns, np.argsort(source.classes, kind="stable"), bounds, LEAF)
         self.order = rows
-        # A group is padded with weightless copies of its last pattern.
+        # A class is padded with weightless copies of its last pattern.
         padding = -sizes % ROWS
         ends = bounds[1:].repeat(padding)
         self.row = np.insert(rows, ends, rows[ends - 1]) if len(ends) else rows
         bounds[1:] += padding.cumsum()
-        self.weights = np.concatenate(([True], self.row[1:] != self.row[:-1])).astype(dtype)
-        if source.weights is not None:
-            self.weights *= source.weights[self.row]
+        self.filled = np.concatenate(([True], self.row[1:] != self.row[:-1])).astype(dtype)
         self.stretch, self.tags = (
             None if array is None else array[self.row].astype(dtype, copy=False)
             for array in (source.stretch, source.tags)
         )
-        self.values = None
-        if source.values is not None:
-            values = np.ascontiguousarray(source.values, dtype)
-            self.values = tree.pack_values(
-                values, self.patterns, source.products, self.row, self.weights, ROWS, self.n_threads
-            )
         self.roots, self.nodes = tree.build_nodes(bounds, LEAF)
         self.packed, self.norms, self.boxes, self.largest_norm, self.least_stretch = tree.pack(
             self.patterns,
@@ -86,6 +78,20 @@ class Pack:
             self.n_threads,
         )
 
+    def by_slot(
+        self, weights: np.ndarray | None, values: np.ndarray | None, products: int = 0
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Weights, and weighted values with their products, in the order of the slots."""
+        dtype, slots = self.filled.dtype, self.filled
+        if weights is not None:
+            slots = (slots * weights.take(self.row)).astype(dtype, copy=False)
+        if values is not None:
+            values = np.ascontiguousarray(values, dtype)
+            values = tree.pack_values(
+                values, self.patterns, products, self.row, slots, ROWS, self.n_threads
+            )
+        return slots, values
+
     def sort(self, X: np.ndarray, rows: np.ndarray, bounds: np.ndarray, leaf: int) -> np.ndarray:
         """Each run of rows between two bounds, reordered so that neighbours share a leaf."""
         if not len(self.boxed):
@@ -95,7 +101,7 @@ class Pack:
         return tree.spatial_order(X, rows, bounds, self.boxed, centre, scale, leaf, n_threads)
 
     def pieces(self, size: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
-        """Roots of subtrees that cover each group, and the index of each group's first.
+        """Roots of subtrees that cover each class, and the index of each class's first.
 
         Nodes of more than `size` slots are halved, up to `levels` times.
         """

@@ -11,7 +11,7 @@ from parzen._core.simd cimport (
 )
 
 
-cdef enum Profile:  # in the order of sums.Profile
+cdef enum Profile:  # in the order of knots.Profile
     GAUSSIAN
     EXPONENTIAL
     SQUARED

@@ -14,8 +14,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from parzen._core.accuracy import FLOAT32, Accuracy
+from parzen._core.geometry import Geometry
+from parzen._core.knots import Knots, Profile
 from parzen._core.packing import LEAF, survey
-from parzen._core.sums import FLOAT32, Accuracy, Block, Knots, Patterns, Profile
+from parzen._core.sums import Block, Patterns
 
 EPSILON = 2.0**-24
 TOLERANCE = 0.02  # in base-2 exponents
@@ -27,14 +30,15 @@ KNOTS = Knots([Profile.GAUSSIAN], [1.0])
 class Screen:
     """A float32 twin of some patterns. `usable` is False if float32 cannot hold them."""
 
-    def __init__(self, exact: Patterns) -> None:
+    def __init__(self, patterns: Patterns) -> None:
+        exact = patterns.geometry
         self.scale = exact.scale
         self.centre = survey(exact.X)[0]
         X, norms = self._rounded(exact.X)
-        weights = None if exact.weights is None else exact.weights * exact.unit_weight
-        self.patterns = Patterns(
-            X, np.ones(X.shape[1]), exact.groups, weights, stretch=exact.stretch, centred=True
+        rounded = Geometry(
+            X, np.ones(X.shape[1]), exact.classes, stretch=exact.stretch, centred=True
         )
+        self.patterns = Patterns(rounded, patterns.weights)
         self.radius = norms.max()
         self.least_stretch = 1.0 if exact.stretch is None else exact.stretch.min()
         self.usable = self.patterns.fits_float32 and self.radius < LIMIT
@@ -52,12 +56,12 @@ class Screen:
     def blocks(
         self, queries: np.ndarray, n_threads: int | None
     ) -> Iterator[tuple[Block, np.ndarray]]:
-        """Yield blocks, each with the most that its log sums can be off by, by (group, row)."""
+        """Yield blocks, each with the most that its log sums can be off by, by (class, row)."""
         queries, norms = self._rounded(queries)
         rounding = (queries.shape[1] + 16) * EPSILON
         negligible = self.patterns.doublings - math.log2(SKIPPED)
         accuracy = Accuracy(2 * rounding, TOLERANCE, 8 * rounding, negligible)
-        n_leaves = self.patterns.sizes.max() / LEAF + 1
+        n_leaves = self.patterns.geometry.sizes.max() / LEAF + 1
         summing = 2 * SKIPPED + (LEAF + 100 + 2 * n_leaves) * EPSILON
         for block in self.patterns.blocks(
             queries, KNOTS, dtype=FLOAT32, accuracy=accuracy, n_threads=n_threads

@@ -108,7 +108,7 @@ def spatial_order(
                 keys[k, i] = min(max((X[i, f] - centre[f]) * scale[f], -1e15), 1e15)
         for g in prange(bounds.shape[0] - 1, num_threads=n_threads, schedule="dynamic"):
             split(&keys[0, 0], n, n_keys, &entries[0], bounds[g], bounds[g + 1], leaf, 1)
-        # Each half is a task of its own, or one large group would use one thread.
+        # Each half is a task of its own, or one large class would use one thread.
         for g in prange(2 * bounds.shape[0] - 2, num_threads=n_threads, schedule="dynamic"):
             cut = min(middle(bounds[g // 2], bounds[g // 2 + 1], leaf), bounds[g // 2 + 1])
             split(
@@ -131,13 +131,13 @@ cdef Py_ssize_t link(
 
 
 def build_nodes(const int64_t[::1] bounds, Py_ssize_t leaf):
-    """Each group's root, and every node as (start, stop, second child or 0)."""
-    cdef Py_ssize_t g, node = 0, n_groups = bounds.shape[0] - 1
-    roots = np.empty(n_groups, np.int64)
-    nodes = np.empty((2 * (bounds[n_groups] // leaf + n_groups), 3), np.int64)
+    """Each class's root, and every node as (start, stop, second child or 0)."""
+    cdef Py_ssize_t g, node = 0, n_classes = bounds.shape[0] - 1
+    roots = np.empty(n_classes, np.int64)
+    nodes = np.empty((2 * (bounds[n_classes] // leaf + n_classes), 3), np.int64)
     cdef int64_t[::1] root_view = roots
     cdef int64_t[:, ::1] node_view = nodes
-    for g in range(n_groups):
+    for g in range(n_classes):
         root_view[g] = node
         node = link(node_view, node, bounds[g], bounds[g + 1], leaf)
     return roots, nodes[:node]

@@ -37,7 +37,7 @@ def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray,
     return np.interp(places, bins, moves * spectrum.scale), np.interp(places, bins, widths / h)
 
 
-def heed_rows(
+def correct_tails_and_spikes(
     x: np.ndarray, counts: np.ndarray, h: float, moves: np.ndarray, widths: np.ndarray
 ) -> None:
     """Correct, in place, for what the pilot cannot see in sorted values: far tails, and spikes."""

@@ -7,8 +7,8 @@ from numpy.polynomial import chebyshev
 from scipy.optimize.elementwise import find_root
 
 from parzen._core.cumulative import window_sums
+from parzen._core.knots import Profile
 from parzen._core.runtime import matmul, thread_count
-from parzen._core.sums import Profile
 from parzen._density.mixture import Mixture
 
 NODES = 16  # a panel, which is two of the narrowest kernels wide: exact to about 1e-12

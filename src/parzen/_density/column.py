@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._core.binning import linear_bins
-from parzen._statistics import effective_size, frequencies
+from parzen._data.holdout import SPIKE_RANK, capped
+from parzen._data.summaries import effective_size, frequencies
 
 SPREAD_OVER = 8  # points that stand for the copies of one rounded value
 
@@ -109,8 +110,7 @@ class Column:
         gaps = np.diff(self.x)
         step = float(np.partition(gaps, (len(gaps) - 1) // 2)[(len(gaps) - 1) // 2])
         if np.count_nonzero(abs(gaps - step) < 0.1 * step) < len(gaps) / 2:
-            fifth = np.partition(self.counts, -min(5, len(gaps)))[-min(5, len(gaps))]
-            counts = np.minimum(self.counts, 2 * fifth) ** 0.75
+            counts = capped(self.counts, min(SPIKE_RANK, len(gaps))) ** 0.75
             size = effective_size(counts)
             return Untied(Column(self.x, counts * (size / counts.sum()), size), 0.0)
         padded = np.pad(self.counts, 1)

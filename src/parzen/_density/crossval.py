@@ -5,10 +5,12 @@ import math
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from parzen._core.sums import Patterns
-from parzen._statistics import distinct_rows, effective_size, quantile
+from parzen._core.geometry import Geometry
+from parzen._data.holdout import capped, sample
+from parzen._data.rows import Rows
+from parzen._data.summaries import distinct_rows, effective_size, quantile
+from parzen._model.ladder import log_sums
 from parzen.kernels import NAMED
-from parzen.search._holdout import Side, sample
 
 MAX_PATTERNS, MAX_QUERIES, MAX_PILOTS = 16_384, 2048, 1024
 GAUSSIAN = NAMED["gaussian"]
@@ -16,7 +18,7 @@ FACTORS = 2 ** np.arange(2, -5.01, -0.25)  # on a first guess
 
 
 def _log_density(
-    side: Side,
+    rows: Rows,
     X: np.ndarray,
     tags: np.ndarray | None,
     factors: np.ndarray,
@@ -24,16 +26,13 @@ def _log_density(
     n_threads: int | None,
 ) -> np.ndarray:
     """By (factor, row), for kernels of width factor × widths, short of rows left out."""
-    p, weights = X.shape[1], side.weights / side.weights.sum()
+    p, weights = X.shape[1], rows.weights / rows.weights.sum()
     stretch, log_scale = None, 0.0
     if widths is not None:
         logs = -p * np.log(widths)
         stretch, log_scale, weights = widths**-2.0, logs.max(), weights * np.exp(logs - logs.max())
-    patterns = Patterns(side.X, np.ones(p), None, weights, stretch=stretch, tags=side.tags)
-    knots, places = GAUSSIAN.knots(GAUSSIAN.unit(p) / factors)
-    logs = np.empty((len(factors), len(X)))
-    for block in patterns.blocks(X, knots, tags=tags, n_threads=n_threads):
-        logs[:, block.rows] = block.sums[places, 0]
+    geometry = Geometry(rows.X, np.ones(p), stretch=stretch, tags=rows.groups)
+    logs = log_sums(geometry, weights, X, GAUSSIAN, factors, tags=tags, n_threads=n_threads)[:, 0]
     return logs + (GAUSSIAN.log_normaliser(p) - p * np.log(factors) + log_scale)[:, None]
 
 
@@ -65,16 +64,14 @@ class HeldOut:
         Z = Z[first]
         if steps is not None and steps.any():
             Z += steps * np.random.default_rng(0).uniform(-0.5, 0.5, Z.shape)
-        counts = np.bincount(copies, counts)
-        fifth = np.sort(counts)[-min(5, len(counts))]  # a lone spike must not outvote the rest
-        whole = Side(Z, first, np.minimum(counts, 2 * fifth), np.arange(len(first)))
+        whole = Rows(Z, first, capped(np.bincount(copies, counts)), np.arange(len(first)))
         self.patterns = sample(whole, MAX_PATTERNS, stratify=False)
         self.queries = sample(self.patterns, MAX_QUERIES, stratify=False)
         self.shrinkage = (len(self.patterns.y) / len(first)) ** (1 / (Z.shape[1] + 4))
         self.factors, self.n_threads = FACTORS / self.shrinkage, n_threads
 
     def _held_out(self, factors: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
-        X, _, weights, tags = self.queries
+        X, weights, tags = self.queries.X, self.queries.weights, self.queries.groups
         logs = _log_density(self.patterns, X, tags, factors, widths, self.n_threads)
         return logs - np.log1p(
             -(weights / weights.sum() * len(X) / len(self.patterns.y)).clip(0, 0.9)

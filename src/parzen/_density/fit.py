@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._core.runtime import thread_count
-from parzen._density.adaptive import adapt_line, heed_rows
+from parzen._data.summaries import frequencies
+from parzen._density.adaptive import adapt_line, correct_tails_and_spikes
 from parzen._density.column import Column
 from parzen._density.crossval import HeldOut
-from parzen._density.mixture import Mixture, by_feature
+from parzen._density.mixture import Mixture, by_axis
 from parzen._density.rules import Selector, normal_reference
 from parzen._density.support import Axis, chosen_axis, fold, given_axis
-from parzen._statistics import frequencies
 from parzen.kernels import Gaussian, Kernel
 from parzen.smoothing import Smoothing, as_smoothing
 
@@ -76,7 +76,7 @@ def _fit(
             else axis
             for axis, column in zip(axes, columns, strict=True)
         ]
-    Y = by_feature(axes, "warp", X)
+    Y = by_axis(axes, "warp", X)
     lines = [
         _line(column, axis, rule not in AS_PUBLISHED) if len(column.x) > 1 else None
         for column, axis in zip(columns, axes, strict=False)
@@ -93,7 +93,7 @@ def _fit(
     if adaptive and p == 1 and (line := lines[0]):
         h = smoothing.sigma[0] / sharpness
         moves, widths = adapt_line(line.selector.spectrum, h, Y[:, 0])
-        heed_rows(Y[:, 0], counts, h, moves, widths)
+        correct_tails_and_spikes(Y[:, 0], counts, h, moves, widths)
         if line.step:
             least = LEAST_STEPS * line.step * np.exp(axes[0].log_slope(X[:, 0]))
             widths = np.maximum(widths, least / h)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import fft
 
 from parzen._core import binning
+from parzen._core.geometry import Geometry
 from parzen._core.runtime import thread_count
-from parzen._core.sums import Patterns
 from parzen._density.mixture import Mixture
 from parzen._density.support import fold
-from parzen._layer import Space
+from parzen._model.ladder import log_sums
+from parzen.smoothing import feature_map
 
 MAX_POINTS = 2**25
 MAX_CELLS = 2**27  # with the padding and the ladder of widths
@@ -83,8 +84,8 @@ def density_grid(
 
 
 @cache
-def _origin(d: int) -> Patterns:
-    return Patterns(np.zeros((1, d)), np.ones(d))
+def _origin(d: int) -> Geometry:
+    return Geometry(np.zeros((1, d)), np.ones(d))
 
 
 def _kernels(
@@ -92,11 +93,10 @@ def _kernels(
 ) -> np.ndarray:
     """Each rung's kernel on the nodes around its centre, summing to 1."""
     d, kernel = len(step), mixture.kernel
-    offsets = np.indices(2 * half + 1).reshape(d, -1).T - half
-    space = Space(mixture.smoothing, np.zeros((1, d)))
-    knots, places = kernel.knots(kernel.unit(d) / ladder)
-    blocks = _origin(d).blocks(space(offsets * step) * space.scale, knots, n_threads=n_threads)
-    heights = np.exp(np.hstack([block.sums[places, 0] for block in blocks]).clip(-100))
+    steps = np.indices(2 * half + 1).reshape(d, -1).T - half
+    nodes = feature_map(mixture.smoothing, np.zeros((1, d))).round(steps * step)
+    logs = log_sums(_origin(d), None, nodes, kernel, ladder, n_threads=n_threads)
+    heights = np.exp(logs[:, 0].clip(-100))
     return (heights / heights.sum(axis=1, keepdims=True)).reshape(len(ladder), *(2 * half + 1))
 
 

@@ -11,14 +11,14 @@ from scipy.special import ndtr, ndtri
 
 from parzen._core import binning
 from parzen._density.support import Axis, fold
-from parzen._layer import Layer
+from parzen._model.layer import Layer, mapped
 from parzen.kernels import Kernel, as_kernel
-from parzen.smoothing import Smoothing
+from parzen.smoothing import Smoothing, feature_map
 
 MAX_IMAGES = 4096
 
 
-def by_feature(axes: list[Axis], method: str, X: np.ndarray) -> np.ndarray:
+def by_axis(axes: list[Axis], method: str, X: np.ndarray) -> np.ndarray:
     if all(axis == Axis() for axis in axes) and method != "log_slope":
         return X
     return np.column_stack([getattr(axis, method)(x) for axis, x in zip(axes, X.T, strict=True)])
@@ -105,10 +105,11 @@ class Mixture:
         if self.truncated:
             logs = logs - np.log(np.diff(self._cut_levels(slice(None)), axis=0)[0]).sum(axis=1)
         weights = self.weights * np.exp(logs - logs.max()) if logs.any() else self.weights
-        layer = Layer(self.centres, weights, self.smoothing, self.kernel, widths=self.widths)
-        return layer, layer.log_height[0] + logs.max() + math.log(
-            weights.sum() / self.weights.sum()
-        )
+        features = feature_map(self.smoothing, self.centres)
+        centres = mapped(features, self.centres)
+        log_height = self.kernel.log_normaliser(len(self.axes)) - features.log_volume + logs.max()
+        layer = Layer(features, self.kernel, centres, weights, widths=self.widths)
+        return layer, log_height - math.log(self.weights.sum())
 
     def _deviations(self, rows: Any) -> np.ndarray:
         return self.smoothing.sigma * (1 if self.widths is None else self.widths[rows, None])
@@ -121,7 +122,7 @@ class Mixture:
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
         layer, log_height = self._layer
         logs = np.empty(len(Y))
-        for block in layer.unchecked(Y, n_threads):
+        for block in layer.sums(Y, n_threads):
             logs[block.rows] = block.sums[0, 0]
         return logs + log_height
 
@@ -129,14 +130,14 @@ class Mixture:
         if all(axis == Axis() for axis in self.axes):
             return self.unfolded_log_density(X, n_threads)
         low, high = np.array(self.axes).T[:2]
-        Y = by_feature(self.axes, "warp", X.clip(low, high))
+        Y = by_axis(self.axes, "warp", X.clip(low, high))
         inside = ((low <= X) & (high >= X) & np.isfinite(Y)).all(axis=1)
         Y, logs = Y[inside], np.full(len(X), -np.inf)
         for image in itertools.product(*self.images):
             sign, mirror, shift = np.array(image).T
             found = self.unfolded_log_density(mirror + shift + sign * (Y - mirror), n_threads)
             logs[inside] = np.logaddexp(logs[inside], found)
-        logs[inside] += by_feature(self.axes, "log_slope", X[inside]).sum(axis=1)
+        logs[inside] += by_axis(self.axes, "log_slope", X[inside]).sum(axis=1)
         return logs
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from parzen import _plotting
+from parzen._data.summaries import quantile
 from parzen._density.mixture import Mixture
-from parzen._statistics import quantile
+from parzen._display import plotting
 
 
 def view(mixture: Mixture, feature: int, size: int) -> np.ndarray:
@@ -28,7 +28,7 @@ def plot_density(
 ) -> Any:
     if len(names) > 2:
         raise ValueError(f"plot takes one or two features, but the density has {len(names)}.")
-    ax = _plotting.axes(ax)
+    ax = plotting.axes(ax)
     if len(names) == 1:
         x = view(mixture, 0, 1000)
         y = mixture.centres[:: len(mixture.centres) // 150 + 1]  # peaks may be narrower than a step
@@ -43,5 +43,5 @@ def plot_density(
         defaults = {"levels": 12} | ({} if "colors" in style else {"cmap": "Blues"})
         contours = ax.contourf(x, y, density.reshape(x.shape), **defaults | style)
         ax.figure.colorbar(contours, ax=ax, label="Density")
-    _plotting.as_typed(ax.set_xlabel(names[0]), ax.set_ylabel([*names, "Density"][1]))
+    plotting.as_typed(ax.set_xlabel(names[0]), ax.set_ylabel([*names, "Density"][1]))
     return ax

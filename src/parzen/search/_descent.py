@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from parzen.search._metric import Metric, MetricLoss
 
 # Ridge penalties against the summed loss, on each kind of step away from the start.
-PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "offsets": 0.1}
+PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "gains": 0.1}
 
 
 def descend(
@@ -24,14 +24,14 @@ def descend(
     """The metric after at most `max_iter` steps, and the loss before and after each.
 
     `free` names the kinds of parameter that may change. `moved` is how far each feature's log
-    gain has come already, which counts in its penalty.
+    scale has come already, which counts in its penalty.
     """
-    p, n_classes = len(start.matrix), len(start.offsets)
+    p, n_classes = len(start.matrix), len(start.log_gains)
     counts = zip(PENALTIES, [1, p, p * p, 1, n_classes, n_classes], strict=True)
     sizes = [count * (name in free) for name, count in counts]
     ridge, cuts = np.repeat(list(PENALTIES.values()), sizes), np.cumsum(sizes)[:-1]
-    behind = np.zeros(len(ridge))
-    behind[cuts[0] : cuts[1]] = moved
+    head_start = np.zeros(len(ridge))
+    head_start[cuts[0] : cuts[1]] = moved
     unit = 1 / np.sqrt(ridge + 1)  # so that the penalties do not make the problem ill-conditioned
     unit[0] = 0.5
     unit[cuts[2] : cuts[3]] = 2 * np.sqrt(1 - start.keep)  # a narrow kernel bears little pull
@@ -39,21 +39,28 @@ def descend(
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         theta = (x * unit).clip(-12, 12)
-        size, features, mixing, keep, widths, offsets = np.split(theta, cuts)
-        gains = np.exp(size + (features if len(features) else np.zeros(p)))
-        matrix = unmixed = (start.matrix.T * gains).T
+        size, features, mixing, keep, widths, gains = np.split(theta, cuts)
+        scales = np.exp(size + (features if len(features) else np.zeros(p)))
+        matrix = unmixed = (start.matrix.T * scales).T
         if len(mixing):
             matrix = unmixed + unmixed @ mixing.reshape(p, p)
-        per_class = (widths, offsets) if len(widths) else start[2:]
+        per_class = (widths, gains) if len(widths) else start[2:]
         metric = Metric(matrix, start.keep * float(np.exp(keep.sum())), *per_class)
         value, by = loss(metric)
         tried.append((value, metric))
 
-        by_gain = (by.matrix * matrix).reshape(p, -1).sum(axis=1)
+        by_scale = (by.matrix * matrix).reshape(p, -1).sum(axis=1)
         by_mixing = unmixed.T @ by.matrix if len(mixing) else mixing
-        parts = by_gain.sum(), by_gain, by_mixing, by.keep * metric.keep, by.log_widths, by.offsets
+        parts = (
+            by_scale.sum(),
+            by_scale,
+            by_mixing,
+            by.keep * metric.keep,
+            by.log_widths,
+            by.log_gains,
+        )
         gradient = np.concatenate([np.ravel(a)[:n] for a, n in zip(parts, sizes, strict=True)])
-        away = theta + behind
+        away = theta + head_start
         return value + penalty * ridge @ away**2, (gradient + 2 * penalty * ridge * away) * unit
 
     def record(_: np.ndarray) -> None:

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._layer import Space
-from parzen._progress import progress
-from parzen._statistics import mean_and_spread
-from parzen._task import Task
-from parzen._validation import check_count, check_numbers, check_option
+from parzen._data.holdout import Fold, make_folds
+from parzen._data.parameters import check_count, check_numbers, check_option
+from parzen._data.rows import Rows
+from parzen._data.summaries import mean_and_spread
+from parzen._display.progress import progress
+from parzen._model.scores import best_fit
+from parzen._model.settings import Settings
 from parzen.kernels import NAMED, Gaussian
 from parzen.search._base import Results, Search, ranks
-from parzen.search._frame import Frame
-from parzen.search._holdout import Fold, make_folds
 from parzen.search._learner import Learner
-from parzen.search._objective import best_fit
-from parzen.smoothing import Smoothing
+from parzen.search._standard import Standardiser
+from parzen.smoothing import Smoothing, feature_map
 
 MAX_PATTERNS = 32_768
-MAX_MOMENTS = 2**22  # scored rows × classes × features, which sets the cost of a step
+STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
 MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
 
@@ -95,63 +95,68 @@ class Gradient(Search):
         check_option(option, value, ["auto", True, False])
         return self.metric == "auto" if value == "auto" else value
 
-    def run(self, task: Task) -> tuple[Smoothing, Results]:
-        self._check(task, ["brier", "log_loss"])
+    def run(self, rows: Rows, settings: Settings) -> tuple[Smoothing, Results]:
+        self._check(settings, ["brier", "log_loss"])
         check_option("metric", self.metric, ["auto", "scalar", "diagonal", "full"])
         check_count("max_iter", self.max_iter)
         check_count("max_rows", self.max_rows, low=10)
         if check_numbers("penalty", self.penalty).ndim or self.penalty < 0:
             raise ValueError(f"penalty must be a number, and not negative; got {self.penalty!r}.")
-        if not isinstance(task.kernel, Gaussian):
+        if not isinstance(settings.kernel, Gaussian):
             raise ValueError(
-                f"Gradient needs a Gaussian or Sharpened kernel, not {task.kernel.name}. "
+                f"Gradient needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. "
                 f"Use Grid, or Genetic(per_feature=True)."
             )
-        sharpness, task = task.kernel.sharpness, replace(task, kernel=NAMED["gaussian"])
-        (whole,) = make_folds(task, "loo")
-        if task.labels is None:
+        sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
+        (whole,) = make_folds(rows, "loo")
+        if settings.labels is None:
             whole = _principal_targets(whole)
-        affordable = max(MAX_MOMENTS // (task.X.shape[1] * len(task.labels or [0])), 1024)
-        fold = whole.sample(
-            MAX_PATTERNS, min(self.max_rows, affordable), stratify=task.labels is not None
-        )
-        with serial_blas(), progress("Gradient", self.max_iter + 1, task.verbose) as advance:
-            smoothing, scores = self._learn(task, fold, whole, advance)
-            if task.degree:
-                smoothing = _choose_degree(task, whole, smoothing)
+        affordable = max(STEP_WORK // (rows.X.shape[1] * len(settings.labels or [0])), 1024)
+        fold = whole.sample(MAX_PATTERNS, min(int(self.max_rows), affordable))
+        with (
+            serial_blas(),
+            progress("Gradient", int(self.max_iter) + 1, settings.verbose) as advance,
+        ):
+            smoothing, scores = self._learn(settings, fold, whole, advance)
+            if settings.degree:
+                smoothing = _choose_degree(settings, whole, smoothing)
         sigma = smoothing.sigma * sharpness
         if self.metric == "scalar" and not self.scale:
             sigma = float(sigma.min())
         results = {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
         return replace(smoothing, sigma=sigma), results
 
-    def _free(self, task: Task, n_features: int) -> set[str]:
+    def _free(self, settings: Settings, n_features: int) -> set[str]:
         full = self.metric == "full" or (self.metric == "auto" and 1 < n_features <= MAX_FULL)
         if full and n_features > 1000:
             raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
-        classes = len(task.labels or ()) > 1
+        classes = len(settings.labels or ()) > 1
         per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
         wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
-        wanted |= {"widths": per_class, "offsets": per_class}
+        wanted |= {"widths": per_class, "gains": per_class}
         return {name for name in wanted if wanted[name]}
 
     def _learn(
-        self, task: Task, fold: Fold, whole: Fold, advance: Callable[[int], Any]
+        self, settings: Settings, fold: Fold, whole: Fold, advance: Callable[[int], Any]
     ) -> tuple[Smoothing, np.ndarray]:
         """`fold` is a sample of `whole`, or all of it."""
         warp, scalar = self._wants("warp"), self.metric == "scalar"
-        frame = Frame(fold.patterns, warp=warp, scale=self.scale, plain_spread=scalar)
-        free = self._free(task, len(frame.unit))
-        if not frame.varies.any():
-            return frame.ignoring, np.zeros(1)
-        learner = Learner(task, self.criterion, free, self.penalty, self.max_iter)
-        standard = fold.map(frame)
+        standardiser = Standardiser(fold.patterns, warp=warp, scale=self.scale, plain_spread=scalar)
+        free = self._free(settings, len(standardiser.features.sigma))
+        if not standardiser.varies.any():
+            return standardiser.ignoring, np.zeros(1)
+        learner = Learner(settings, self.criterion, free, self.penalty, int(self.max_iter))
+        standard = fold.map(standardiser.features)
         metric, scores = learner.learn(standard, advance)
         if self.metric == "auto":
             metric = learner.widen(standard, metric)
         if fold.patterns is not whole.patterns:
-            metric = learner.narrow(replace(fold, patterns=whole.patterns).map(frame), metric)
-        return frame.smoothing(metric, (task.labels or []) if "widths" in free else []), scores
+            metric = learner.narrow(
+                replace(fold, patterns=whole.patterns).map(standardiser.features), metric
+            )
+        return standardiser.smoothing(
+            metric, (settings.labels or []) if "widths" in free else []
+        ), scores
 
 
 def _principal_targets(fold: Fold) -> Fold:
@@ -165,10 +170,9 @@ def _principal_targets(fold: Fold) -> Fold:
     return fold.map(lambda y: (y - mean) @ axes, "y")
 
 
-def _choose_degree(task: Task, fold: Fold, smoothing: Smoothing) -> Smoothing:
+def _choose_degree(settings: Settings, fold: Fold, smoothing: Smoothing) -> Smoothing:
     """Try local-linear fits with the learned kernel. They do best with a wider one."""
-    space = Space(smoothing, fold.patterns.X)
-    fold = fold.sample(len(fold.patterns.y), 1024, stratify=False)
-    fold = fold.map(lambda X: space(X) * space.scale)
-    factor, ridge = best_fit(task, fold, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
+    features = feature_map(smoothing, fold.patterns.X)
+    fold = fold.sample(len(fold.patterns.y), 1024).map(features.round)
+    factor, ridge = best_fit(settings, fold, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
     return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)

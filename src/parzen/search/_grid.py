@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from parzen._task import Task
-from parzen._validation import check_count, check_option
-from parzen.search._base import MAX_CANDIDATES, CandidateSearch, Score
+from parzen._data.parameters import check_count, check_option
+from parzen._model.scores import Objective
+from parzen.search._candidates import MAX_CANDIDATES, CandidateSearch, Score
 
 
 class Grid(CandidateSearch):
@@ -63,7 +63,7 @@ class Grid(CandidateSearch):
         check_option("spacing", self.spacing, ["geometric", "linear"])
         return check_count("knots", self.knots, high=MAX_CANDIDATES)
 
-    def _propose(self, score: Score, low: float, high: float, task: Task) -> None:
+    def _propose(self, score: Score, low: float, high: float, objective: Objective) -> None:
         if self.knots == 1:
             score(np.array([(low + high) / 2 if self.spacing == "linear" else (low * high) ** 0.5]))
         elif self.spacing == "linear":

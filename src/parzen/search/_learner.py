@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from parzen._core.sums import FLOAT32
-from parzen._task import Task
+from parzen._core.accuracy import FLOAT32
+from parzen._data.holdout import Fold
+from parzen._model.scores import Objective
+from parzen._model.settings import Settings
 from parzen.search._descent import descend
-from parzen.search._holdout import Fold
 from parzen.search._metric import Metric, MetricLoss, project
-from parzen.search._objective import Objective
 
 KEEP = 0.9  # at the start, at least
 ROWS_PER_FEATURE = 30  # at which the penalty doubles
@@ -24,14 +24,14 @@ DIAGONAL = {"size", "features"}
 class Learner:
     """Folds hold standardised features. `free` names the kinds of parameter to learn."""
 
-    task: Task
+    settings: Settings
     criterion: str
     free: set[str]
     penalty: float
     max_iter: int
 
     def _loss(self, fold: Fold) -> MetricLoss:
-        return MetricLoss(fold, self.criterion, self.task.n_threads)
+        return MetricLoss(fold, self.criterion, self.settings.n_threads)
 
     def learn(self, fold: Fold, advance: Callable[[int], Any]) -> tuple[Metric, np.ndarray]:
         """The metric, and the score at each step."""
@@ -52,27 +52,27 @@ class Learner:
         metric, later = descend(loss, start, free, penalty, n_steps, advance, moved)
         return metric, np.array(scores[:-1] + later) / fold.size
 
-    def _start(self, fold: Fold, loss: MetricLoss, free: set[str], gains: np.ndarray) -> Metric:
+    def _start(self, fold: Fold, loss: MetricLoss, free: set[str], scales: np.ndarray) -> Metric:
         """The best size for a first shape: if full, halfway to whitening within classes."""
-        shape, shares = gains, loss.patterns.weights / loss.patterns.weights.sum()
+        shape, shares = scales, loss.patterns.weights / loss.patterns.weights.sum()
         if "mixing" in free:
-            variances, axes = np.linalg.eigh((loss.offsets.T * shares) @ loss.offsets)
+            variances, axes = np.linalg.eigh((loss.residuals.T * shares) @ loss.residuals)
             ridge = (
-                0.1 + (4 * len(gains) / fold.size) ** 2
+                0.1 + (4 * len(scales) / fold.size) ** 2
             )  # few rows would seem to separate anyway
-            shape = gains[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
-        fold = fold.sample(len(fold.patterns.y), 512, stratify=self.task.labels is not None)
+            shape = scales[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
+        fold = fold.sample(len(fold.patterns.y), 512)
         fold = fold.map(lambda Z: project(Z, shape))
-        objective = Objective(replace(self.task, degree=0), [fold], False)
+        objective = Objective(replace(self.settings, degree=0), [fold], False)
         objective.dtype = FLOAT32
         low, high = objective.bounds()
         sigmas = high * 0.5 ** np.arange(0, np.log2(high / low), 0.5)
         sigma = sigmas[objective.scores(sigmas, [self.criterion])[0].argmin()]
         keep = 1.0
         if "keep" in free:  # the pull that undoes the variance which the kernel adds
-            variance = shares @ np.square(project(loss.offsets, shape)).mean(axis=1)
+            variance = shares @ np.square(project(loss.residuals, shape)).mean(axis=1)
             keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
-        return Metric(shape / sigma, keep, *np.zeros((2, len(loss.members))))
+        return Metric(shape / sigma, keep, *np.zeros((2, len(loss.means))))
 
     def widen(self, fold: Fold, metric: Metric) -> Metric:
         """Widen a small table's kernel by as much as suits rows that had no part in learning it.
@@ -82,7 +82,7 @@ class Learner:
         if fold.size >= min(ROWS_PER_FEATURE * fold.patterns.X.shape[1], FEW_ROWS):
             return metric
         factors, totals = 1.3 ** np.arange(7), np.zeros(7)
-        for learning, testing in fold.thirds(stratify=self.task.labels is not None):
+        for learning, testing in fold.thirds():
             other, loss = self.learn(learning, lambda steps: None)[0], self._loss(testing)
             totals += [loss(_widened(other, factor), gradient=False)[0] for factor in factors]
         return _widened(metric, factors[totals.argmin()])
@@ -102,4 +102,4 @@ class Learner:
 
 
 def _widened(metric: Metric, factor: float) -> Metric:
-    return metric._replace(matrix=metric.matrix / factor, offsets=metric.offsets / factor**2)
+    return metric._replace(matrix=metric.matrix / factor, log_gains=metric.log_gains / factor**2)

@@ -5,22 +5,30 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._core.packing import neighbourly_order
-from parzen._decision import posterior
-from parzen._statistics import group_means
-from parzen.search._criteria import log_loss
-from parzen.search._holdout import Fold
-from parzen.search._pullback import GaussianSums
+from parzen._data.holdout import Fold
+from parzen._data.rows import Rows
+from parzen._data.summaries import means_by
+from parzen._model.criteria import log_loss
+from parzen._model.decision import posterior
+from parzen._model.differentiable import DifferentiableModel
+from parzen._model.terms import ClassTerms
 
-MAX_MOMENTS = 2**24  # kept at a time between the forward and the backward pass
+HELD_MOMENTS = 2**24  # kept at a time between the forward and the backward pass
+LEAST_NOISE = 0.01  # of the targets' variance, so that a perfect fit has a finite loss
+LOG_WEIGHT = 1 / 8  # puts the log of a regression's noise on the scale of a Brier score
 
 
 class Metric(NamedTuple):
     """A kernel in standardised features Z. Also the form that its gradient takes."""
 
     matrix: np.ndarray  # Z @ matrix has a kernel of width 1; a vector stands for a diagonal
-    keep: float  # each pattern keeps this share of its distance from its class's mean
+    keep: float  # 1 − pull, which the descent multiplies by positive factors
     log_widths: np.ndarray  # by class
-    offsets: np.ndarray  # by class
+    log_gains: np.ndarray  # by class
+
+    @property
+    def terms(self) -> ClassTerms:
+        return ClassTerms(1 - self.keep, self.log_widths, self.log_gains)
 
 
 def project(Z: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -34,107 +42,83 @@ class MetricLoss:
         self, fold: Fold, criterion: str, n_threads: int | None, dtype: type | None = None
     ) -> None:
         self.criterion, self.n_threads, self.dtype = criterion, n_threads, dtype
-        self.regression = fold.patterns.y.ndim == 2
         patterns, queries = fold.patterns, fold.queries
-        if not self.regression:
+        if patterns.has_classes:
             patterns = patterns.take(np.argsort(patterns.y, kind="stable"))
         if len(patterns.y) > 2048:  # neighbours in one tile can skip the same patterns
             queries = queries.take(neighbourly_order(queries.X, 32))
-        self.patterns, self.queries = patterns, queries
-        self.groups, self.query_groups = (
-            np.zeros(len(side.y), np.intp) if self.regression else side.y
-            for side in (patterns, queries)
+        if queries.groups is None:
+            queries = queries._replace(groups=np.full(len(queries.y), -2))
+        self.patterns = patterns
+        self.queries = queries._replace(
+            weights=queries.weights * (fold.size / queries.weights.sum())
         )
-        stops = np.bincount(self.groups).cumsum().tolist()
-        self.members = list(map(slice, [0, *stops], stops))
-        self.means = group_means(patterns.X, self.groups, patterns.weights)
-        self.offsets = patterns.X - self.means[self.groups]
-        self.weights = queries.weights * (fold.size / queries.weights.sum())
-        self.query_tags = np.full(len(queries.y), -2) if queries.tags is None else queries.tags
-        self.leaks = self._leaks()
+        self.means = means_by(patterns.classes, patterns.X, patterns.weights)
+        self.residuals = patterns.X - self.means[patterns.classes]
+        self.own_parts = self._own_parts()
 
-    def _leaks(self) -> np.ndarray:
-        """How far the rows left out for each query move its own class's mean."""
-        patterns, n_groups = self.patterns, len(self.members)
-        assert patterns.tags is not None
-        keys = np.r_[patterns.tags * n_groups + self.groups, self.query_tags * n_groups]
-        keys[len(self.groups) :] += self.query_groups
-        cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(self.groups)])
+    def _own_parts(self) -> np.ndarray:
+        """For each query, its class's mean less the same without the rows that it leaves out."""
+        patterns, queries, n_classes = self.patterns, self.queries, len(self.means)
+        keys = np.concatenate([r.groups * n_classes + r.classes for r in (patterns, queries)])
+        cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(patterns.y)])
         weights = np.bincount(cells, patterns.weights, minlength=queried.max() + 1)[queried]
-        offsets = self.offsets * patterns.weights[:, None]
-        sums = np.zeros((max(cells.max(), queried.max()) + 1, offsets.shape[1]))
-        np.add.at(sums, cells, offsets)
-        totals = np.bincount(self.groups, patterns.weights)[self.query_groups]
+        sums = np.zeros((max(cells.max(), queried.max()) + 1, self.residuals.shape[1]))
+        np.add.at(sums, cells, self.residuals * patterns.weights[:, None])
+        totals = np.bincount(patterns.classes, patterns.weights)[queries.classes]
         rest = np.where(totals - weights > 1e-9 * totals, totals - weights, np.inf)
         return sums[queried] / rest[:, None]
 
     def __call__(self, metric: Metric, gradient: bool = True) -> tuple[float, Metric]:
-        matrix, keep, log_widths, _ = metric
-        groups, narrow = self.groups, np.exp(-log_widths)
-        offsets = self.offsets
-        centres = self.patterns.X - (1 - keep) * offsets
-        X = project(centres, matrix) * narrow[groups, None]
-        # float32 doubles the speed, but its means blur far from the origin.
-        dtype = self.dtype or (np.float32 if abs(X).max() < 300 else np.float64)
-        X = X.astype(dtype)
-        assert self.patterns.tags is not None
-        values = self.patterns.y if self.regression else None
-        sums = GaussianSums(
-            X, self.members, self.patterns.weights, self.patterns.tags, values, self.n_threads
-        )
+        """The loss and its gradient, by the chain rule through the model's three inputs:
 
-        total, by_keep = 0.0, 0.0
-        by_matrix, by_width, by_offset = (np.zeros_like(a) for a in (matrix, narrow, narrow))
-        by_centre = np.zeros_like(X)
-        step = max(MAX_MOMENTS // (len(narrow) * X.shape[1]), 64)
-        for start in range(0, len(self.weights), step):
-            rows = slice(start, start + step)
-            Z, own = self.queries.X[rows], self.query_groups[rows]
-            # Taking a query out of its class's mean moves that class, or equally the query.
-            Q, leaks = project(Z, matrix), project(self.leaks[rows], matrix)
-            plain, moved = np.array([Q, Q + (1 - keep) * leaks], dtype)
-            queries = []
-            for k, factor in enumerate(narrow.tolist()):
-                mine = np.flatnonzero(own == k)
-                queries.append(plain * factor)
-                queries[k][mine] = moved.take(mine, axis=0) * factor
-            log_sums, means = sums.forward(queries, self.query_tags[rows])
-            loss, by_log_sum, by_mean = self._loss(log_sums + metric.offsets[:, None], means, rows)
+            centres = (X − pull × residuals) @ matrix
+            queries = Q @ matrix
+            shifts  = pull × own_parts @ matrix
+
+        Taking a query out of its class's mean moves that class, or equally shifts the query.
+        """
+        matrix, terms = metric.matrix, metric.terms
+        centres = terms.centres(self.patterns.X, self.patterns.classes, self.means)
+        rows = self.patterns._replace(X=project(centres, matrix))
+        model = DifferentiableModel(rows, terms, self.n_threads, self.dtype)
+
+        total, by_keep, by_centre = 0.0, 0.0, np.zeros(rows.X.shape, model.dtype)
+        by_matrix, by_width, by_gain = (np.zeros_like(a) for a in (matrix, *terms[1:]))
+        step = max(HELD_MOMENTS // (len(by_gain) * rows.X.shape[1]), 64)
+        for start in range(0, len(self.queries.y), step):
+            run = slice(start, start + step)
+            queries, parts = self.queries.take(run), self.own_parts[run]
+            shifts = project(parts, matrix)
+            answers = model.forward(
+                queries._replace(X=project(queries.X, matrix)), terms.pull * shifts
+            )
+            loss, *by_answers = self._loss(*answers, queries)
             total += loss
-            if not gradient:
-                continue
-
-            by_queries, by_pattern, _ = sums.backward(by_log_sum, by_mean)
-            by_offset += by_log_sum.sum(axis=1)
-            by_centre += by_pattern
-            by_query, by_leak = np.zeros((2, *Q.shape), dtype)
-            for k, (some, derivative) in enumerate(by_queries):
-                by_width[k] -= np.vdot(derivative, queries[k].take(some, axis=0))
-                derivative *= float(narrow[k])
-                by_query[some] = by_query.take(some, axis=0) + derivative
-                mine = np.flatnonzero(own[some] == k)
-                by_leak[some[mine]] = derivative.take(mine, axis=0)
-            by_keep -= np.vdot(by_leak, leaks)
-            by_matrix += _pull_back(Z, by_query, matrix)
-            by_matrix += (1 - keep) * _pull_back(self.leaks[rows], by_leak, matrix)
-
-        by_width -= np.bincount(groups, np.einsum("jf,jf->j", by_centre, X))
-        by_centre *= narrow.astype(dtype)[groups, None]
+            if gradient:
+                by = model.backward(*by_answers)
+                by_centre += by.centres
+                by_width += by.log_widths
+                by_gain += by.log_gains
+                by_keep -= np.vdot(by.shifts, shifts)
+                by_matrix += _pull_back(queries.X, by.queries, matrix)
+                by_matrix += terms.pull * _pull_back(parts, by.shifts, matrix)
         by_matrix += _pull_back(centres, by_centre, matrix)
-        by_keep += np.vdot(_pull_back(offsets, by_centre, matrix), matrix)
-        if self.regression:
+        by_keep += np.vdot(_pull_back(self.residuals, by_centre, matrix), matrix)
+
+        if not rows.has_classes:
             # The logarithm weighs a gain by the noise that remains, as a likelihood would.
-            size = self.weights.sum()
-            noise = total / size + 0.01
-            total, by_matrix = size / 8 * np.log(noise), by_matrix / (8 * noise)
-        return total, Metric(by_matrix, float(by_keep), by_width, by_offset)
+            size = self.queries.weights.sum()
+            noise = total / size + LEAST_NOISE
+            total, by_matrix = size * LOG_WEIGHT * np.log(noise), by_matrix / (noise / LOG_WEIGHT)
+        return total, Metric(by_matrix, float(by_keep), by_width, by_gain)
 
     def _loss(
-        self, log_joint: np.ndarray, means: np.ndarray, rows: slice
+        self, log_joint: np.ndarray, means: np.ndarray, queries: Rows
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, and its derivatives in the log sums and in the means."""
-        y, weights = self.queries.y[rows], self.weights[rows]
-        if self.regression:
+        y, weights = queries.y, queries.weights
+        if not queries.has_classes:
             residuals = means - y.T
             loss = np.square(residuals).sum(axis=(0, 1)) @ weights
             return loss, np.zeros_like(log_joint), 2 * residuals * weights

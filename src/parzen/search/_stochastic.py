@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import differential_evolution
 from sklearn.utils import check_scalar
 
-from parzen._task import Task
-from parzen._validation import check_count
-from parzen.search._base import MAX_CANDIDATES, CandidateSearch, Score
+from parzen._data.parameters import check_count
+from parzen._model.scores import Objective
+from parzen.search._candidates import MAX_CANDIDATES, CandidateSearch, Score
 
 
 def _stratified(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
@@ -63,13 +63,13 @@ class MonteCarlo(CandidateSearch):
         check_scalar(self.per_feature, "per_feature", (bool, np.bool_))
         return check_count("draws", self.draws, high=MAX_CANDIDATES)
 
-    def _propose(self, score: Score, low: float, high: float, task: Task) -> None:
-        rng, p = self._rng(task), task.X.shape[1]
-        n_common = max(self.draws // 5, 1) if self.per_feature else self.draws
+    def _propose(self, score: Score, low: float, high: float, objective: Objective) -> None:
+        rng, p = self._rng(objective), len(objective.spread)
+        n_common = max(int(self.draws) // 5, 1) if self.per_feature else self.draws
         common = np.exp(_stratified(rng, np.log(low), np.log(high), n_common))
         scores = score(common.clip(low, high))
         leader, least = np.full(p, common[scores.argmin()]), scores.min()
-        for _ in range(self.draws - n_common):
+        for _ in range(int(self.draws) - n_common):
             moved = rng.permutation(p) <= rng.binomial(p - 1, 0.1)
             candidate = (leader * np.exp(moved * rng.normal(size=p))).clip(low, high)
             if (value := score(candidate[None])[0]) <= least:
@@ -128,8 +128,8 @@ class Genetic(CandidateSearch):
         total = batches * check_count("population", self.population, low=5)
         return check_count("generations × population", total, high=MAX_CANDIDATES)
 
-    def _propose(self, score: Score, low: float, high: float, task: Task) -> None:
-        rng, box = self._rng(task), np.log([low, high])
+    def _propose(self, score: Score, low: float, high: float, objective: Objective) -> None:
+        rng, box = self._rng(objective), np.log([low, high])
         first = _stratified(rng, box[0], box[1], self.population)[:, None]
 
         def fitness(genes: np.ndarray) -> np.ndarray:
@@ -141,13 +141,13 @@ class Genetic(CandidateSearch):
             return
         if self.per_feature:
             common = first[fitness(first.T).argmin()]
-            first = common + rng.normal(0.2, 0.7, (self.population, task.X.shape[1]))
+            first = common + rng.normal(0.2, 0.7, (self.population, len(objective.spread)))
             first[0] = common
         differential_evolution(
             fitness,
             [box] * first.shape[1],
             init=first,
-            maxiter=self.generations,
+            maxiter=int(self.generations),
             tol=0,
             polish=False,
             vectorized=True,

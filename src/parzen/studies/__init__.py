@@ -1,9 +1,10 @@
 """Studies that compare kernels or classifiers on one table."""
 
-from parzen.studies._kernels import KernelComparison, compare_kernels
+from parzen._display.table import Table
+from parzen.studies._kernels import compare_kernels
+from parzen.studies._kernels_result import KernelComparison
 from parzen.studies._stability import compare_stability
 from parzen.studies._stability_result import StabilityComparison
-from parzen.studies._table import Table
 
 __all__ = [
     "KernelComparison",

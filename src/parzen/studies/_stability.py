@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, check_cv
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from parzen._progress import progress
-from parzen._validation import as_seed, check_labels
+from parzen._data.arguments import as_array, in_memory
+from parzen._data.holdout import repeated_splits
+from parzen._data.parameters import as_seed
+from parzen._data.targets import check_groups, check_labels
+from parzen._display.progress import progress
+from parzen.studies._fitting import predictions, retrain
 from parzen.studies._stability_result import StabilityComparison
-
-N_REPEATS = 10
 
 
 def compare_stability(
@@ -41,7 +41,8 @@ def compare_stability(
         By default, ten repeats of stratified ten-fold cross-validation. Every estimator is
         retrained on the same splits.
     groups : array-like, optional
-        For the splitter. The default one keeps each group on one side.
+        For the splitter, and for each `fit` that takes or requests them. The default splitter
+        keeps each group on one side.
     test_sets : iterable of (X, y), optional
         The paper's protocol instead: fit once on X and y, and test on each of these. That measures
         the noise of the test sets, not the stability of training.
@@ -69,15 +70,20 @@ def compare_stability(
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError("estimators must be a dict of classifiers by name, with at least one.")
-    X, y, groups = indexable(X, y, groups)
-    labels, seed = check_labels(y, X), as_seed(random_state)
+    labels, seed = check_labels(y, None), as_seed(random_state)
+    X = indexable(in_memory(X), labels)[0]
     if test_sets is None:
-        splits = _splits(cv, X, labels, groups, seed)
+        splits = repeated_splits(cv, X, labels, check_groups(groups, len(labels)), seed)
+        if len(splits) < 2:
+            raise ValueError(
+                "cv must give at least two splits, or there is no variance to measure."
+            )
+        groups = None if groups is None else as_array(groups)
         tested = np.concatenate([test for _, test in splits])
         ask_all = disagreement and np.bincount(tested).max() < 2
         seeds = np.random.default_rng(seed).integers(2**31, size=len(splits)).tolist()
         jobs = [
-            delayed(_retrain)(name, estimator, fit_seed, X, y, *split, ask_all)
+            delayed(retrain)(name, estimator, fit_seed, X, labels, groups, split, ask_all)
             for name, estimator in estimators.items()
             for fit_seed, split in zip(seeds, splits, strict=True)
         ]
@@ -90,9 +96,9 @@ def compare_stability(
         pairs = list(test_sets)
         if len(pairs) < 2 or any(len(pair) != 2 for pair in pairs):
             raise ValueError("test_sets must hold at least two (X, y) pairs.")
-        truths, overlap = [check_labels(truth, rows) for rows, truth in pairs], 0.0
-        tables = [rows for rows, _ in pairs]
-        jobs = [delayed(_predictions)(*item, seed, X, y, tables) for item in estimators.items()]
+        truths, overlap = [check_labels(truth, None) for _, truth in pairs], 0.0
+        tables = [indexable(pair[0], truth)[0] for pair, truth in zip(pairs, truths, strict=True)]
+        jobs = [delayed(predictions)(*item, seed, X, labels, tables) for item in estimators.items()]
 
     answers: list[np.ndarray] = []
     with progress("compare_stability", len(jobs), verbose) as advance:
@@ -110,62 +116,6 @@ def compare_stability(
                 own = [answer[test] for answer, (_, test) in zip(own, splits, strict=True)]
         errors[name] = np.array([_error(name, *pair) for pair in zip(truths, own, strict=True)])
     return StabilityComparison(errors, disagreements, np.array([len(t) for t in truths]), overlap)
-
-
-def _splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> list[tuple[np.ndarray, ...]]:
-    if cv is not None:
-        splitters = [check_cv(cv, y, classifier=True)]
-        if groups is not None and isinstance(cv, int):
-            splitters = [StratifiedGroupKFold(cv)]
-    elif groups is None:
-        splitters = [RepeatedStratifiedKFold(n_splits=10, n_repeats=N_REPEATS, random_state=seed)]
-    else:
-        n_folds, state = min(10, len(np.unique(groups))), np.random.RandomState(seed)
-        splitters = [StratifiedGroupKFold(n_folds, shuffle=True, random_state=state)] * N_REPEATS
-    rows = np.arange(len(y))
-    splits = [(rows[a], rows[b]) for s in splitters for a, b in s.split(X, y, groups) if len(b)]
-    if cv is None:  # with few groups or rows, repeats give the same folds, which are no evidence
-        splits = list({test.tobytes(): (train, test) for train, test in splits}.values())
-    if len(splits) < 2:
-        raise ValueError("cv must give at least two splits, or there is no variance to measure.")
-    return splits  # type: ignore[return-value]
-
-
-def _retrain(
-    name: Any,
-    estimator: Any,
-    seed: int,
-    X: Any,
-    y: Any,
-    train: np.ndarray,
-    test: np.ndarray,
-    ask_all: bool,
-) -> list[np.ndarray]:
-    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
-        X = _safe_indexing(X, train, axis=1)
-    asked = X if ask_all else _safe_indexing(X, test)
-    return _predictions(
-        name, estimator, seed, _safe_indexing(X, train), _safe_indexing(y, train), [asked]
-    )
-
-
-def _predictions(
-    name: Any, estimator: Any, seed: int, X: Any, y: Any, tables: list[Any]
-) -> list[np.ndarray]:
-    try:
-        model = clone(estimator)
-        unseeded = [
-            key
-            for key, value in model.get_params().items()
-            if value is None and key.rpartition("__")[2] == "random_state"
-        ]
-        # Seeds are offset so that two parts of one model do not draw the same numbers.
-        model.set_params(**{key: (seed + i) % 2**32 for i, key in enumerate(unseeded)}).fit(X, y)
-        return [np.ravel(model.predict(table)) for table in tables]
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise ValueError(f"Estimator {name!r} failed: {type(error).__name__}: {error}") from error
 
 
 def _error(name: Any, truth: np.ndarray, answer: np.ndarray) -> float:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from parzen import _plotting
+from parzen._display import plotting
+from parzen._display.table import Table
 from parzen.kde import KDE
-from parzen.studies._table import Study, Table
+from parzen.studies._study import Study
 
 FEW_VALUES = 5  # distinct error rates, up to which no curve is drawn
 
@@ -112,19 +113,19 @@ class StabilityComparison(Study):
         An error rate that takes only a few values, or is mostly 0, gets a stem at each value, as
         high as a histogram's bar one wrong row wide would be.
         """
-        ax, handles = _plotting.axes(ax), []
-        for k, (name, style) in enumerate(zip(self.errors, _plotting.line_styles(), strict=False)):
+        ax, handles = plotting.axes(ax), []
+        for k, (name, style) in enumerate(zip(self.errors, plotting.line_styles(), strict=False)):
             errors, kde, color = self._on_lattice(name), self.densities[name], f"C{k}"
             values, counts = np.unique_counts(errors)
             if len(values) <= FEW_VALUES or np.mean(errors == 0) > 0.5:
                 heights = counts / len(errors) / self._step
                 ax.vlines(values, 0, heights, color=color, **style)
-                marker = {"marker": _plotting.MARKERS[k % len(_plotting.MARKERS)], "markersize": 8}
+                marker = {"marker": plotting.MARKERS[k % len(plotting.MARKERS)], "markersize": 8}
                 handles += ax.plot(values, heights, color=color, ls="", fillstyle="none", **marker)
             else:
                 x = np.linspace(kde.ppf(0.0005), kde.ppf(0.9995), 400)
                 handles += ax.plot(x, kde.pdf(x), color=color, **style)
         ax.set_ylim(bottom=0)
         ax.set(xlabel="Error rate", ylabel="Density")
-        _plotting.legend(ax, handles, list(self.errors), handlelength=3.5)
+        plotting.legend(ax, handles, list(self.errors), handlelength=3.5)
         return ax

@@ -1,0 +1,57 @@
+"""The steps of `condense`: cluster, resize the kernel, imitate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parzen._condense.clusters import cluster
+from parzen._condense.imitation import imitate
+from parzen._core.runtime import serial_blas
+from parzen._data.holdout import Fold, sample
+from parzen._data.rows import Rows
+from parzen._data.summaries import means_by
+from parzen._model.fitted import ParzenModel
+from parzen._model.forgetting import with_rows
+from parzen._model.scores import best_fit
+from parzen.kernels import Gaussian
+
+FACTORS = 2 ** np.arange(-1, 4.1, 0.25)  # on sigma: clusters lie farther apart than rows did
+N_SCORED = 2048  # rows that choose among those factors
+
+
+def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> ParzenModel:
+    """A model of that many patterns, numbered from 0. A regression keeps its degree."""
+    whole, features, layer = model.rows, model.placement.features, model.layer
+    settings = replace(model.settings(n_threads=n_threads), degree=int(bool(model.smoothing.ridge)))
+    origin = layer.geometry.X[0].astype(np.float64)
+    teacher = Rows((layer.geometry.X - origin) * features.scale, whole.y, whole.weights)
+    rows = teacher._replace(X=(features(whole.X) - origin) * features.scale)
+    student = _merged(teacher, cluster(teacher.X, whole.classes, whole.weights, n_patterns))
+
+    smoothing = replace(model.smoothing, pull=0.0)  # the centres have been pulled already
+    with serial_blas():
+        queries = sample(rows, N_SCORED, rows.has_classes)
+        fold = Fold(student, queries, len(queries.y))
+        factor, ridge = best_fit(settings, fold, FACTORS, FACTORS[4::2])
+        if len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian):
+            terms = model.placement.terms._replace(pull=0.0)
+            sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))
+            student, factor, log_gains = imitate(teacher, rows, student, sharp, factor, n_threads)
+            terms = terms._replace(log_gains=log_gains)
+            written = terms.written(smoothing, settings.labels or [], len(features.scale))
+            smoothing = replace(smoothing, offsets=written.offsets)
+        X = features.inverse(student.X / features.scale + origin).astype(whole.X.dtype)
+
+    X = np.where(np.ptp(whole.X, axis=0) > 0, X, whole.X[0])
+    y = student.y if model.classes is None else np.flatnonzero(model.classes.present)[student.y]
+    model = with_rows(model, Rows(X, y, student.weights, np.full(len(X), -1), np.arange(len(X))))
+    return replace(model, smoothing=replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge))
+
+
+def _merged(rows: Rows, clusters: np.ndarray) -> Rows:
+    """One row for each cluster."""
+    if rows.has_classes:
+        y = rows.y[np.unique(clusters, return_index=True)[1]]
+    else:
+        y = means_by(clusters, rows.y, rows.weights)
+    return Rows(means_by(clusters, rows.X, rows.weights), y, np.bincount(clusters, rows.weights))

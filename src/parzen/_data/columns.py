@@ -1,0 +1,140 @@
+"""One column of a table as floats, with what they stand for."""
+
+import datetime
+from collections.abc import Iterable
+from decimal import Decimal
+from enum import StrEnum
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from parzen._data.arguments import DATES, DURATIONS, is_gap
+
+SECOND = np.timedelta64(1, "s")
+BOOLEANS = (bool, np.bool_)
+NUMBERS = (Real, Decimal, *BOOLEANS)
+
+
+class Kind(StrEnum):
+    """What a column's cells are. A gap is NaN in every kind."""
+
+    NUMBER = "numbers"
+    BOOLEAN = "booleans"  # 0 and 1
+    DATE = "dates"  # seconds since 1970 began in UTC
+    DURATION = "durations"  # seconds
+    TEXT = "text"  # places in the list of levels
+    CATEGORY = "categories"  # the same, where the user has said that they are levels
+    ORDERED = "ordered categories"  # the same, with the levels in their declared order
+
+
+class Column(NamedTuple):
+    kind: Kind
+    cells: np.ndarray
+    levels: tuple[Any, ...] = ()
+
+
+def read_series(series: nw.Series, as_levels: bool) -> Column:
+    """A column of a frame. With `as_levels`, its values are categories whatever their type."""
+    is_declared = isinstance(series.dtype, nw.Categorical | nw.Enum)
+    if is_declared and nw.is_ordered_categorical(series):
+        order = series.cat.get_categories().to_list()
+        if not all(isinstance(level, DATES + DURATIONS) for level in order):
+            return _factorised(Kind.ORDERED, series.to_numpy().tolist(), order)
+    if as_levels and series.dtype.is_integer():  # a gap would turn them into floats, and round them
+        return _factorised(Kind.CATEGORY, series.to_list())
+    column = read_values(series.to_numpy(), as_levels)
+    if is_declared and column.kind in (Kind.NUMBER, Kind.TEXT):
+        return _factorised(Kind.CATEGORY, series.to_numpy().tolist())
+    return column
+
+
+def read_values(values: np.ndarray, as_levels: bool) -> Column:
+    """A vector of any type, which may be masked."""
+    if np.ma.isMaskedArray(values):
+        shown = ~np.ma.getmaskarray(values)
+        column, cells = read_values(values.data[shown], as_levels), np.full(len(shown), np.nan)
+        cells[shown] = column.cells
+        return column._replace(cells=cells)
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if values.dtype.kind in "mM":
+        column = Column(Kind.DATE if values.dtype.kind == "M" else Kind.DURATION, _seconds(values))
+        return _factorised(Kind.CATEGORY, as_objects(column).tolist()) if as_levels else column
+    if as_levels:
+        return _factorised(Kind.CATEGORY, values.tolist())
+    if values.dtype.kind in "biuf":
+        return Column(Kind.BOOLEAN if values.dtype == bool else Kind.NUMBER, values.astype(float))
+    items = values.tolist()
+    if not isinstance(items and items[0], str) and set(map(type, items)) <= {int, float}:
+        return Column(Kind.NUMBER, values.astype(float))
+    return _typed(_factorised(Kind.TEXT, items))
+
+
+def _factorised(kind: Kind, items: list[Any], order: Iterable[Any] = ()) -> Column:
+    """Levels come in the given order, then in order of arrival, so spelling plays no part."""
+    try:
+        places: dict[Any, Any] = dict.fromkeys(order) | dict.fromkeys(items)
+    except TypeError as error:
+        raise TypeError(f"each argument must be a string or a number or a date: {error}") from None
+    levels = []
+    for item in places:
+        is_blank = not item.strip() if isinstance(item, str) else is_gap(item)
+        places[item] = np.nan if is_blank else len(levels)
+        if not is_blank:
+            levels.append(item)
+    return Column(kind, np.fromiter(map(places.__getitem__, items), float), tuple(levels))
+
+
+def _typed(column: Column) -> Column:
+    """Objects as the numbers, dates or durations that they all are, if they are."""
+    types = set(map(type, column.levels))
+
+    def all_are(kinds: tuple[type, ...]) -> bool:
+        return all(issubclass(kind, kinds) for kind in types)
+
+    if types and (all_are(DATES) or all_are(DURATIONS)):
+        kind, unit = (Kind.DATE, "M8[us]") if all_are(DATES) else (Kind.DURATION, "m8[us]")
+        values = _seconds(np.array([_naive(level) for level in column.levels], unit))
+        return Column(kind, looked_up(values, column.cells))
+    if all_are(NUMBERS):
+        kind = Kind.BOOLEAN if types and all_are(BOOLEANS) else Kind.NUMBER
+        return Column(kind, looked_up(np.array(column.levels, float), column.cells))
+    return column
+
+
+def _naive(item: Any) -> Any:
+    """A moment in UTC, or a time of day as the time since midnight."""
+    if isinstance(item, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, item, None) - datetime.datetime.min
+    if isinstance(item, datetime.datetime) and item.tzinfo is not None:
+        return item.astimezone(datetime.UTC).replace(tzinfo=None)
+    return item
+
+
+def _seconds(values: np.ndarray) -> np.ndarray:
+    """Whole seconds and their fractions are converted apart, so the unit changes no bit."""
+    whole = values.astype(f"{values.dtype.kind}8[s]")
+    return whole.astype(np.int64) + (values - whole) / SECOND
+
+
+def looked_up(table: np.ndarray, places: np.ndarray, gap: Any = np.nan) -> np.ndarray:
+    """The entries of a table at some places, and `gap` where a place is NaN."""
+    padded = np.concatenate((table, np.full((1, *table.shape[1:]), gap, table.dtype)))
+    return padded[np.fmin(places, len(table)).astype(np.intp)]
+
+
+def as_objects(column: Column) -> np.ndarray:
+    """The values that the cells stand for. A gap is NaN among numbers, and otherwise None."""
+    kind, cells, levels = column
+    if kind in (Kind.DATE, Kind.DURATION):
+        whole, fraction = np.divmod(np.nan_to_num(cells), 1)
+        ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
+        moments = ticks.astype("M8[us]" if kind == Kind.DATE else "m8[us]").astype(object)
+        return np.where(np.isnan(cells), None, moments)  # type: ignore[call-overload]
+    if kind == Kind.BOOLEAN and np.isin(cells[~np.isnan(cells)], (0, 1)).all():
+        levels = (False, True)
+    elif kind in (Kind.NUMBER, Kind.BOOLEAN):
+        return cells.astype(object)
+    return looked_up(np.fromiter(levels, object), cells, None)

@@ -1,0 +1,99 @@
+"""Weighted summaries of columns, safe at any magnitude."""
+
+import numpy as np
+
+from parzen._core.binning import extent
+from parzen._core.packing import survey
+from parzen._core.rows import rank_rows
+
+
+def frequencies(weights: np.ndarray) -> np.ndarray:
+    """Weights as numbers of rows: whole ones as they are, others scaled to their effective size."""
+    if weights.max() < 2**53 and (weights == np.rint(weights)).all():
+        return weights
+    shares = weights / weights.max()
+    return shares * (shares.sum() / np.square(shares).sum())
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: the number of equal weights that would give a mean the same variance."""
+    shares = weights / weights.max()
+    return float(shares.sum() ** 2 / np.square(shares).sum())
+
+
+def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One index for each distinct row, in dictionary order, and each row's place in that order."""
+    table = columns[0] if len(columns) == 1 else np.column_stack(columns)
+    ranks = rank_rows(np.ascontiguousarray(table, np.float64))
+    first = np.empty(ranks.max() + 1, np.intp)
+    first[ranks] = np.arange(len(ranks))
+    return first, ranks
+
+
+def mean_and_spread(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, which is exactly 0 for a constant."""
+    shares = weights / weights.sum()
+    with np.errstate(over="ignore"):
+        shifted = X - X[0].astype(np.float64)
+    size = np.maximum(shifted.max(axis=0), -shifted.min(axis=0))
+    if not (size < 1e300).all():
+        raise ValueError(f"Column {np.argmax(size)} spans more than 1e300. Rescale it.")
+    shifted /= np.where(size > 0, size, 1)
+    mean = np.einsum("i,ij->j", shares, shifted)
+    shifted -= mean
+    return X[0] + mean * size, np.sqrt(np.einsum("i,ij,ij->j", shares, shifted, shifted)) * size
+
+
+def quantile(x: np.ndarray, weights: np.ndarray, q: float) -> float:
+    """The least value with at least that share of the weight at or below it."""
+    if weights.min() == weights.max():
+        rank = max(int(np.ceil(q * len(x))) - 1, 0)
+        return float(np.partition(x, rank)[rank])
+    return float(np.quantile(x, q, weights=weights, method="inverted_cdf"))
+
+
+def median_and_deviation(
+    X: np.ndarray, weights: np.ndarray, q: float = 0.5
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and a quantile of its non-zero deviations from that (0 if none)."""
+    medians, deviations = np.empty(X.shape[1]), np.zeros(X.shape[1])
+    for f, x in enumerate(np.asarray(X.T, np.float64, order="C")):
+        medians[f] = quantile(x, weights, 0.5)
+        off = x != medians[f]
+        if off.any():
+            deviations[f] = quantile(abs(x[off] - medians[f]), weights[off], q)
+    return medians, deviations
+
+
+def sums_by(codes: np.ndarray, X: np.ndarray, weights: np.ndarray, n_codes: int = 0) -> np.ndarray:
+    """The weighted sum of the rows that have each code."""
+    sums = np.empty((max(n_codes, codes.max(initial=-1) + 1), X.shape[1]))
+    for f, column in enumerate(X.T):
+        sums[:, f] = np.bincount(codes, weights * column, n_codes)
+    return sums
+
+
+def means_by(codes: np.ndarray, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return sums_by(codes, X, weights / np.bincount(codes, weights)[codes])
+
+
+def gross_outliers(X: np.ndarray, widths: float) -> np.ndarray | None:
+    """The cells, if any, that lie this many times a column's middle 80% from its centre."""
+    centre, width = survey(X)
+    with np.errstate(over="ignore"):
+        fence = np.where(width > 0, widths * width, np.inf)
+        low, high = extent(np.ascontiguousarray(X, np.float64), None, np.zeros(len(fence)))
+        return (
+            abs(X - centre) > fence
+            if (np.maximum(high - centre, centre - low) > fence).any()
+            else None
+        )
+
+
+def robust_spread(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Standard deviations, leaving out values so wild that they would flatten their feature."""
+    spread = mean_and_spread(X, weights)[1]
+    if (wild := gross_outliers(X, 30)) is not None:
+        for f in np.flatnonzero(wild.any(axis=0)):
+            spread[f] = mean_and_spread(X[~wild[:, f], f, None], weights[~wild[:, f]])[1][0]
+    return spread

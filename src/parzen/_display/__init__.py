@@ -1,0 +1,1 @@
+"""What users see: plots, printed tables and progress bars."""

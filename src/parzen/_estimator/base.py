@@ -1,0 +1,42 @@
+"""What every estimator shares: changes that are all or nothing, and a versioned saved state."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+
+from parzen._estimator import saved
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def atomic(method: Method) -> Method:
+    """Run a method on a draft of the estimator, and keep the draft only if it succeeds.
+
+    The draft is a shallow copy, so the method must replace attributes, not change them in place.
+    """
+
+    @wraps(method)
+    def run(self: Any, *args: Any, **kwargs: Any) -> Any:
+        draft = object.__new__(type(self))
+        draft.__dict__.update(self.__dict__)
+        method(draft, *args, **kwargs)
+        self.__dict__ = draft.__dict__
+        return self
+
+    return cast(Method, run)
+
+
+class Estimator(BaseEstimator):
+    """Saves plain arrays and public objects. What depends on the processor is rebuilt on load."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": saved.FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(self._restored(saved.upgraded(type(self).__name__, state)))
+
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        """The attributes, from a state in the current format."""
+        return state

@@ -1,0 +1,52 @@
+"""Lets a fitted model's methods take Dask arrays, without importing Dask."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+import numpy as np
+
+from parzen._estimator.base import Method
+
+
+def is_dask_array(X: Any) -> bool:
+    """Asked of the type, since a frame's columns pass for attributes."""
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "rechunk")
+
+
+def by_rows(X: Any) -> Any:
+    """A Dask array whose blocks hold whole rows."""
+    return (
+        X
+        if all(n == 1 for n in X.numblocks[1:])
+        else X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+    )
+
+
+def blockwise(method: Method) -> Method:
+    """Given a Dask array, return a lazy one: the method's result for each block of rows."""
+
+    @wraps(method)
+    def run(self: Any, X: Any) -> Any:
+        if not is_dask_array(X):
+            return method(self, X)
+        import dask.array
+
+        # Checks the features now, and shows the type and width of the result.
+        empty = method(self, np.zeros((1, *X.shape[1:])))[:0]
+        # A snapshot, as one task, so that refitting does not change a pending result.
+        model = object.__new__(type(self))
+        model.__dict__.update(self.__dict__)
+        X, task = by_rows(X), dask.delayed(model, traverse=False)
+        widths = {"j": empty.shape[1]} if empty.ndim == 2 else {}
+        return dask.array.blockwise(
+            _on_block, "ij"[: empty.ndim], X, "ikl"[: X.ndim], task, None, method.__name__, None,
+            empty, None, new_axes=widths, concatenate=True, meta=empty,
+        )  # fmt: skip
+
+    return cast(Method, run)
+
+
+def _on_block(block: np.ndarray, model: Any, name: str, empty: np.ndarray) -> np.ndarray:
+    method: Callable[[np.ndarray], np.ndarray] = getattr(model, name)
+    return method(block) if len(block) else empty

@@ -1,0 +1,87 @@
+"""The saved formats: what a model is written as, and how older states are brought up to date.
+
+A state holds plain arrays and public objects only, so that private code is free to move. These
+class paths are in saved files, and must go on resolving: the public modules, `parzen.search._grid`,
+`._gradient` and `._stochastic`, and `parzen.distributed._checked`.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from parzen._data.arguments import is_labelled
+from parzen._data.rows import Rows, Store
+from parzen._model.classes import Classes, binding
+from parzen._model.fitted import ParzenModel
+from parzen.kernels import as_kernel
+
+FORMAT = 2
+State = dict[str, Any]
+
+
+def model_state(model: ParzenModel) -> State:
+    return {
+        "rows": model.store.rows._asdict(),
+        "smoothing": model.smoothing,
+        "kernel": model.kernel.saved(),
+        "classes": model.classes and asdict(model.classes),
+        "degree": model.degree,
+    }
+
+
+def model_from(state: State) -> ParzenModel:
+    store, kernel = Store(Rows(**state["rows"])), as_kernel(state["kernel"])
+    classes = state["classes"] and Classes(**state["classes"])
+    return ParzenModel(store, state["smoothing"], kernel, classes, state["degree"])
+
+
+def upgraded(name: str, state: State) -> State:
+    """A copy of an estimator's state, in the current format."""
+    state = dict(state)
+    if (found := state.pop("_format")) > FORMAT:
+        raise ValueError(
+            f"This {name} was saved in format {found}, but this version of parzen reads formats "
+            f"up to {FORMAT}. Upgrade parzen to load it."
+        )
+    for migrate in MIGRATIONS[found - 1 :]:
+        migrate(state)
+    return state
+
+
+def _from_format_1(state: State) -> None:
+    """It spread the fitted model over the estimator's attributes."""
+    if "n_features_in_" in state:
+        state["_columns"] = list(state.get("feature_names_in_", ())) or None
+    for derived in ("_shards", "_anchors"):
+        state.pop(derived, None)
+    if "_store" in state:
+        state["_model"] = {
+            "rows": state.pop("_store"),
+            "smoothing": state["smoothing_"],
+            "kernel": state.pop("_kernel"),
+            "classes": _classes_of_format_1(state) if "classes_" in state else None,
+            "degree": state.pop("_degree", 0),
+        }
+
+
+def _classes_of_format_1(state: State) -> State:
+    labels, loss, bindings = state["classes_"], state.pop("_loss"), {}
+    for name, in_force in (("priors", state["priors_"]), ("loss", loss)):
+        given = state[name]
+        if in_force is not None and np.ndim(given) and not is_labelled(given):
+            numbers = np.array(given, np.float64)
+            # Once a class was forgotten, the format no longer says which position was whose.
+            bindings[name] = binding(numbers, labels if len(numbers) == len(labels) else labels[:0])
+    return {
+        "labels": labels,
+        "declared": state.pop("_declared"),
+        "totals": state.pop("_totals"),
+        "priors": state["priors_"],
+        "loss": loss,
+        "has_priors": state["priors"] is not None,
+        "bindings": bindings,
+    }
+
+
+MIGRATIONS = [_from_format_1]

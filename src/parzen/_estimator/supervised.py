@@ -1,0 +1,189 @@
+"""What the classifier and the regressor share: rows that can be added, removed and explained."""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from parzen._condense import condensed
+from parzen._data.arguments import check_present
+from parzen._data.parameters import check_count, check_option, check_threads
+from parzen._data.rows import Rows, Store
+from parzen._data.tables import by_feature, check_features
+from parzen._estimator import saved
+from parzen._estimator.base import Estimator, atomic
+from parzen._model.classes import Classes
+from parzen._model.fitted import ParzenModel
+from parzen._model.forgetting import without
+from parzen.kernels import Gaussian, as_kernel
+from parzen.search import Gradient, Grid, Search
+from parzen.smoothing import Smoothing, as_smoothing
+
+MAX_TOP = 10_000  # rows in an explanation, each of which the engine tracks for every query
+
+
+class ParzenEstimator(Estimator):
+    """Checks input, runs searches, and keeps one unchanging model, which an update swaps.
+
+    A call reads `_model` once. So while another thread updates it, the answer is wholly that of
+    the model before or of the model after.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    sigma: Any
+    kernel: Any
+    n_threads: int | None
+    random_state: Any
+    verbose: bool
+
+    _model: ParzenModel
+    _n_arrived: int
+    _n_searched: int
+
+    def _start(self, rows: Rows, classes: Classes | None, degree: int | str = 0) -> None:
+        """Fit from nothing."""
+        check_threads(self.n_threads)
+        check_scalar(self.verbose, "verbose", (Integral, np.bool_))
+        kernel, self._n_arrived = as_kernel(self.kernel, density=classes is None), 0
+        rows = self._numbered(rows)
+        store = Store(rows.take(np.flatnonzero(rows.weights)))
+        model = ParzenModel(store, Smoothing(1.0), kernel, classes, degree)
+        self._adopt(self._smoothed(model, rows))  # a splitter's indices count weightless rows too
+
+    def _extend(self, model: ParzenModel, rows: Rows) -> None:
+        """Add rows, and search again if their number has doubled."""
+        rows = self._numbered(rows).take(np.flatnonzero(rows.weights))
+        model = replace(model, store=model.store.plus(rows))
+        if len(model.store) >= 2 * self._n_searched:
+            model = self._smoothed(model, model.store.rows)
+        self._adopt(model)
+
+    def _numbered(self, rows: Rows) -> Rows:
+        ids = np.arange(self._n_arrived, self._n_arrived + len(rows.y))
+        self._n_arrived += len(ids)
+        groups = np.full(len(ids), -1) if rows.groups is None else rows.groups
+        return rows._replace(groups=groups, ids=ids)
+
+    def _smoothed(self, model: ParzenModel, rows: Rows) -> ParzenModel:
+        search = self.sigma
+        if isinstance(search, str):
+            check_option("sigma, if text,", search, ["auto"])
+            search = Gradient() if isinstance(model.kernel, Gaussian) else Grid()
+        if isinstance(search, Search):
+            settings = model.settings(
+                n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
+            )
+            smoothing, self.search_results_ = search.run(model.dense_codes(rows), settings)
+        else:
+            smoothing = as_smoothing(by_feature(self, "sigma", search), self.n_features_in_)
+            self.search_results_ = {}
+        self._n_searched = len(model.store)
+        return replace(model, smoothing=smoothing)
+
+    def _adopt(self, model: ParzenModel) -> None:
+        """Take a new model, and show it in the public attributes."""
+        self._model, self.smoothing_, self.sigma_ = model, model.smoothing, model.smoothing.sigma
+
+    def _ask(self, X: ArrayLike) -> tuple[ParzenModel, np.ndarray]:
+        """The model, and X as it takes it."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        check_threads(self.n_threads)
+        return self._model, check_features(self, X, reset=False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    @property
+    def patterns_(self) -> np.ndarray:
+        """The training rows that the model holds, in order of arrival; read-only."""
+        check_is_fitted(self)
+        view = self._model.store.rows.X.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the mean squared distance between rows, in kernel widths."""
+        check_is_fitted(self)
+        return self._model.importances()
+
+    def explain(self, X: ArrayLike, top: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows that carry each prediction.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+        top : int, default=5
+            How many rows to give for each query, or all of them if the model has fewer.
+
+        Returns
+        -------
+        indices : ndarray of shape (n_queries, top)
+            Arrival numbers, largest share first. -1 stands where too few rows have any share.
+        shares : ndarray of shape (n_queries, top)
+            Over all training rows they sum to 1, and over a class's rows to its probability.
+            For regression they are the kernel weights of the local fit.
+        """
+        model, X = self._ask(X)
+        as_kernel(model.kernel, density=True)
+        top = min(check_count("top", top, high=MAX_TOP), len(model.store))
+        places, shares = model.largest_shares(X, top, self.n_threads)
+        return np.where(places < 0, -1, model.rows.ids[places]), shares
+
+    @atomic
+    def forget(self, indices: ArrayLike) -> Self:
+        """Remove training rows, in place, with any label or value that only they had.
+
+        There is no new search: the smoothing changes only where it held such a label or value.
+
+        Parameters
+        ----------
+        indices : int or array-like of int
+            Arrival numbers: `fit` numbers its rows from 0, each `partial_fit` goes on from there,
+            and no number ever shifts. Naming a row that is already gone is harmless.
+        """
+        check_is_fitted(self)
+        gone = check_present("indices", list(indices) if isinstance(indices, set) else indices)
+        gone = gone.ravel()
+        if len(gone) and gone.dtype.kind not in "iu":
+            raise ValueError(f"indices must be integers, not {gone.dtype}.")
+        if len(unknown := gone[(gone < 0) | (gone >= self._n_arrived)]):
+            raise ValueError(
+                f"No row has index {unknown[0]}: indices run from 0 to {self._n_arrived - 1}."
+            )
+        self._adopt(without(self._model, np.isin(self._model.store.rows.ids, gone)))
+        return self
+
+    def condense(self, n_patterns: int) -> Self:
+        """A new model with at most `n_patterns` weighted patterns in place of the training rows.
+
+        Each pattern stands for a cluster of rows. Its index, for `explain` and `forget`, is its
+        place in ``patterns_``. This model is left as it is.
+        """
+        check_is_fitted(self)
+        n_patterns, other = check_count("n_patterns", n_patterns), copy.deepcopy(self)
+        if n_patterns < len(other._model.store):
+            other._adopt(condensed(other._model, n_patterns, self.n_threads))
+            other._n_arrived, other.search_results_ = len(other._model.store), {}
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return (
+            state | {"_model": saved.model_state(state["_model"])} if "_model" in state else state
+        )
+
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"_model": saved.model_from(state["_model"])} if "_model" in state else state
+
+
+def fitted_model(estimator: ParzenEstimator) -> ParzenModel:
+    """For models that are built on an estimator."""
+    return estimator._model

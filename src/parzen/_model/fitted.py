@@ -1,0 +1,146 @@
+"""The fitted model: rows, a smoothing and a kernel."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from parzen._core.sums import Block
+from parzen._data.rows import Rows, Store
+from parzen._data.summaries import mean_and_spread
+from parzen._model import decision
+from parzen._model.classes import Classes
+from parzen._model.layer import Layer
+from parzen._model.placement import Placement, Total
+from parzen._model.regression import Regression
+from parzen._model.settings import Settings
+from parzen.kernels import Kernel
+from parzen.smoothing import Smoothing
+
+
+@dataclass(frozen=True, eq=False)
+class ParzenModel:
+    """A `Model` whose rows are in memory.
+
+    Nothing here changes: an update makes a new model. All else is derived from these fields on
+    first use, so a cache can never outlive the rows that it came from.
+    """
+
+    store: Store
+    smoothing: Smoothing
+    kernel: Kernel
+    classes: Classes | None  # None for regression
+    degree: int | str = 0  # as the user gave it
+
+    def settings(self, **others: Any) -> Settings:
+        labels = (
+            None if self.classes is None else self.classes.labels[self.classes.present].tolist()
+        )
+        return Settings(self.kernel, labels, self.degree, **others)
+
+    def dense_codes(self, rows: Rows) -> Rows:
+        """Rows whose codes skip the classes that have no rows, as the engine needs them."""
+        if self.classes is None or self.classes.present.all():
+            return rows
+        return rows._replace(y=np.maximum(self.classes.present.cumsum() - 1, 0)[rows.y])
+
+    def with_classes(self, classes: Classes) -> "ParzenModel":
+        """The same rows among classes that include the old ones."""
+        store, before = self.store, self.classes
+        if before is not None and len(before.labels) < len(classes.labels):
+            codes = np.searchsorted(classes.labels, before.labels)
+            store = Store(store.rows._replace(y=codes[store.rows.y]))
+        return replace(self, store=store, classes=classes)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.dense_codes(self.store.rows)
+
+    def placed(self, total: Total) -> Placement:
+        """The placement for a table that `total` adds up, of which these rows may be a sample."""
+        priors = np.ones(1) if self.classes is None else self.classes.priors[self.classes.present]
+        labels = self.settings().labels
+        return Placement.of(self.smoothing, self.kernel, labels, priors, self.rows, total)
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.placed(lambda function: function(self.rows))
+
+    @cached_property
+    def layer(self) -> Layer:
+        return self.placement.layer(self.rows)
+
+    @cached_property
+    def regression(self) -> Regression:
+        return Regression(self.layer, self.rows, self.kernel, self.smoothing.ridge)
+
+    # Answers
+
+    def _table(
+        self, n_rows: int, blocks: Iterable[Block], read: Callable[[Block], Any], absent: float
+    ) -> np.ndarray:
+        """By (class, row), a function of each block, with `absent` for a class that has no rows."""
+        table = np.empty((n_rows, len(self.placement.totals))).T  # users get it by row
+        for block in blocks:
+            table[:, block.rows] = read(block)
+        return self._with_absent(table, absent)
+
+    def _with_absent(self, table: np.ndarray, absent: float) -> np.ndarray:
+        if self.classes is None or len(table) == len(self.classes.labels):
+            return table
+        return decision.with_absent(table, self.classes.present, absent)
+
+    def log_joint(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        blocks = self.layer.sums(X, n_threads)
+        return self._table(len(X), blocks, self.placement.log_joint, -np.inf)
+
+    def log_density(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        blocks = self.layer.sums(X, n_threads)
+        return self._table(len(X), blocks, lambda b: self.placement.log_density(b, X), -np.inf)
+
+    def activations(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        blocks, read = self.layer.sums(X, n_threads), self.placement.activations
+        return self._table(len(X), blocks, lambda block: read(block, X, n_threads), 0)
+
+    def decisions(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        """Codes of least expected loss. Rows that float32 cannot call are redone in float64."""
+        assert self.classes is not None
+        codes, loss = np.full(len(X), -1), self.classes.loss
+        for block, error in self.layer.screened(X, n_threads):
+            log_joint = self._with_absent(self.placement.log_joint(block), -np.inf)
+            codes[block.rows] = decision.certain(log_joint, self._with_absent(error, 0), loss)
+        for block in self.layer.sums(X, n_threads, only=np.flatnonzero(codes < 0)):
+            log_joint = self._with_absent(self.placement.log_joint(block), -np.inf)
+            codes[block.rows] = decision.merits(log_joint, loss).argmax(axis=0)
+        return codes
+
+    def means(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        means = self.regression.predict(X, n_threads)
+        return means.clip(*self.regression.target_range) if self.degree == "auto" else means
+
+    def largest_shares(
+        self, X: np.ndarray, top: int, n_threads: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """By (query, rank), the rows that carry most of each answer, or -1; and their shares."""
+        places, shares = np.empty((len(X), top), np.intp), np.empty((len(X), top))
+        for block in self.layer.columns(self.layer.patterns, X, n_threads, largest=top):
+            assert block.sources is not None
+            by_class = decision.log_posterior(self.placement.log_joint(block))
+            logs = decision.log(block.columns[0]) + by_class[:, None]
+            logs, sources = (a.reshape(-1, a.shape[2]).T for a in (logs, block.sources))
+            order = np.argsort(-logs, axis=1, kind="stable")[:, :top]
+            logs, sources = (np.take_along_axis(a, order, axis=1) for a in (logs, sources))
+            places[block.rows] = np.where(logs > -np.inf, sources, -1)
+            shares[block.rows] = np.exp(logs)
+        return places, shares
+
+    def importances(self) -> np.ndarray:
+        """Each feature's share of the mean squared distance between rows, in kernel widths."""
+        rows, features = self.rows, self.placement.features
+        lengths = mean_and_spread(features.warped(rows.X), rows.weights)[1] / features.sigma
+        if features.matrix is not None:
+            lengths *= np.linalg.norm(features.matrix, axis=1)
+        shares = np.square(lengths / lengths.max()) if lengths.any() else np.ones_like(lengths)
+        return shares / shares.sum()

@@ -1,0 +1,54 @@
+"""Predicts targets from a layer's kernels: their local mean, or a local plane."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from parzen._core.sums import Patterns
+from parzen._data.rows import Rows
+from parzen._model.layer import Layer, reached
+from parzen._model.local_linear import EXACT, LocalLinear
+from parzen.kernels import Kernel
+
+
+class Regression:
+    """`ridge` is None for the local mean."""
+
+    def __init__(self, layer: Layer, rows: Rows, kernel: Kernel, ridge: float | None) -> None:
+        self.layer, self.rows, self.ridge, self.plane = layer, rows, ridge, None
+        self.target_range = rows.y.min(axis=0), rows.y.max(axis=0)
+        self.step = rows.y.shape[1]  # targets in one pass
+        if ridge is not None:
+            scale = layer.features.scale * kernel.sharpness
+            self.plane = LocalLinear(layer.geometry.X, scale, rows.weights, ridge > EXACT)
+            self.step = self.plane.targets_at_a_time
+
+    def _loads(self) -> Iterator[tuple[slice, Patterns]]:
+        """Runs of targets, each with the values that it needs on the one geometry."""
+        for start in range(0, self.rows.y.shape[1], self.step):
+            run = slice(start, start + self.step)
+            y = self.rows.y[:, run]
+            values = y if self.plane is None else self.plane.values(y)
+            yield run, Patterns(self.layer.geometry, self.rows.weights, values)
+
+    @cached_property
+    def _only_load(self) -> list[tuple[slice, Patterns]]:
+        return list(self._loads())
+
+    def predict(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """By (row, target)."""
+        predictions = np.empty((len(X), self.rows.y.shape[1]))
+        loads: Iterable[tuple[slice, Patterns]]
+        loads = self._only_load if self.step >= predictions.shape[1] else self._loads()
+        for run, patterns in loads:
+            for block in self.layer.columns(patterns, X, n_threads):
+                means = reached(block).columns[0, 0]
+                if self.plane is None or self.ridge is None:
+                    predictions[block.rows, run] = means.T
+                else:
+                    queries = self.layer.features(X[block.rows])
+                    predictions[block.rows, run] = self.plane.predict(means, queries, [self.ridge])[
+                        0
+                    ]
+        return predictions

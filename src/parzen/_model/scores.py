@@ -1,0 +1,190 @@
+"""Hold-out scores of many sigmas at once, with each distance computed once for them all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from parzen._core import taylor
+from parzen._core.accuracy import FLOAT64
+from parzen._core.geometry import Geometry
+from parzen._core.knots import Knots, Profile
+from parzen._core.runtime import keep_freed_pages, thread_count
+from parzen._core.sums import Block, Patterns
+from parzen._data.features import FeatureMap
+from parzen._data.holdout import Fold
+from parzen._data.rows import Rows
+from parzen._data.summaries import robust_spread
+from parzen._model.criteria import LOSSES
+from parzen._model.decision import nearest_where_unreached, with_absent
+from parzen._model.local_linear import EXACT, LocalLinear, check_plane_size
+from parzen._model.settings import Settings
+from parzen.kernels import Kernel, Taylor
+
+MAX_KNOTS = 256  # in one pass, so that their running sums stay in cache
+RIDGES = [1e-5, 0.02, 0.1, 0.5, 2.5]  # for a damped local-linear fit, in units of sigma squared
+NEAREST = Knots([Profile.TOPHAT], [1e30])  # reaches nothing, so only the nearest is found
+
+
+class Objective:
+    """Scores the kernels of width ``sigma * spread``, for any number of sigmas.
+
+    A score is the weighted mean loss over the queries of every fold. Classes are weighed by
+    their frequencies: priors and losses apply to the fitted model, not to its smoothing.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        folds: list[Fold],
+        spread: bool | np.ndarray,
+        ridges: Sequence[float] = (),
+        table: Rows | None = None,
+    ) -> None:
+        """`spread` may be True for the features' standard deviations, or False for ones.
+
+        They are those of `table`, which by default is the first fold's patterns.
+        """
+        keep_freed_pages()
+        self.settings, self.folds = settings, folds
+        self.table = folds[0].patterns if table is None else table
+        deviation = robust_spread(self.table.X, self.table.weights)
+        if not isinstance(spread, np.ndarray):
+            spread = np.where((deviation > 1e-290) & spread, deviation, 1)
+        self.spread = spread
+        self.width = float(np.hypot.reduce(deviation / spread)) or 1.0  # the unit of distances
+        self.features = FeatureMap(spread * self.width)
+        self.ridges = list(ridges) or ([EXACT] if settings.degree == 1 else [])
+        self.n_queries = sum(len(fold.queries.y) for fold in folds)
+        self.progress: Callable[[int], object] = lambda n_scored: None
+        self.dtype: np.dtype = FLOAT64
+        self._first = self._pack(folds[0].patterns)
+
+    def _pack(self, rows: Rows) -> tuple[Patterns, np.ndarray, LocalLinear | None]:
+        scale, linear = self.features.scale, None
+        values = None if rows.has_classes else rows.y
+        if self.ridges:
+            if self.ridges == [EXACT]:
+                check_plane_size(*rows.X.shape, rows.y.shape[1], EXACT)
+            linear = LocalLinear(rows.X, scale, rows.weights, self.ridges != [EXACT])
+            values = linear.values(rows.y)
+        present = np.bincount(rows.classes, minlength=len(self.settings.labels or ())) > 0
+        geometry = Geometry(rows.X, scale, (present.cumsum() - 1)[rows.classes], tags=rows.groups)
+        return Patterns(geometry, rows.weights, values), present, linear
+
+    def bounds(self) -> tuple[float, float]:
+        """Sigmas from well below the gap between neighbours to above the data's whole width."""
+        rows = self.folds[0].patterns
+        probes = rows.take(np.arange(0, len(rows.y), len(rows.y) // 64 + 1))
+        blocks = self._first[0].blocks(
+            probes.X, NEAREST, tags=probes.groups, n_threads=self.settings.n_threads
+        )
+        gaps = np.concatenate([block.nearest.min(axis=0) for block in blocks])
+        gaps = np.sort(gaps[(gaps > 1e-24) & (gaps < 1)])
+        gap = np.sqrt(gaps[len(gaps) // 2]) if len(gaps) else len(rows.y) ** (-1 / len(self.spread))
+        return gap / (4 * np.sqrt(len(self.spread))) * self.width, 1.5 * self.width
+
+    def narrowing(self, sigmas: np.ndarray, kernel: Kernel) -> np.ndarray:
+        """What each sigma multiplies a distance by, which is refused if its square overflows."""
+        with np.errstate(over="ignore"):
+            narrowing = kernel.unit(len(self.spread)) * (self.width / sigmas)
+        if not ((narrowing > 1e-100) & (narrowing < 1e100)).all():
+            raise ValueError("bounds must lie within 1e100 times the width of the data.")
+        return narrowing
+
+    def scores(
+        self, sigmas: np.ndarray, criteria: Sequence[str], kernel: Kernel | None = None
+    ) -> np.ndarray:
+        """Scores by (criterion, sigma), or for a local-linear fit by (ridge, sigma)."""
+        kernel = kernel or self.settings.kernel
+        narrowing = self.narrowing(sigmas, kernel)
+        totals = np.zeros((len(self.ridges or criteria), len(sigmas)))
+        for index, fold in enumerate(self.folds):
+            packed = self._pack(fold.patterns) if index else self._first
+            for start in range(0, len(sigmas), MAX_KNOTS):
+                some = slice(start, start + MAX_KNOTS)
+                for rows, places, losses in self._losses(
+                    fold, *packed, kernel, narrowing[some], criteria
+                ):
+                    weights = fold.queries.weights[rows]
+                    for total, loss in zip(totals, losses, strict=True):
+                        total[some] += np.einsum("sn,n->s", loss, weights)[places]
+                    self.progress(len(weights) * len(places))
+        return totals / sum(fold.queries.weights.sum() for fold in self.folds)
+
+    def shaped(self, sigma: np.ndarray, criteria: Sequence[str], kernel: Kernel) -> np.ndarray:
+        """Scores of one candidate with a sigma for each feature."""
+        other = Objective(self.settings, self.folds, self.spread * sigma, table=self.table)
+        other.progress = self.progress
+        return other.scores(np.ones(1), criteria, kernel)
+
+    def _losses(
+        self,
+        fold: Fold,
+        patterns: Patterns,
+        present: np.ndarray,
+        linear: LocalLinear | None,
+        kernel: Kernel,
+        narrowing: np.ndarray,
+        criteria: Sequence[str],
+    ) -> Iterator[tuple[np.ndarray | slice, np.ndarray, list[np.ndarray]]]:
+        """For each block: its queries, each sigma's knot, and losses by (knot, query)."""
+        queries, n_threads = fold.queries, self.settings.n_threads
+        knots, places = kernel.knots(narrowing)
+        for block in patterns.blocks(
+            None if queries.X is fold.patterns.X else queries.X,
+            knots,
+            tags=queries.groups,
+            dtype=self.dtype,
+            n_threads=n_threads,
+        ):
+            y = queries.y[block.rows]
+            if isinstance(kernel, Taylor):
+                losses = [self._taylor_errors(block, present, narrowing**2, y)] * len(criteria)
+            elif self.settings.labels is not None:
+                log_joint = nearest_where_unreached(block.sums, block.nearest)
+                log_joint = with_absent(log_joint, present, -np.inf)
+                losses = [LOSSES[name](log_joint, y) for name in criteria]
+            else:
+                means = patterns.reach_all(block, queries.X, queries.groups, n_threads).columns[
+                    :, 0
+                ]
+                if linear is None:
+                    predictions = means.transpose(0, 2, 1)[None]
+                else:
+                    X = queries.X[block.rows]
+                    sigmas = kernel.unit(X.shape[1]) / narrowing[places.argsort()]
+                    fits = [
+                        linear.predict(mean, X, [ridge * sigma**2 for ridge in self.ridges])
+                        for mean, sigma in zip(means, sigmas, strict=True)
+                    ]
+                    predictions = np.stack(fits, axis=1)
+                losses = list(np.square(predictions - y).mean(axis=-1))
+            yield block.rows, places, losses
+
+    def _taylor_errors(
+        self, block: Block, present: np.ndarray, rates: np.ndarray, y: np.ndarray
+    ) -> np.ndarray:
+        """NaN where the polynomial could overflow."""
+        truth = np.where(present, present.cumsum() - 1, -1)[y]
+        errors = taylor.errors(
+            block.sums, rates, truth, thread_count(self.settings.n_threads)
+        ).astype(float)
+        with np.errstate(over="ignore", invalid="ignore"):  # no term is larger than these
+            errors[~np.isfinite(np.polyval(block.sums.max(axis=(1, 2))[::-1], rates))] = np.nan
+        return errors
+
+
+def best_fit(
+    settings: Settings, fold: Fold, constant: np.ndarray, linear: np.ndarray
+) -> tuple[float, float | None]:
+    """The best sigma and ridge, of the constant and the linear fits that the settings allow."""
+    plain = replace(settings, degree=0)
+    choices: list[tuple[float, float, float | None]] = []
+    if settings.degree != 1:
+        scores = Objective(plain, [fold], False).scores(constant, ["brier"])[0]
+        choices += [(score, constant[j], None) for j, score in enumerate(scores)]
+    if settings.degree:
+        table = Objective(plain, [fold], False, RIDGES).scores(linear, ["brier"])
+        choices += [(score, linear[j], RIDGES[i]) for (i, j), score in np.ndenumerate(table)]
+    return min(choices, key=lambda choice: choice[0])[1:]

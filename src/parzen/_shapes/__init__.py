@@ -1,0 +1,1 @@
+"""From images and contours to outlines, and from outlines to Fourier coefficients."""

@@ -1,0 +1,108 @@
+"""A fitted model whose rows lie in shards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from parzen._core.sums import Block, Patterns, merge_pieces
+from parzen._data.rows import Rows
+from parzen._data.tables import check_table
+from parzen._model.fitted import ParzenModel
+from parzen._model.layer import reached
+from parzen._model.placement import Placement
+
+FAN_IN = 8  # partial sums merged by one task
+Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # as in a Block: sums, nearest and columns
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedModel:
+    """A `Model` of Dask arrays, whose blocks hold whole rows.
+
+    `sample` was fitted to some of the rows, weighted so that each class weighs as in the whole.
+    """
+
+    sample: ParzenModel
+    shards: list[Any]
+
+    @cached_property
+    def _coded(self) -> list[Any]:
+        if self.sample.classes is None:
+            return self.shards
+        return [dask.delayed(_with_codes)(s, self.sample.classes.labels) for s in self.shards]
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.sample.placed(lambda f: sum(dask.compute(*map(dask.delayed(f), self._coded))))
+
+    def log_joint(self, X: Any, n_threads: int | None = None) -> Any:
+        return self._answer(X, _log_joint, len(self.placement.totals), n_threads)
+
+    def log_density(self, X: Any, n_threads: int | None = None) -> Any:
+        return self._answer(X, Placement.log_density, len(self.placement.totals), n_threads)
+
+    def means(self, X: Any, n_threads: int | None = None) -> Any:
+        return self._answer(X, _means, self.sample.rows.y.shape[1], n_threads).T
+
+    def _answer(self, X: Any, read: Callable[..., Any], height: int, n_threads: int | None) -> Any:
+        """By (class or target, row): a reading of each block's sums over every shard."""
+        placement, blocks = dask.delayed(self.placement, traverse=False), []
+        for size, block in zip(X.chunks[0], X.to_delayed().ravel(), strict=True):
+            if size:
+                queries = dask.delayed(check_table)(block)
+                parts = [dask.delayed(_sums)(placement, s, queries, n_threads) for s in self._coded]
+                while len(parts) > 1:
+                    runs = range(0, len(parts), FAN_IN)
+                    parts = [dask.delayed(_merged)(*parts[i : i + FAN_IN]) for i in runs]
+                answer = dask.delayed(_read)(read, placement, parts[0], queries)
+                blocks.append(da.from_delayed(answer, (height, size), np.float64))
+        return da.concatenate(blocks, 1) if blocks else da.empty((height, 0), chunks=-1)
+
+
+# What follows runs on the workers.
+
+
+def _with_codes(shard: Rows, labels: np.ndarray) -> Rows:
+    return shard._replace(y=np.searchsorted(labels, shard.y))
+
+
+def _sums(placement: Placement, shard: Rows, X: np.ndarray, n_threads: int | None) -> Sums:
+    n_classes, n_targets = len(placement.totals), 0 if shard.has_classes else shard.y.shape[1]
+    sums, nearest = np.full((1, n_classes, len(X)), -np.inf), np.full((n_classes, len(X)), np.inf)
+    columns = np.zeros((1, n_classes, n_targets, len(X)))
+    if len(shard.y):
+        layer = placement.layer(shard)
+        patterns = Patterns(layer.geometry, shard.weights, shard.y if n_targets else None)
+        for block in layer.sums(X, n_threads, patterns=patterns):
+            at = np.ix_(np.unique(shard.classes), np.asarray(block.rows))
+            sums[0][at], nearest[at] = block.sums[0], block.nearest
+            if n_targets:
+                columns[..., block.rows] = block.columns
+    return sums, nearest, columns
+
+
+def _merged(*parts: Sums) -> Sums:
+    def interleaved(field: int, axis: int) -> np.ndarray:
+        stacked = np.stack([part[field] for part in parts], axis + 1)
+        shape = stacked.shape
+        return stacked.reshape(*shape[:axis], shape[axis] * len(parts), *shape[axis + 2 :])
+
+    firsts = np.arange(len(parts[0][1])) * len(parts)
+    return merge_pieces(interleaved(0, 1), interleaved(1, 0), interleaved(2, 1), firsts)
+
+
+def _read(read: Callable[..., Any], placement: Placement, sums: Sums, X: np.ndarray) -> np.ndarray:
+    return read(placement, Block(np.arange(len(X)), *sums, None), X)
+
+
+def _log_joint(placement: Placement, block: Block, X: np.ndarray) -> np.ndarray:
+    return placement.log_joint(block)
+
+
+def _means(placement: Placement, block: Block, X: np.ndarray) -> np.ndarray:
+    return reached(block).columns[0, 0]
