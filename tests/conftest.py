@@ -1,5 +1,6 @@
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -42,3 +43,30 @@ def pyplot():
 
     yield plt
     plt.close("all")
+
+
+@pytest.fixture
+def clinic():
+    """Makes patients with a column of every type, and whether each is ill."""
+
+    def make(n, seed=0):
+        rng = np.random.default_rng(seed)
+        ward, stage, age = rng.integers(4, size=n), rng.integers(3, size=n), rng.normal(size=n)
+        marker, is_untested = rng.normal(size=n), rng.random(n) < 0.2
+        risk = 1.5 * age + np.array([-2, 2, 0, 0])[ward] + stage - 1.4 + 2 * is_untested
+        frame = {
+            "age": 55 + 12 * age,
+            "ward": np.array(["north", "south", "east", None])[ward],
+            "stage": pd.Categorical.from_codes(stage, ["mild", "moderate", "grave"], ordered=True),
+            "smokes": rng.random(n) < 0.3,
+            "marker": np.where(is_untested, np.nan, marker),
+            "visits": pd.array(
+                np.where(rng.random(n) < 0.1, None, rng.integers(9, size=n)), "Int64"
+            ),
+            "seen": np.datetime64("2020-01-01", "ms") + rng.integers(10**10, size=n),
+            "stay": rng.integers(10**8, size=n).astype("m8[ms]"),
+        }
+        X = pd.DataFrame(frame, index=[f"p{i}" for i in range(n)])
+        return X, pd.Series((rng.logistic(size=n) < risk).astype(int), X.index)
+
+    return make

@@ -1,9 +1,12 @@
 """Dask, on worker processes of our own on the loopback interface."""
 
 import os
+import pickle
 import time
 
+import cloudpickle
 import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
 import pytest
@@ -71,9 +74,40 @@ def test_sharded_regression(cluster, table):
     np.testing.assert_allclose(sharded.predict(queries), whole.predict(queries), atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", ["frame", "objects", "in memory"])
+@pytest.mark.parametrize("sigma", ["auto", 0.7])
+@pytest.mark.parametrize(
+    ("sharded", "local"),
+    [(ShardedPNNClassifier, PNNClassifier), (ShardedGRNNRegressor, GRNNRegressor)],
+)
+def test_shards_of_a_mixed_table(clinic, kind, sigma, sharded, local):
+    X, y = clinic(340)
+    X = X.drop(columns=["seen", "stay"] + ["stage"] * (kind == "objects"))
+    X, y, queries = (
+        X[:300].sort_values("ward"),
+        y[X[:300].sort_values("ward").index],
+        X[300:].copy(),
+    )
+    X.iloc[:-5, X.columns.get_loc("marker")] = np.nan  # so most shards lack it
+    queries.loc[queries.index[:9], "age"], queries.loc[queries.index[5:12], "ward"] = np.nan, "new"
+    given, labels = dd.from_pandas(X.assign(y=y).reset_index(drop=True), npartitions=7), y
+    given, labels = given.drop(columns="y"), given["y"]
+    if kind == "objects":
+        X, queries = X.to_numpy(object), queries.to_numpy(object)
+        given = da.from_array(X, chunks=(45, -1))
+    model = sharded(local(sigma), n_sampled=150).fit(X if kind == "in memory" else given, labels)
+    model, whole = pickle.loads(cloudpickle.dumps(model)), local(model.smoothing_).fit(X, y)
+    for method in {"predict", "predict_log_proba", "class_log_density"} & set(dir(whole)):
+        expected = getattr(whole, method)(queries)
+        np.testing.assert_allclose(getattr(model, method)(queries), expected, atol=1e-8)
+    if kind == "objects":
+        lazy = whole.predict(da.from_array(queries, chunks=(15, -1)))
+        np.testing.assert_allclose(lazy.compute(), whole.predict(queries), atol=1e-9)
+
+
 def test_a_bad_shard_is_named_at_fit(table):
     X = table[0].copy()
-    X[140, 2] = np.nan
+    X[140, 2] = np.inf
     with pytest.raises(ValueError, match="column 2"):
         ShardedPNNClassifier().fit(da.from_array(X, chunks=50), table[1])
 

@@ -1,6 +1,7 @@
 """Exact, fast Parzen-window statistics with a scikit-learn interface."""
 
 from parzen import datasets, kernels, search
+from parzen._display.evidence import Evidence
 from parzen.config import __version__, show_config
 from parzen.descriptors import FourierDescriptors
 from parzen.distance import patrick_fischer_distance
@@ -13,6 +14,7 @@ from parzen.studies import compare_kernels, compare_stability
 
 __all__ = [
     "KDE",
+    "Evidence",
     "FourierDescriptors",
     "GRNNRegressor",
     "PNNClassifier",

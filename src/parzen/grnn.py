@@ -9,7 +9,6 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from parzen._data.parameters import check_option
 from parzen._data.rows import Rows
-from parzen._data.tables import check_features
 from parzen._data.targets import check_groups, check_targets, check_weights
 from parzen._estimator.base import atomic
 from parzen._estimator.lazy import blockwise
@@ -33,7 +32,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         extrapolates them for a few sigmas before it levels off.
         With "auto", a `Gradient` search picks the better of the two and predictions
         stay within the range of the training targets; without such a search, it means 0.
-    n_threads, random_state, verbose
+    categorical_features, n_threads, random_state, verbose
         As in `PNNClassifier`.
 
     Attributes
@@ -57,6 +56,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         *,
         kernel: Any = "gaussian",
         degree: int | str = "auto",
+        categorical_features: Any = "auto",
         n_threads: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -64,6 +64,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         self.sigma = sigma
         self.kernel = kernel
         self.degree = degree
+        self.categorical_features = categorical_features
         self.n_threads = n_threads
         self.random_state = random_state
         self.verbose = verbose
@@ -81,11 +82,12 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         `y` has shape (n_rows,) or (n_rows, n_targets).
         """
         check_option("degree", self.degree, ["auto", 0, 1])
-        X = check_features(self, X, reset=True)
+        table = self._read(X, first=True)
+        X = table.X
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
         self._target_shape = y.shape[1:]
         rows = Rows(X, y.reshape(len(X), -1), weights, check_groups(groups, len(X)))
-        self._start(rows, None, self.degree)
+        self._start(table, rows, None, self.degree)
         return self
 
     @atomic
@@ -95,14 +97,17 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         """Add rows. The search runs again when their number has doubled."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        X = check_features(self, X, reset=False)
+        table = self._read(X, first=False)
+        X = table.X
         y, n_targets = (
             check_targets(y, len(X)).reshape(len(X), -1),
             int(np.prod(self._target_shape)),
         )
         if y.shape[1] != n_targets:
             raise ValueError(f"y has {y.shape[1]} targets, but the model has {n_targets}.")
-        self._extend(self._model, Rows(X, y, check_weights(sample_weight, len(X), allow_zero=True)))
+        self._extend(
+            self._model, table, Rows(X, y, check_weights(sample_weight, len(X), allow_zero=True))
+        )
         return self
 
     def _smoothed(self, model: ParzenModel, rows: Rows) -> ParzenModel:
@@ -115,7 +120,9 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     def _adopt(self, model: ParzenModel) -> None:
         ridge, n_targets = model.smoothing.ridge, int(np.prod(self._target_shape))
         if ridge is not None and (model.degree == 1 or ridge <= EXACT):
-            check_plane_size(len(model.store), self.n_features_in_, n_targets, ridge)
+            check_plane_size(
+                len(model.store), self.n_features_in_ - len(model.schema.coded), n_targets, ridge
+            )
         super()._adopt(model)
         self.degree_ = int(ridge is not None)
 

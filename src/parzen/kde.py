@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import DensityMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._data.arguments import as_array, check_floats, is_frame, series_name
@@ -224,6 +225,11 @@ class KDE(DensityMixin, Estimator):
         """
         check_is_fitted(self)
         return plot_density(self._mixture.exact, self._names, ax, self.n_threads, style)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -8,7 +8,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from parzen._data.rows import Rows
-from parzen._data.tables import check_features
 from parzen._data.targets import check_groups, check_labels, check_weights
 from parzen._estimator.base import atomic
 from parzen._estimator.lazy import blockwise
@@ -46,6 +45,8 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     loss : array-like, or dict by label, optional
         The cost of missing each class, or a matrix of costs by (true, predicted) class. It
         changes `predict` only.
+    categorical_features : "auto", or a list of names, positions or booleans, default="auto"
+        Columns whose numbers are codes for levels. Text and categorical columns need no listing.
     n_threads : int, optional
         By default, as many as OpenMP allows. It changes no bit of any result.
     random_state : int or RandomState, optional
@@ -83,6 +84,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         kernel: Any = "gaussian",
         priors: Any = None,
         loss: Any = None,
+        categorical_features: Any = "auto",
         n_threads: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -91,6 +93,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         self.kernel = kernel
         self.priors = priors
         self.loss = loss
+        self.categorical_features = categorical_features
         self.n_threads = n_threads
         self.random_state = random_state
         self.verbose = verbose
@@ -109,17 +112,20 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_features)
+        X : table of shape (n_rows, n_features)
+            It may hold numbers, text, categories, booleans, dates, durations and gaps.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             Frequencies: 2 is the same as giving a row twice, and 0 as leaving it out.
         groups : array-like of shape (n_rows,), optional
             Rows that the search holds out together, such as repeated measures of one patient.
         """
-        X = check_features(self, X, reset=True)
-        y, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
+        table = self._read(X, first=True)
+        y, weights = check_labels(y, len(table.X)), check_weights(sample_weight, len(table.X))
         classes, codes = Classes.none(y).plus(y, weights, self.priors, self.loss)
-        self._start(Rows(X, codes, weights, check_groups(groups, len(X))), classes)
+        self._start(
+            table, Rows(table.X, codes, weights, check_groups(groups, len(table.X))), classes
+        )
         return self
 
     @atomic
@@ -136,18 +142,18 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         `classes` is optional. Those it names get a column, of probability 0, before they arrive.
         """
         first = not self.__sklearn_is_fitted__()
-        X = check_features(self, X, reset=first)
-        y = check_labels(y, len(X))
-        weights = check_weights(sample_weight, len(X), allow_zero=not first)
+        table = self._read(X, first)
+        y = check_labels(y, len(table.X))
+        weights = check_weights(sample_weight, len(table.X), allow_zero=not first)
         before = Classes.none(y) if first else self._model.classes
         assert before is not None
         if classes is not None:
             before = before.declaring(check_labels(classes, None))
         after, codes = before.plus(y, weights, self.priors, self.loss)
         if first:
-            self._start(Rows(X, codes, weights), after)
+            self._start(table, Rows(table.X, codes, weights), after)
         else:
-            self._extend(self._model.with_classes(after), Rows(X, codes, weights))
+            self._extend(self._model.with_classes(after), table, Rows(table.X, codes, weights))
         return self
 
     def _adopt(self, model: ParzenModel) -> None:
@@ -180,14 +186,14 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Log posterior probabilities, by (row, class). They do not underflow."""
         model, X = self._ask(X)
-        return decision.in_place(decision.log_posterior, model.log_joint(X, self.n_threads)).T
+        return model.log_joint(X, self.n_threads, decision.log_posterior).T
 
     @available_if(_has_density)
     @blockwise
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Posterior probabilities, by (row, class). They stop short of underflowing to 0."""
         model, X = self._ask(X)
-        return decision.in_place(decision.posterior, model.log_joint(X, self.n_threads)).T
+        return model.log_joint(X, self.n_threads, decision.posterior).T
 
     @blockwise
     def predict(self, X: ArrayLike) -> np.ndarray:

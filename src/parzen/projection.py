@@ -1,5 +1,6 @@
 """Projection onto the directions in which the classes' densities differ most."""
 
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._core.runtime import serial_blas, thread_count
+from parzen._data.encoding import Encoding
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import merged
 from parzen._data.parameters import as_seed, check_count, check_option, check_threads
 from parzen._data.rows import Rows
+from parzen._data.schema import Schema, open_queries, read_training
 from parzen._data.summaries import gross_outliers
-from parzen._data.tables import check_features
 from parzen._data.targets import check_labels, check_weights
 from parzen._display import plotting
 from parzen._display.progress import progress
-from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.base import Estimator, atomic, taking_tables
 from parzen._estimator.lazy import blockwise
 from parzen._model.classes import Classes
 from parzen._projection.criterion import BASES
+from parzen._projection.linear import linear_rows, numbers
 from parzen._projection.pursuit import Pursuit
 from parzen._projection.whiten import whitening
 from parzen.kde import KDE
@@ -46,6 +49,8 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         divides by the overall density, so that sparse regions count too.
     priors : "uniform", array-like or dict by label, optional
         By default, the classes' frequencies.
+    categorical_features : "auto", or a list of names, positions or booleans, default="auto"
+        Columns whose numbers are codes for levels. Text and categorical columns need no listing.
     n_threads : int, optional
     random_state : int or RandomState, optional
         Seeds some of the starting directions. None is the same as 0.
@@ -55,8 +60,11 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     ----------
     components_ : ndarray of shape (n_components, n_features)
         ``transform(X)`` is ``(X - mean_) @ components_.T``: nearly uncorrelated, of variance at
-        most 1. Rows beyond the rank of X are zero.
+        most 1. Rows beyond the rank of X are zero. With categories or gaps, X here is the table
+        encoded as numbers, and what is unknown in a query counts as ``mean_``.
     mean_ : ndarray of shape (n_features,)
+    encoded_names_ : ndarray of str
+        What each column of ``components_`` stands for, such as "age" or "ward=B".
     order_ : int
         0 if LDA's directions were kept.
     classes_, n_features_in_, feature_names_in_
@@ -80,6 +88,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         order: int | str = "auto",
         criterion: str = "normalized",
         priors: Any = None,
+        categorical_features: Any = "auto",
         n_threads: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -89,6 +98,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         self.order = order
         self.criterion = criterion
         self.priors = priors
+        self.categorical_features = categorical_features
         self.n_threads = n_threads
         self.random_state = random_state
         self.verbose = verbose
@@ -102,16 +112,22 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         if isinstance(self.order, str):
             check_option("order, if text,", self.order, ["auto"])
         order = None if self.order == "auto" else check_count("order", self.order, high=64)
-        X = check_features(self, X, reset=True)
+        X, schema = read_training(self, X)[:2]
         y, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
-        if check_count("n_components", self.n_components) > X.shape[1]:
-            raise ValueError(f"n_components={self.n_components}, but n_features={X.shape[1]}.")
         classes, codes = Classes.none(y).plus(y, weights, self.priors, None)
         self.classes_ = classes.labels
         if len(self.classes_) < 2:
             raise ValueError("y holds only 1 class, so there is nothing to separate.")
 
-        rows = merged(Rows(X, codes, weights))[0]
+        rows = Rows(X, codes, weights).take(np.flatnonzero(weights))
+        self._schema, X = schema.pruned(rows.X)
+        rows = merged(rows._replace(X=X), self._schema.coded)[0]
+        rows, self._encoding, self._meanings = linear_rows(rows, self._schema)
+        p = max(rows.X.shape[1], X.shape[1])
+        if check_count("n_components", self.n_components) > p:
+            raise ValueError(f"n_components={self.n_components}, but n_features={p}.")
+        if not rows.X.size:
+            raise ValueError("No column has a value that recurs, so there is nothing to project.")
         totals, priors = np.bincount(rows.y, rows.weights), np.maximum(classes.priors, 1e-12)
         rows = rows._replace(weights=rows.weights * (priors / totals)[rows.y])
         with (
@@ -131,7 +147,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
                 d, self.basis, self.criterion, rng, thread_count(self.n_threads), advance
             )
             W, self.order_ = pursuit.run(rows._replace(X=Z), order)
-            self.components_ = np.zeros((self.n_components, X.shape[1]))
+            self.components_ = np.zeros((self.n_components, rows.X.shape[1]))
             skew = (Z @ W.T).T ** 3 @ rows.weights  # a sign that the features' units do not affect
             self.components_[:d] = np.where(skew < 0, -1, 1)[:, None] * W @ whiten
         self._n_features_out = self.n_components
@@ -144,7 +160,15 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def _project(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return _linear_map(self.mean_, self.components_)(check_features(self, X, reset=False))
+        X = numbers(self._encoding, self._schema.cells(open_queries(self, X)))
+        return _linear_map(self.mean_, self.components_)(np.where(np.isnan(X), self.mean_, X))
+
+    @property
+    def encoded_names_(self) -> np.ndarray:
+        """What each column of ``components_`` stands for, such as "age" or "ward=B"."""
+        check_is_fitted(self)
+        names = self._columns or [f"x{f}" for f in range(self.n_features_in_)]
+        return np.array([f"{names[f]}{meaning}" for f, meaning in self._meanings], object)
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: Any = None) -> Any:
         """Draw each class's density along one component, or its rows in the first two."""
@@ -171,9 +195,22 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         return ax
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags = taking_tables(super().__sklearn_tags__())
         tags.target_tags.required = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_schema" not in state:
+            return state
+        encoding = self._encoding and asdict(self._encoding)
+        return state | {"_schema": self._schema.saved(), "_encoding": encoding}
+
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "_schema" not in state:
+            return state
+        encoding = state["_encoding"] and Encoding(**state["_encoding"])
+        return state | {"_schema": Schema.load(state["_schema"]), "_encoding": encoding}
 
 
 def _linear_map(mean: np.ndarray, directions: np.ndarray) -> FeatureMap:

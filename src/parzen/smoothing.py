@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from parzen._core.runtime import serial_blas
+from parzen._data.encoding import Encoding, LevelScores, Total
 from parzen._data.features import FeatureMap
 from parzen._data.parameters import check_numbers
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
 from parzen._data.warps import Warp
 
 __all__ = ["Smoothing"]
 
+IGNORED = 1e9  # the sigma that a search gives a constant feature, in units of its size
 ORIGIN_ROWS = 64  # the origin only keeps coordinates small, so any central point will do
 
 
@@ -23,9 +27,11 @@ class Smoothing:
     ----------
     sigma : float or ndarray of shape (n_features,)
         The kernel's standard deviation, in the features' own units. Under a warp, that is its
-        width at ``centre``.
+        width at ``centre``. Dates are in seconds, and two different levels are 1 apart.
     correlation : ndarray of shape (n_features, n_features) or None
-        With ``sigma``, the kernel's covariance is ``sigma[:, None] * correlation * sigma``.
+        With ``sigma``, the kernel's covariance is ``sigma[:, None] * correlation * sigma``. It has
+        one more row and column for each of ``gap_distances``, and then for each score of
+        ``level_scores``. Those of a categorical column itself are not used.
     centre, knee : ndarray of shape (n_features,) or None
         Features are warped to ``knee * arcsinh((x - centre) / knee)``, which is linear within
         about a knee of the centre and logarithmic beyond it.
@@ -38,6 +44,11 @@ class Smoothing:
         By label, a term added to that class's log prior. It is no part of the density.
     ridge : float or None
         For regression, the penalty on the slopes of a local-linear fit. None is local-constant.
+    gap_distances : dict or None
+        By a numeric column's position, how far a gap lies from any value, in that column's units.
+    level_scores : dict or None
+        By a categorical column's position, then by level, a few numbers that put levels with like
+        targets near each other, in that column's units. The level None is a gap.
     """
 
     sigma: Any
@@ -48,25 +59,60 @@ class Smoothing:
     widths: dict[Any, float] = field(default_factory=dict)
     offsets: dict[Any, float] = field(default_factory=dict)
     ridge: float | None = None
+    gap_distances: dict[int, float] | None = None
+    level_scores: LevelScores | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Smoothing) and all(
-            np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
+            _same(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
         )
 
 
-def feature_map(smoothing: Smoothing, X: np.ndarray) -> FeatureMap:
-    """The map under which the kernel is round. Some rows of X place its origin."""
-    sigma, warp = np.broadcast_to(smoothing.sigma, X.shape[1]), None
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    return np.array_equal(a, b)
+
+
+def feature_map(
+    smoothing: Smoothing, some: Rows, schema: Schema | None = None, total: Total | None = None
+) -> FeatureMap:
+    """The map under which the kernel is round, for a table of which these are some or all rows.
+
+    With no schema, the table is numbers with no gaps.
+    """
+    p, warp = some.X.shape[1], None
     if smoothing.centre is not None and smoothing.knee is not None:
         warp = Warp(smoothing.centre, smoothing.knee)
-    features = FeatureMap(sigma, warp)
+    features = FeatureMap(np.broadcast_to(smoothing.sigma, p), warp)
+    learned = smoothing.gap_distances, smoothing.level_scores
+    if schema and (encoding := Encoding.of(schema, features.warped, some, total, *learned)):
+        if wrong := set(encoding.scores) - set(schema.coded):
+            raise ValueError(f"sigma scores the levels of column {min(wrong)}, which has none.")
+        features = FeatureMap(features.sigma[encoding.owners], warp, encoding)
     if smoothing.correlation is None:
         return features
-    origin = np.median(features.warped(X[:: len(X) // ORIGIN_ROWS + 1]), axis=0).astype(float)
+
+    correlation, d = smoothing.correlation, features.n_measured
+    if features.encoding:
+        used = np.r_[features.encoding.numeric, p : len(correlation)]
+        correlation = np.eye(d)
+        correlation[: len(used), : len(used)] = smoothing.correlation[np.ix_(used, used)]
     with serial_blas():
-        matrix = np.triu(np.linalg.inv(np.linalg.cholesky(smoothing.correlation)).T)
-    return FeatureMap(sigma, warp, origin, matrix)
+        matrix = np.triu(np.linalg.inv(np.linalg.cholesky(correlation)).T)
+    origin = np.median(features.encoded(some.X[:: len(some.X) // ORIGIN_ROWS + 1]), axis=0)
+    return replace(features, origin=origin[:d].astype(float), matrix=matrix)
+
+
+def _n_learned(smoothing: Smoothing, n_features: int, name: str) -> int:
+    """How many coordinates its gaps and scores add, once they have been checked."""
+    gaps, scores = smoothing.gap_distances or {}, smoothing.level_scores or {}
+    if not {*gaps, *scores} <= set(range(n_features)) or any(
+        None not in s for s in scores.values()
+    ):
+        raise ValueError(f"The gaps or levels of {name} do not fit X's {n_features} features.")
+    tables = [check_numbers("level_scores", list(s.values())) for s in scores.values()]
+    return len(check_numbers("gap_distances", list(gaps.values()))) + sum(len(t.T) for t in tables)
 
 
 def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
@@ -85,6 +131,7 @@ def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
     if sigma.ndim == 2:
         correlation = sigma / widths / widths[:, None]
 
+    size = n_features + _n_learned(given, n_features, name)
     arrays: dict[str, Any] = {
         "correlation": correlation,
         "centre": given.centre,
@@ -93,7 +140,7 @@ def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
     for key, array in arrays.items():
         if array is not None:
             arrays[key] = check_numbers(key, array)
-            if arrays[key].shape != (square if key == "correlation" else (n_features,)):
+            if arrays[key].shape != ((size, size) if key == "correlation" else (n_features,)):
                 raise ValueError(f"The {key} of {name} does not fit X's {n_features} features.")
     if (given.knee is None) != (given.centre is None):
         raise ValueError(f"The warp of {name} needs both a centre and a knee.")

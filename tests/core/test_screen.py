@@ -61,3 +61,14 @@ def test_values_beyond_float32(rng):
         exact = oracles.class_log_density(queries[:-1], patterns, y, 1) + np.log(np.bincount(y))
         labels = PNNClassifier(1.0).fit(patterns, y).predict(queries)
         np.testing.assert_array_equal(labels[:-1], exact.argmax(axis=1))
+
+
+def test_codes_and_gaps(rng):
+    X = np.c_[rng.normal(size=(6000, 2)), rng.integers(5, size=(6000, 3))]
+    y = X[:, 0] + (X[:, 2] == 1) + rng.normal(size=6000) > 0
+    X[5000:][rng.random((1000, 5)) < 0.05] = np.nan
+    model = PNNClassifier(0.3, categorical_features=[2, 3, 4]).fit(X[:4000], y[:4000])
+    assert list(model._model.layer.screened(X[4000:], None))
+    np.testing.assert_array_equal(
+        model.predict(X[4000:]), model.predict_proba(X[4000:])[:, 1] > 0.5
+    )

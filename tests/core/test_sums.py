@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from parzen import PNNClassifier
 from parzen._core.geometry import Geometry
@@ -140,6 +140,41 @@ def test_signed_sums(n, p, n_columns, sigma, offset, spread, kernel):
         terms = (values * weights[:, None])[classes == k]
         exact, bound = K[:, classes == k] @ terms, K[:, classes == k] @ abs(terms)
         assert (abs(sums.T - exact) <= 1e-9 * bound + 1e-230).all()
+
+
+@given(
+    p=st.sampled_from([0, 1, 3, 9]),
+    n_coded=st.integers(1, 3),
+    n_ignored=st.integers(0, 3),
+    gap=st.sampled_from([0, 1e5]),
+    m=st.sampled_from([1, 70]),
+)
+def test_codes_gaps_and_ignored_directions(p, n_coded, n_ignored, gap, m):
+    rng, n_ignored = np.random.default_rng([p, n_coded]), min(n_ignored, p)
+    far = gap * rng.integers(2, size=(700 + m, 1))
+    X = np.c_[5 * rng.normal(size=(700 + m, p)) + far, rng.integers(3, size=(700 + m, n_coded))]
+    X, queries, scale, stretch = (
+        X[m:],
+        X[:m],
+        rng.uniform(0.5, 2, p + n_coded),
+        rng.uniform(1, 3, 700),
+    )
+    queries[:, p if n_ignored else 0 :][rng.random(m) < 0.5, ::2] = np.nan
+    ignored = np.linalg.qr(rng.normal(size=(m, p, n_ignored)))[0].mT
+    steps = np.nan_to_num(queries[:, None] - X)
+    measured = steps[..., :p] * scale[:p]
+    measured -= measured @ ignored.mT @ ignored
+    u = np.square(measured).sum(axis=2) * stretch + (steps[..., p:] != 0) @ scale[p:] ** 2
+    values = rng.normal(size=(700, 2))
+    patterns = Patterns(
+        Geometry(X, scale, n_coded=n_coded, stretch=stretch), None, values, by_code=True
+    )
+    (block,) = patterns.blocks(queries, UNIT, ignored=ignored if n_ignored else None)
+    oracles.assert_contract(block.sums[0, 0], logsumexp(-u / 2, axis=1)[block.rows])
+    split = np.einsum("qj,jv,qjc->vcq", softmax(-u / 2, axis=1), values, steps[..., p:] != 0)
+    known = ~np.isnan(queries[block.rows]).any(axis=1)
+    found, exact = block.columns[0, 0, 2:], split.reshape(-1, m)[:, block.rows]
+    np.testing.assert_allclose(found[:, known], exact[:, known], atol=1e-8)
 
 
 def test_new_weights_and_values_need_no_packing(rng, monkeypatch):

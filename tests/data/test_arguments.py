@@ -115,7 +115,7 @@ DATED = {
 @pytest.mark.parametrize("form", DATED)
 def test_dates_are_never_read_as_counts_of_their_unit(form):
     for call in (KDE().fit, lambda X: patrick_fischer_distance(X, np.arange(150) % 2)):
-        with pytest.raises(ValueError, match=r"(dates|durations) in column ('t'|0)"):
+        with pytest.raises(ValueError, match=r"Column ('t'|0) of X holds (dates|durations)"):
             call(DATED[form])
 
 

@@ -92,12 +92,9 @@ def test_the_callers_arrays_are_not_aliased(model, table):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda f: f.assign(c=np.nan), r"(?s)column 'c'.*NaN"),
         (lambda f: f.assign(d=np.inf), r"(?s)column 'd'.*infinity"),
-        (lambda f: f.assign(b="text"), "column 'b'"),
-        (lambda f: f.assign(b=pd.array([None] * len(f), "Int64")), "column 'b'"),
+        (lambda f: f.assign(b=f["b"].astype(str) + " kg"), "[Cc]olumn 'b'"),
         (lambda f: f.iloc[:0], "0 sample"),
-        (lambda f: np.ma.masked_less(f.to_numpy(), 0), "masked"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(model, table, spoil, message):
@@ -108,6 +105,20 @@ def test_bad_input_is_named_and_changes_nothing(model, table, spoil, message):
         with pytest.raises(ValueError, match=message):
             call()
     np.testing.assert_array_equal(answers(model, frame), before)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda f: f.assign(c=np.nan),
+        lambda f: f.assign(c="text"),
+        lambda f: f.assign(c=pd.array([None] * len(f), "Int64")),
+        lambda f: np.ma.masked_array(f, np.tile([0, 0, 1, 0], (len(f), 1))),
+    ],
+)
+def test_a_density_names_the_gap_or_text_that_it_cannot_take(table, spoil):
+    with pytest.raises(ValueError, match=r"olumn ('c'|2)"):
+        KDE().fit(spoil(pd.DataFrame(table[0], columns=list("abcd"))))
 
 
 def test_columns_in_another_order_or_number(model, table):

@@ -35,6 +35,12 @@ cases = {
         queries,
     ),
 }
+ward, gapped = np.array(["north", "south", "east", "south"])[(X[:, 0] > 0) + 2 * y], X[:, 1].copy()
+gapped[::5], days = np.nan, np.arange(40).astype("M8[D]").tolist()
+mixed = np.array([X[:, 0], gapped, ward, days, y * X[:, 0] > 0.5], object).T
+cases["mixed-pnn"] = parzen.PNNClassifier().fit(mixed, labels), "predict_log_proba", mixed[:5]
+cases["mixed-grnn"] = parzen.GRNNRegressor().fit(mixed, y + X[:, 0]), "predict", mixed[:5]
+cases["mixed-projection"] = parzen.PatrickFischerProjection().fit(mixed, y), "transform", mixed[:5]
 searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2, population=5)
 for search in searches:
     model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)

@@ -22,12 +22,19 @@ def test_the_gradient_matches_finite_differences(table, rng, full, criterion, mo
     X, y, _ = table
     k, labels = (1, None) if criterion == "squared_error" else (3, [0, 1, 2])
     y = y if labels else np.sin(X[:, :2])
-    rows = Rows(X, y, rng.random(150), rng.integers(60, size=150))
-    loss = MetricLoss(make_folds(rows, "loo")[0], criterion, None, np.float64)
+    codes = rng.integers(3, size=(150, 2))
+    rows = Rows(np.c_[X, codes], y, rng.random(150), rng.integers(60, size=150))
+    loss = MetricLoss(make_folds(rows, "loo")[0], criterion, None, 2, np.float64)
     matrix = np.eye(4) + 0.2 * rng.normal(size=(4, 4)) if full else rng.uniform(1, 2, 4)
-    metric = Metric(matrix, 0.8 if labels else 1.0, *(0.2 * rng.normal(size=(2, k)) * (k > 1)))
+    metric = Metric(
+        matrix,
+        0.8 if labels else 1.0,
+        *(0.2 * rng.normal(size=(2, k)) * (k > 1)),
+        np.array([0.7, 1.4]),
+    )
     gradient = loss(metric)[1]
-    for field in Metric._fields if labels else ["matrix"]:
+    gradient = gradient._replace(code_scales=gradient.code_scales / metric.code_scales)
+    for field in Metric._fields if labels else ["matrix", "code_scales"]:
         value = getattr(metric, field)
         step = 1e-4 * rng.normal(size=np.shape(value))
         up, down = (loss(metric._replace(**{field: value + s}), False)[0] for s in (step, -step))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from parzen._condense.clusters import cluster
+from parzen._condense.clusters import cluster, spelled_out
 from parzen._condense.imitation import imitate
+from parzen._condense.pinned import Pinned
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Fold, sample
 from parzen._data.rows import Rows
@@ -23,29 +24,56 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     """A model of that many patterns, numbered from 0. A regression keeps its degree."""
     whole, features, layer = model.rows, model.placement.features, model.layer
     settings = replace(model.settings(n_threads=n_threads), degree=int(bool(model.smoothing.ridge)))
-    origin = layer.geometry.X[0].astype(np.float64)
-    teacher = Rows((layer.geometry.X - origin) * features.scale, whole.y, whole.weights)
-    rows = teacher._replace(X=(features(whole.X) - origin) * features.scale)
-    student = _merged(teacher, cluster(teacher.X, whole.classes, whole.weights, n_patterns))
+    origin = layer.geometry.X[0] * (np.arange(len(features.sigma)) < features.n_measured)
+
+    def round_(Z: np.ndarray) -> np.ndarray:
+        return (Z - origin.astype(np.float64)) * features.rounding
+
+    def cells(Z: np.ndarray) -> np.ndarray:
+        return pinned.into(features.numeric_columns(Z / features.rounding + origin))
+
+    teacher = Rows(round_(layer.geometry.X), whole.y, whole.weights)
+    rows, code_scales = (
+        teacher._replace(X=round_(features(whole.X))),
+        features.scale[features.n_measured :],
+    )
+    clusters = cluster(
+        spelled_out(teacher.X, code_scales), whole.classes, whole.weights, n_patterns
+    )
+    student, pinned = _merged(teacher, clusters), Pinned.of(whole, clusters, model.schema)
+    if features.encoding is not None or pinned.is_fixed.any():
+        student = student._replace(X=round_(features(cells(student.X))))
 
     smoothing = replace(model.smoothing, pull=0.0)  # the centres have been pulled already
     with serial_blas():
         queries = sample(rows, N_SCORED, rows.has_classes)
         fold = Fold(student, queries, len(queries.y))
-        factor, ridge = best_fit(settings, fold, FACTORS, FACTORS[4::2])
+        factor, ridge = best_fit(settings, fold, features, FACTORS, FACTORS[4::2])
         if len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian):
             terms = model.placement.terms._replace(pull=0.0)
             sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))
-            student, factor, log_gains = imitate(teacher, rows, student, sharp, factor, n_threads)
+            student, factor, log_gains = imitate(
+                teacher,
+                rows,
+                student,
+                sharp,
+                code_scales * model.kernel.sharpness,
+                pinned.freedom(features),
+                factor,
+                n_threads,
+            )
             terms = terms._replace(log_gains=log_gains)
-            written = terms.written(smoothing, settings.labels or [], len(features.scale))
+            written = terms.written(smoothing, settings.labels or [], features.n_numeric)
             smoothing = replace(smoothing, offsets=written.offsets)
-        X = features.inverse(student.X / features.scale + origin).astype(whole.X.dtype)
+        X = cells(student.X).astype(whole.X.dtype)
 
-    X = np.where(np.ptp(whole.X, axis=0) > 0, X, whole.X[0])
+    X = np.where((whole.X[0] == whole.X).all(axis=0), whole.X[0], X)
     y = student.y if model.classes is None else np.flatnonzero(model.classes.present)[student.y]
-    model = with_rows(model, Rows(X, y, student.weights, np.full(len(X), -1), np.arange(len(X))))
-    return replace(model, smoothing=replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge))
+    places = np.arange(len(X))
+    model = replace(
+        model, smoothing=replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)
+    )
+    return with_rows(model, Rows(X, y, student.weights, np.full(len(X), -1), places, places))
 
 
 def _merged(rows: Rows, clusters: np.ndarray) -> Rows:

@@ -14,12 +14,14 @@ RIDGE = 0.3  # holds the clusters near where k-means left them
 STEPS = 50
 
 
-def _probes(rows: Rows, widths: np.ndarray) -> np.ndarray:
+def _probes(rows: Rows, widths: np.ndarray, n_measured: int) -> np.ndarray:
     """Points scattered around the rows, at which the two models are compared."""
     rng, (n, p) = np.random.default_rng(0), rows.X.shape
     n_probes = int(np.clip(2**22 // (len(widths) * p), 1000, min(N_PROBES, 8 * n)))
     chosen = rng.choice(n, n_probes, p=rows.weights / rows.weights.sum())
-    noise = rng.normal(size=(n_probes, p)) * (np.ptp(rows.X, axis=0) > 0)
+    noise = rng.normal(size=(n_probes, p)) * (
+        (np.ptp(rows.X, axis=0) > 0) & (np.arange(p) < n_measured)
+    )
     return rows.X[chosen] + JITTER * noise * widths[rows.y[chosen], None]
 
 
@@ -28,32 +30,41 @@ def imitate(
     rows: Rows,
     student: Rows,
     terms: ClassTerms,
+    code_scales: np.ndarray,
+    freedom: tuple[np.ndarray, np.ndarray | None],
     factor: float,
     n_threads: int | None,
 ) -> tuple[Rows, float, np.ndarray]:
     """The student's rows, factor on sigma and log gains that have the least cross-entropy.
 
     All are in round coordinates. `teacher` holds the whole model's centres, and `rows` its rows.
+    `freedom` is that of `Pinned`.
     """
-    points = _probes(rows, np.exp(terms.log_widths))
-    centre = np.median(points[:1000], axis=0)
-    dtype, (m, p), ones = precision_for(points - centre), student.X.shape, np.ones(len(points))
+    (is_free, directions), d = freedom, rows.X.shape[1] - len(code_scales)
+    points = _probes(rows, np.exp(terms.log_widths), d)
+    centre = np.median(points[:1000], axis=0) * (np.arange(points.shape[1]) < d)
+    dtype, (m, p), ones = (
+        precision_for((points - centre)[:, :d]),
+        is_free.shape,
+        np.ones(len(points)),
+    )
     probes = Rows((points - centre).astype(dtype), ones, ones, ones)
 
     def model(some: Rows, size: float) -> DifferentiableModel:
         some = some._replace(X=some.X - centre, groups=np.zeros(len(some.y)))  # none is left out
         widened = terms._replace(log_widths=terms.log_widths + np.log(size))
-        return DifferentiableModel(some, widened, n_threads, dtype)
+        return DifferentiableModel(some, widened, code_scales / size, n_threads, dtype)
 
     teacher = teacher.take(np.argsort(teacher.y, kind="stable"))
     target = posterior(model(teacher, 1).forward(probes)[0])
-    units = np.r_[0.1 / np.sqrt(m), np.ones(m), np.full(m * p, factor)]
+    units = np.r_[0.1 / np.sqrt(m), np.ones(m), factor * is_free.ravel()]
     ridge = RIDGE * len(points) / len(rows.y)
 
     def unpack(x: np.ndarray) -> tuple[Rows, float]:
         x = x * units
         size, log_weights = np.exp(x[0].clip(-5, 5)), x[1 : m + 1].clip(-10, 10)
-        X = student.X + x[m + 1 :].reshape(m, p)
+        moves = x[m + 1 :].reshape(m, p)
+        X = student.X + (moves if directions is None else moves @ directions)
         return student._replace(X=X, weights=student.weights * np.exp(log_weights)), factor * size
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -61,7 +72,9 @@ def imitate(
         log_joint, means = current.forward(probes)
         logs = log_posterior(log_joint)
         by = current.backward(posterior(logs) - target, means)
-        gradient = np.r_[by.log_widths.sum(), by.log_weights, by.centres.ravel()] * units
+        by_size = by.log_widths.sum() - by.log_code_scales.sum()
+        by_move = by.centres if directions is None else by.centres @ directions[:, :d].T
+        gradient = np.r_[by_size, by.log_weights, by_move.ravel()] * units
         return -np.vdot(target, logs) + ridge * x @ x, gradient + 2 * ridge * x
 
     options = {"maxiter": STEPS, "maxfun": 2 * STEPS}

@@ -9,11 +9,15 @@ from parzen._core.simd cimport (
 
 
 cdef inline void adjust(const Job* job, Tile* tile, Py_ssize_t node, int width) noexcept nogil:
-    """Stretch the distances just measured, and make those between equal tags infinite."""
-    cdef Py_ssize_t slot
+    """Stretch the distances just measured, and add the cost of each code that differs.
+
+    Those between equal tags become infinite.
+    """
+    cdef Py_ssize_t slot, f
     cdef int v
     cdef vec closest[VECTORS]
-    cdef vec stretch, tag
+    cdef vec total[VECTORS]
+    cdef vec stretch, tag, code
     cdef vec* u = tile.u
     for v in range(width):
         closest[v] = splat(INFINITE)
@@ -21,11 +25,74 @@ cdef inline void adjust(const Job* job, Tile* tile, Py_ssize_t node, int width) 
         stretch = splat(job.stretch[slot] if job.stretch else 1)
         tag = splat(job.tags[slot] if job.tags else INFINITE)
         for v in range(width):
-            u[v] = where(tile.tag[v] == tag, splat(INFINITE), u[v] * stretch)
+            total[v] = u[v] * stretch
+        for f in range(job.n_measured, job.n_features):
+            code = splat(job.packed[slot * job.n_features + f])
+            for v in range(width):
+                total[v] = where(
+                    tile.given[f * VECTORS + v] != code,
+                    total[v] + tile.scaled[f * VECTORS + v],
+                    total[v],
+                )
+        for v in range(width):
+            u[v] = where(tile.tag[v] == tag, splat(INFINITE), minimum(total[v], splat(LARGEST)))
             closest[v] = minimum(closest[v], u[v])
         u += VECTORS
     for v in range(width):
         tile.closest[v] = closest[v]
+
+
+cdef inline void discount(const Job* job, Tile* tile, Py_ssize_t node, int width) noexcept nogil:
+    """Take the square of the step along each ignored direction off the distances."""
+    cdef Py_ssize_t slot, _, p = job.n_features, d = job.n_measured
+    cdef const vec* direction = tile.ignored
+    cdef vec block[ROWS * VECTORS]
+    cdef vec* u
+    cdef int r, v
+    for _ in range(job.n_ignored):
+        u, slot = tile.u, job.nodes[node].start
+        while slot < job.nodes[node].stop:
+            for r in range(ROWS):
+                for v in range(width):
+                    block[r * VECTORS + v] = direction[d * VECTORS + v]
+            multiply_add(block, direction, job.packed + slot * p, d, p, 1, width)
+            for r in range(ROWS):
+                for v in range(width):
+                    u[v] = u[v] - block[r * VECTORS + v] * block[r * VECTORS + v]
+                u += VECTORS
+            slot += ROWS
+        direction += (d + 1) * VECTORS
+
+
+cdef inline void measure_across(
+    const Job* job, Tile* tile, Py_ssize_t node, int width
+) noexcept nogil:
+    """The same with no cancelling: each step loses its ignored parts before it is squared."""
+    cdef Py_ssize_t slot, f, _, d = job.n_measured
+    cdef const real* pattern
+    cdef const vec* direction
+    cdef vec* u = tile.u
+    cdef vec* steps = tile.steps
+    cdef vec total
+    cdef int v
+    for slot in range(job.nodes[node].start, job.nodes[node].stop):
+        pattern = job.patterns + job.row[slot] * job.n_features
+        for v in range(width):
+            for f in range(d):
+                steps[f] = (tile.given[f * VECTORS + v] - splat(pattern[f])) * splat(job.scale[f])
+            direction = tile.ignored + v
+            for _ in range(job.n_ignored):
+                total = splat(0)
+                for f in range(d):
+                    total = fma(steps[f], direction[f * VECTORS], total)
+                for f in range(d):  # the direction's components are halved, and it enters twice
+                    steps[f] = fma(total * splat(-4), direction[f * VECTORS], steps[f])
+                direction += (d + 1) * VECTORS
+            total = splat(0)
+            for f in range(d):
+                total = fma(steps[f], steps[f], total)
+            u[v] = where(total < splat(LARGEST), total, splat(LARGEST))
+        u += VECTORS
 
 
 cdef inline void measure(
@@ -54,18 +121,18 @@ cdef inline void measure(
                 else:
                     block[r * VECTORS + v] = tile.norm[v] + splat(job.norms[slot + r])
         if subtract:
-            for f in range(p):
+            for f in range(job.n_measured):
                 for r in range(ROWS):
                     for v in range(width):
                         step = tile.given[f * VECTORS + v]
                         step = step - splat(job.patterns[job.row[slot + r] * p + f])
-                        step = step * splat(job.scale[f])
+                        step = step * tile.scale[f * VECTORS + v]
                         block[r * VECTORS + v] = fma(step, step, block[r * VECTORS + v])
             for r in range(ROWS):
                 for v in range(width):  # infinity is kept for pairs that are left out
                     block[r * VECTORS + v] = minimum(block[r * VECTORS + v], splat(LARGEST))
         else:
-            multiply_add(block, tile.scaled, job.packed + slot * p, p, p, 1, width)
+            multiply_add(block, tile.scaled, job.packed + slot * p, job.n_measured, p, 1, width)
         for r in range(ROWS):
             for v in range(width):
                 out[r * VECTORS + v] = block[r * VECTORS + v]
@@ -74,7 +141,11 @@ cdef inline void measure(
         out += ROWS * VECTORS
     for v in range(width):
         tile.closest[v] = closest[v]
-    if job.stretch or job.tags:
+    if job.n_ignored and subtract:
+        measure_across(job, tile, node, width)
+    elif job.n_ignored:
+        discount(job, tile, node, width)
+    if job.stretch != NULL or job.tags != NULL or job.n_ignored or job.n_measured < p:
         adjust(job, tile, node, width)
 
 
@@ -126,7 +197,7 @@ cdef inline bint out_of_reach(
         for v in range(width):
             step = tile.given[f * VECTORS + v]
             step = step - minimum(maximum(step, splat(box[2 * b])), splat(box[2 * b + 1]))
-            step = step * splat(job.scale[f])
+            step = step * tile.scale[f * VECTORS + v]
             u[v] = fma(step, step, u[v])
     for v in range(width):
         if not all_lanes(tile.reach[v] < u[v] * splat(job.least_stretch[node])):

@@ -16,7 +16,7 @@ from parzen._core.layout cimport Job, Node, Tile
 from parzen._core.profiles cimport MOMENT, decays, depth
 from parzen._core.reductions cimport reduce_leaf
 from parzen._core.simd cimport (
-    INFINITE, LANES, LARGEST, VECTORS, fma, log, real, splat, vec, where
+    INFINITE, LANES, LARGEST, VECTORS, all_lanes, fma, log, mask, real, splat, vec, where
 )
 
 import numpy as np
@@ -27,6 +27,12 @@ cdef enum:
     PATIENCE = 128  # sides of boxes tested in vain before small boxes are no longer tested
 
 tile_size = TILE
+
+
+cdef struct Input:  # each with the queries along its first axis
+    const real* queries
+    const real* tags
+    const real* ignored
 
 
 cdef struct Output:  # each with the queries along its last axis
@@ -61,8 +67,9 @@ cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) no
             pending[n_pending], pending[n_pending + 1] = second, first
             n_pending += 2
         else:
-            measure(job, tile, node, width, False)
-            if not is_accurate(job, tile, node, width):
+            if not tile.has_gaps:  # a dot product cannot leave a feature out
+                measure(job, tile, node, width, False)
+            if tile.has_gaps or not is_accurate(job, tile, node, width):
                 measure(job, tile, node, width, True)
             reduce_leaf(job, tile, node, width)
 
@@ -70,7 +77,8 @@ cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) no
 cdef Py_ssize_t tile_vectors(const Job* job) noexcept nogil:
     """The memory that lay_out needs."""
     cdef Py_ssize_t sums = job.n_knots * (1 + job.n_columns)
-    return VECTORS * (5 + 2 * job.leaf_size + 2 * job.n_features + job.n_columns + sums)
+    cdef Py_ssize_t by_feature = 4 * job.n_features + job.n_ignored * (job.n_measured + 1)
+    return VECTORS * (5 + 2 * job.leaf_size + by_feature + job.n_columns + sums)
 
 
 cdef void lay_out(const Job* job, Tile* tile, vec* memory) noexcept nogil:
@@ -83,29 +91,62 @@ cdef void lay_out(const Job* job, Tile* tile, vec* memory) noexcept nogil:
     tile.terms = tile.u + job.leaf_size * VECTORS
     tile.scaled = tile.terms + job.leaf_size * VECTORS
     tile.given = tile.scaled + job.n_features * VECTORS
-    tile.slots = tile.given + job.n_features * VECTORS
+    tile.scale = tile.given + job.n_features * VECTORS
+    tile.steps = tile.scale + job.n_features * VECTORS
+    tile.ignored = tile.steps + job.n_features * VECTORS
+    tile.slots = tile.ignored + job.n_ignored * (job.n_measured + 1) * VECTORS
     tile.sums = tile.slots + job.n_columns * VECTORS
 
 
 cdef void load(
-    const Job* job, Tile* tile, const real* queries, const real* tags, Py_ssize_t count, int width
+    const Job* job, Tile* tile, const Input* given, Py_ssize_t first, Py_ssize_t count, int width
 ) noexcept nogil:
     """Transpose queries into lanes. The last query also fills the spare ones."""
-    cdef Py_ssize_t lane, query, f, p = job.n_features
+    cdef Py_ssize_t lane, query, f, at, p = job.n_features
+    cdef mask is_known
     cdef vec x
     cdef int v
-    tile.pivot = queries + count // 2 * p
+    tile.pivot, tile.has_gaps = given.queries + (first + count // 2) * p, False
     for lane in range(width * LANES):
-        query = min(lane, count - 1)
-        (<real*>tile.tag)[lane] = tags[query] if tags else 0
+        query = first + min(lane, count - 1)
+        (<real*>tile.tag)[lane] = given.tags[query] if given.tags else 0
         for f in range(p):
-            (<real*>tile.given)[f * TILE + lane] = queries[query * p + f]
+            (<real*>tile.given)[f * TILE + lane] = given.queries[query * p + f]
     for v in range(width):
         tile.norm[v] = splat(0)
         for f in range(p):
-            x = (tile.given[f * VECTORS + v] - splat(job.centre[f])) * splat(job.scale[f])
-            tile.scaled[f * VECTORS + v] = x
-            tile.norm[v] = fma(x, x, tile.norm[v])
+            at = f * VECTORS + v
+            is_known = tile.given[at] == tile.given[at]
+            tile.given[at] = where(is_known, tile.given[at], splat(job.centre[f]))
+            tile.scale[at] = where(is_known, splat(job.scale[f]), splat(0))
+            if f < job.n_measured:
+                tile.has_gaps |= not all_lanes(is_known)
+                x = tile.scaled[at] = (tile.given[at] - splat(job.centre[f])) * tile.scale[at]
+                tile.norm[v] = fma(x, x, tile.norm[v])
+            else:
+                tile.scaled[at] = tile.scale[at] * tile.scale[at]
+
+
+cdef void load_ignored(
+    const Job* job, Tile* tile, const Input* given, Py_ssize_t first, Py_ssize_t count, int width
+) noexcept nogil:
+    """The same for each query's ignored directions."""
+    cdef Py_ssize_t lane, k, f, d = job.n_measured
+    cdef const real* source
+    cdef vec* direction = tile.ignored
+    cdef vec place
+    cdef int v
+    for k in range(job.n_ignored):
+        for lane in range(width * LANES):
+            source = given.ignored + ((first + min(lane, count - 1)) * job.n_ignored + k) * d
+            for f in range(d):
+                (<real*>direction)[f * TILE + lane] = source[f] / 2  # patterns are packed times -2
+        for v in range(width):
+            place = splat(0)
+            for f in range(d):
+                place = fma(direction[f * VECTORS + v], tile.scaled[f * VECTORS + v], place)
+            direction[d * VECTORS + v] = place + place
+        direction += (d + 1) * VECTORS
 
 
 cdef void reset(const Job* job, Tile* tile) noexcept nogil:
@@ -166,16 +207,15 @@ cdef void finish(
 
 
 cdef void run_tile(
-    const Job* job, const Output* out, vec* memory, const real* queries, const real* tags,
+    const Job* job, const Input* given, const Output* out, vec* memory,
     Py_ssize_t first, const int64_t* roots, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Tile tile
     cdef Py_ssize_t root, count = min(<Py_ssize_t>TILE, out.n_queries - first)
     cdef int width = 1 if count <= LANES else VECTORS
     lay_out(job, &tile, memory)
-    if tags:
-        tags += first
-    load(job, &tile, queries + first * job.n_features, tags, count, width)
+    load(job, &tile, given, first, count, width)
+    load_ignored(job, &tile, given, first, count, width)
     for root in range(start, stop):
         reset(job, &tile)
         if width == 1:  # constant widths unroll the loops over vectors
@@ -205,7 +245,7 @@ cdef class Engine:
     def __init__(self, pack):
         self.pack = pack
         self.job.leaf_size = pack.leaf_size
-        self.job.n_features = len(pack.scale)
+        self.job.n_features, self.job.n_measured = len(pack.scale), pack.n_measured
         self.job.centre = <real*>address(pack.centre)
         self.job.scale = <real*>address(pack.scale)
         self.job.patterns = <real*>address(pack.patterns)
@@ -225,11 +265,13 @@ cdef class Engine:
         self,
         const real[:, ::1] queries,
         tags,
+        ignored,
         const int64_t[::1] roots,
         const int64_t[::1] profiles,
         const real[::1] rates,
         const real[::1] weights,
         const real[:, ::1] values,
+        Py_ssize_t n_split,
         Py_ssize_t largest,
         bint is_signed,
         accuracy,
@@ -239,13 +281,17 @@ cdef class Engine:
         job.profiles, job.rates, job.n_knots = &profiles[0], &rates[0], rates.shape[0]
         job.family, job.weights, job.is_signed = profiles[0], &weights[0], is_signed
         job.values = NULL
-        job.n_columns = largest
+        job.n_values, job.n_split, job.n_ignored = 0, 0, 0
         if values is not None and not largest:
-            job.values, job.n_columns = &values[0, 0], values.shape[1]
+            job.values, job.n_values, job.n_split = &values[0, 0], values.shape[1], n_split
+        job.n_columns = largest + job.n_values + job.n_split * (job.n_features - job.n_measured)
         job.least_rate = min_element(job.rates, job.rates + job.n_knots)[0]
         job.rounding, job.tolerance, job.relative_tolerance, job.negligible = accuracy
         if tags is None:
             job.tags = NULL
+        if ignored is not None:  # a box bounds no such distance, and each direction adds its error
+            job.n_ignored, job.n_boxed = ignored.shape[1], 0
+            job.rounding *= 1 + 2 * job.n_ignored
 
         cdef Output out
         out.n_queries, out.n_roots = queries.shape[0], roots.shape[0]
@@ -264,11 +310,11 @@ cdef class Engine:
         # neither their size nor the thread count changes a bit of the result.
         cdef Py_ssize_t task, n_tiles = (out.n_queries + TILE - 1) // TILE
         cdef Py_ssize_t parts = min(out.n_roots, 1 + 32 * n_threads // n_tiles)
-        cdef const real* query_tags = <real*>address(tags)
+        cdef Input given = Input(&queries[0, 0], <real*>address(tags), <real*>address(ignored))
         for task in prange(n_tiles * parts, nogil=True, schedule="dynamic", num_threads=n_threads):
             run_tile(
-                &job, &out, memory + threadid() * stride, &queries[0, 0],
-                query_tags, task % n_tiles * TILE, &roots[0],
+                &job, &given, &out, memory + threadid() * stride,
+                task % n_tiles * TILE, &roots[0],
                 task // n_tiles * out.n_roots // parts,
                 (task // n_tiles + 1) * out.n_roots // parts,
             )

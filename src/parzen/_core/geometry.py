@@ -24,7 +24,8 @@ class Geometry:
     """The places of some patterns, packed on first use in each precision.
 
     The scaled squared distance from a query q to pattern j is
-    ``u = stretch[j] * sum(((q - X[j]) * scale) ** 2)``.
+    ``u = stretch[j] * sum(((q - X[j]) * scale) ** 2)`` over the measured features, plus
+    ``scale ** 2`` for each code in which they differ. Where q is NaN, a feature does not count.
 
     Parameters
     ----------
@@ -33,6 +34,8 @@ class Geometry:
     scale : ndarray of shape (p,)
     classes : ndarray of shape (n,), optional
         Codes from 0 up, each of which occurs. Each class is summed apart.
+    n_coded : int
+        How many of the last features are codes: whole numbers that are only compared.
     stretch : ndarray of shape (n,), optional
         Positive.
     tags : ndarray of shape (n,), optional
@@ -49,6 +52,7 @@ class Geometry:
         scale: np.ndarray,
         classes: np.ndarray | None = None,
         *,
+        n_coded: int = 0,
         stretch: np.ndarray | None = None,
         tags: np.ndarray | None = None,
         centred: bool = False,
@@ -60,13 +64,17 @@ class Geometry:
         if not (len(X) and self.sizes.all() and scale.shape == X.shape[1:]):
             raise ValueError("Every class needs a pattern, and every feature a scale.")
         self.check(self.classes, stretch, tags)
+        self.n_measured = range(X.shape[1] + 1)[-1 - n_coded]
+        self.n_coded = X.shape[1] - self.n_measured
         if stretch is not None:
-            scale, stretch = scale * math.sqrt(stretch.max()), stretch / stretch.max()
+            scale = scale.copy()
+            scale[: self.n_measured] *= math.sqrt(stretch.max())
+            stretch = stretch / stretch.max()
         self.scale, self.stretch = scale, stretch
         used = scale[scale > 0]
         self.fits_float32 = bool(
             self.sizes.max() <= 2**20  # beyond this a float32 total drops small terms
-            and len(X) <= 2**24  # and tags are no longer exact
+            and len(X) <= 2**24  # and tags and codes are no longer exact
             and ((used > 1e-15) & (used < 1e15)).all()
         )
         self._packed: dict[tuple[np.dtype, str], Packed] = {}

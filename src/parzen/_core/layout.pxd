@@ -13,13 +13,14 @@ cdef struct Node:  # a run of slots, split in two unless it is a leaf
 
 cdef struct Job:
     Py_ssize_t n_features
+    Py_ssize_t n_measured  # the features after these are codes, which are only compared
     const real* centre
     const real* scale
 
     # Patterns, by slot. Slots are in tree order, and pad each class to a multiple of ROWS.
     const real* patterns  # as given, by row
     const int64_t* row  # the row in each slot
-    const real* packed  # -2 * (pattern - centre) * scale
+    const real* packed  # -2 * (pattern - centre) * scale, then the codes
     const real* norms  # squared, of the centred and scaled pattern
     const real* stretch  # optional: multiplies u, and is at most 1
     const real* tags  # optional: a pair with equal tags is left out
@@ -35,12 +36,15 @@ cdef struct Job:
 
     # What to sum, which comes with each call. A knot is a profile at a rate.
     const real* weights  # by slot
-    const real* values  # optional: n_columns a slot, times its weight
+    const real* values  # optional: n_values a slot, times its weight
     bint is_signed  # weights and values have either sign, so neither logarithms nor means are taken
     const int64_t* profiles
     const real* rates
     Py_ssize_t n_knots
-    Py_ssize_t n_columns  # of values, or of the largest terms if there are no values
+    Py_ssize_t n_columns  # of sums, beside each knot's total
+    Py_ssize_t n_values  # columns of values. With none, the columns are the largest terms
+    Py_ssize_t n_split  # leading values that are also summed where each code differs
+    Py_ssize_t n_ignored  # directions that each query brings, in which distance does not count
     int family  # the first knot's profile
     real least_rate
     real negligible  # terms this many halvings below the nearest may be skipped
@@ -54,7 +58,11 @@ cdef struct Job:
 cdef struct Tile:  # VECTORS vectors of queries, one query a lane
     const real* pivot  # the query that decides which child of a node comes first
     vec* given  # by feature
-    vec* scaled  # by feature
+    vec* scale  # by feature: the job's, or 0 where a query has NaN
+    bint has_gaps  # whether any query has NaN in a measured feature
+    vec* scaled  # by feature; for a code, the cost of differing
+    vec* ignored  # by direction: half of each of its components, then the query's place along it
+    vec* steps  # by feature, for scratch
     vec* norm
     vec* tag
     vec* nearest  # the least u so far

@@ -42,11 +42,12 @@ class Pack:
         X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(source.scale, dtype)
+        self.n_measured = source.n_measured
         self.n_threads = n_threads if X.size > 20_000 else 1
         centre, widths = survey(self.patterns)
         self.centre = (centre * (not source.centred)).astype(dtype)
         with np.errstate(over="ignore"):
-            widths = (widths * source.scale) ** 2
+            widths = (widths * source.scale)[: self.n_measured] ** 2
             self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
             # Boxes lie apart only along the features that a tree of this depth gets to split.
             split = self.boxed[: int(sizes.max() // LEAF).bit_length()]
@@ -75,6 +76,7 @@ class Pack:
             self.stretch,
             self.nodes,
             self.boxed,
+            self.n_measured,
             self.n_threads,
         )
 

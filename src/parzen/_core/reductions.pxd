@@ -104,19 +104,45 @@ cdef inline void add_values(
 ) noexcept nogil:
     """Add the terms times each column of values."""
     cdef vec block[ROWS * VECTORS]
-    cdef const real* values = job.values + start * job.n_columns
+    cdef const real* values = job.values + start * job.n_values
     cdef Py_ssize_t _
     cdef int r, v
-    for _ in range(job.n_columns // <int>ROWS):
+    for _ in range(job.n_values // <int>ROWS):
         for r in range(ROWS):
             for v in range(width):
                 block[r * VECTORS + v] = splat(0)
-        multiply_add(block, tile.terms, values, size, 1, job.n_columns, width)
+        multiply_add(block, tile.terms, values, size, 1, job.n_values, width)
         for r in range(ROWS):
             for v in range(width):
                 sums[r * VECTORS + v] = sums[r * VECTORS + v] + block[r * VECTORS + v]
         sums += ROWS * VECTORS
         values += ROWS
+
+
+cdef inline void add_mismatches(
+    const Job* job, const Tile* tile, Py_ssize_t start, Py_ssize_t size, vec* sums, int width
+) noexcept nogil:
+    """For each leading column of values and each code: add its terms where that code differs."""
+    cdef vec total[VECTORS]
+    cdef vec code, value
+    cdef Py_ssize_t column, f, j
+    cdef int v
+    for column in range(job.n_split):
+        for f in range(job.n_measured, job.n_features):
+            for v in range(width):
+                total[v] = sums[v]
+            for j in range(size):
+                code = splat(job.packed[(start + j) * job.n_features + f])
+                value = splat(job.values[(start + j) * job.n_values + column])
+                for v in range(width):
+                    total[v] = where(
+                        tile.given[f * VECTORS + v] != code,
+                        fma(tile.terms[j * VECTORS + v], value, total[v]),
+                        total[v],
+                    )
+            for v in range(width):
+                sums[v] = total[v]
+            sums += VECTORS
 
 
 cdef inline void keep_largest(
@@ -179,5 +205,6 @@ cdef inline void reduce_leaf(const Job* job, Tile* tile, Py_ssize_t node, int wi
             add_terms(BIWEIGHT, tile, weights, size, rate, sums, width, True)
         if job.values:
             add_values(job, tile, start, size, sums + VECTORS, width)
+            add_mismatches(job, tile, start, size, sums + (1 + job.n_values) * VECTORS, width)
         elif job.n_columns:
             keep_largest(job, tile, start, size, sums + VECTORS, width)

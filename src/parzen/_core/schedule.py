@@ -28,6 +28,7 @@ class Request(NamedTuple):
     n_threads: int
     largest: int = 0
     is_signed: bool = False
+    n_split: int = 0  # leading values to sum once more for each code, where it differs
 
 
 class Run(NamedTuple):
@@ -47,6 +48,7 @@ def runs(
     request: Request,
     queries: np.ndarray | None,
     tags: np.ndarray | None,
+    ignored: np.ndarray | None = None,
     only_class: int | None = None,
 ) -> Iterator[Run]:
     """Run the engine over every query. None stands for the patterns themselves."""
@@ -58,7 +60,9 @@ def runs(
     m = len(queries)
     if queries.shape != (m, p) or (tags is not None and len(tags) != m):
         raise ValueError("Queries need the patterns' features, and one tag each.")
-    if order is None and len(pack.boxed) and m > tile and only_class is None:
+    if ignored is not None and (len(ignored), *ignored.shape[2:]) != (m, geometry.n_measured):
+        raise ValueError("Each query needs its ignored directions, in the measured features.")
+    if order is None and len(pack.boxed) and m > tile and only_class is ignored is None:
         order = pack.sort(queries, np.arange(m), np.array([0, m]), tile)
 
     roots, firsts = pack.roots, None
@@ -68,7 +72,9 @@ def runs(
     elif m <= FEW_QUERIES and n > PIECE and can_merge:
         # With few features most of a tree is skipped, and each piece would skip less.
         roots, firsts = pack.pieces(PIECE, levels=6 if p > 3 else 1)
-    step, n_threads = _pace(request, m, n, p, len(roots), tile)
+    step, n_threads = _pace(
+        request, m, n, p * (1 if ignored is None else 1 + ignored.shape[1]), len(roots), tile
+    )
     profiles, rates = (
         np.array(request.knots.profiles, np.int64),
         np.array(request.knots.rates, dtype),
@@ -79,11 +85,13 @@ def runs(
         arrays = engine.run(
             np.ascontiguousarray(queries[rows], dtype),
             None if tags is None else np.ascontiguousarray(tags[rows], dtype),
+            None if ignored is None else np.ascontiguousarray(ignored[rows], dtype),
             roots,
             profiles,
             rates,
             request.weights,
             request.values,
+            request.n_split,
             request.largest,
             request.is_signed,
             request.accuracy,

@@ -6,7 +6,8 @@ With ε = 2⁻²⁴, and norms taken from the centre in scaled units, a squared 
 - at most TOLERANCE + 8 (p + 16) ε d² + 8 ε d (|q| + |x|) as the engine measures it, since it
   subtracts coordinates wherever the first bound is worse than this.
 
-Only patterns within reach of the nearest matter, and for those |x| ≤ |q| + d.
+Each code's cost adds one rounding. Only patterns within reach of the nearest matter, and for those
+|x| ≤ |q| + d.
 """
 
 import math
@@ -32,11 +33,18 @@ class Screen:
 
     def __init__(self, patterns: Patterns) -> None:
         exact = patterns.geometry
-        self.scale = exact.scale
-        self.centre = survey(exact.X)[0]
+        self.n_measured = d = exact.n_measured
+        is_measured = np.arange(len(exact.scale)) < d  # codes are kept as they are
+        self.scale = np.where(is_measured, exact.scale, 1)
+        self.centre = survey(exact.X)[0] * is_measured
         X, norms = self._rounded(exact.X)
         rounded = Geometry(
-            X, np.ones(X.shape[1]), exact.classes, stretch=exact.stretch, centred=True
+            X,
+            np.where(is_measured, 1, exact.scale),
+            exact.classes,
+            n_coded=exact.n_coded,
+            stretch=exact.stretch,
+            centred=True,
         )
         self.patterns = Patterns(rounded, patterns.weights)
         self.radius = norms.max()
@@ -51,7 +59,8 @@ class Screen:
                 rows = slice(start, start + step)
                 rounded[rows] = (X[rows] - self.centre) * self.scale
             np.clip(rounded, -LIMIT, LIMIT, out=rounded)
-            return rounded, 1.01 * np.sqrt(np.einsum("ij,ij->i", rounded, rounded), dtype=float)
+            measured = rounded[:, : self.n_measured]
+            return rounded, 1.01 * np.sqrt(np.einsum("ij,ij->i", measured, measured), dtype=float)
 
     def blocks(
         self, queries: np.ndarray, n_threads: int | None
@@ -59,6 +68,7 @@ class Screen:
         """Yield blocks, each with the most that its log sums can be off by, by (class, row)."""
         queries, norms = self._rounded(queries)
         rounding = (queries.shape[1] + 16) * EPSILON
+        adding = (8 + self.patterns.geometry.n_coded) * EPSILON
         negligible = self.patterns.doublings - math.log2(SKIPPED)
         accuracy = Accuracy(2 * rounding, TOLERANCE, 8 * rounding, negligible)
         n_leaves = self.patterns.geometry.sizes.max() / LEAF + 1
@@ -71,9 +81,7 @@ class Screen:
             both = norm + np.minimum(norm + d, self.radius)
             measured = TOLERANCE + 8 * rounding * d * d + 8 * EPSILON * d * both
             error = np.minimum(rounding * both**2, measured)
-            error = np.where(
-                (error < reach / 2) & (norm < LIMIT), error + 8 * EPSILON * reach, np.inf
-            )
+            error = np.where((error < reach / 2) & (norm < LIMIT), error + adding * reach, np.inf)
             # Each new nearest pattern rescales a sum by an exponential, whose error is at most
             # 3e-6, and at most 1e-4 of its exponent. Terms that were rescaled by more than the
             # reach no longer matter.

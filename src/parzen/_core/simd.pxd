@@ -18,6 +18,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
         mask operator<(vec)
         mask operator<=(vec)
         mask operator==(vec)
+        mask operator!=(vec)
 
     cdef cppclass bits "xsimd::batch<xsimd::as_integer_t<PARZEN_REAL>>":
         bits operator+(bits)

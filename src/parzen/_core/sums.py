@@ -6,7 +6,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,9 @@ class Patterns:
     values : ndarray of shape (n, columns), optional
         To be averaged, each with its pattern's share of the sum.
     products : int
-        Also average each value times each of this many leading coordinates.
+        For derivatives: also average each value times each of this many leading features.
+    by_code : bool
+        Likewise, then average each value times whether each code differs from the query's.
     """
 
     def __init__(
@@ -51,10 +53,14 @@ class Patterns:
         weights: np.ndarray | None = None,
         values: np.ndarray | None = None,
         products: int = 0,
+        by_code: bool = False,
     ) -> None:
         geometry.check(weights, values)
         self.geometry, self.weights, self.values = geometry, weights, values
-        self.products = min(products, geometry.X.shape[1])
+        n_values = 0 if values is None else values.shape[1]
+        self._products = min(products, geometry.n_measured)
+        self._n_values = n_values * (1 + self._products)
+        self._n_split = n_values if by_code else 0
         self._unit = 1.0 if weights is None else weights.max()
         self._range = 1.0 if weights is None else 1 / max(weights.min() / self._unit, LEAST_WEIGHT)
         # A class weighs at most this many doublings more than its nearest pattern.
@@ -67,7 +73,7 @@ class Patterns:
             shares = None
             if self.weights is not None and self._range > 1:
                 shares = np.maximum(self.weights / self._unit, LEAST_WEIGHT)
-            self._slots[pack] = pack.by_slot(shares, self.values, self.products)
+            self._slots[pack] = pack.by_slot(shares, self.values, self._products)
         return self._slots[pack]
 
     def blocks(
@@ -76,6 +82,7 @@ class Patterns:
         knots: Knots,
         *,
         tags: np.ndarray | None = None,
+        ignored: np.ndarray | None = None,
         only_class: int | None = None,
         largest: int = 0,
         dtype: np.dtype = FLOAT64,
@@ -88,6 +95,8 @@ class Patterns:
         ----------
         queries : ndarray of shape (m, p) or None
             float32 or float64. None stands for the patterns themselves.
+        ignored : ndarray of shape (m, directions, measured features), optional
+            For each query, orthonormal directions in which its scaled distances do not count.
         only_class : int, optional
             Sum over this class alone. The queries are then taken in the order given.
         largest : int
@@ -105,10 +114,11 @@ class Patterns:
         packed = geometry.packed(dtype, knots, accuracy, n_threads)
         if largest:  # fill the list even with terms that add nothing to the sum
             accuracy = accuracy._replace(negligible=NOTHING_NEGLIGIBLE)
-        request = Request(knots, *self._by_slot(packed.pack), accuracy, n_threads, largest)
+        by_slot, n_split = self._by_slot(packed.pack), self._n_split
+        request = Request(knots, *by_slot, accuracy, n_threads, largest, n_split=n_split)
 
         for rows, sums, nearest, columns, slots, firsts in runs(
-            geometry, packed, request, queries, tags, only_class
+            geometry, packed, request, queries, tags, ignored, only_class
         ):
             if firsts is not None:
                 sums, nearest, columns = merge_pieces(sums, nearest, columns, firsts)
@@ -117,23 +127,30 @@ class Patterns:
             elif self._unit != 1:
                 sums += math.log(self._unit)
             if self.values is not None and not largest:
-                columns = columns[:, :, : self.values.shape[1] * (1 + self.products)]
+                columns = self._unpadded(columns)
             sources = None if slots is None else packed.pack.row[slots.astype(np.intp)]
             yield Block(rows, sums, nearest, columns, sources)
 
+    def _unpadded(self, columns: np.ndarray) -> np.ndarray:
+        values, n_split = columns[:, :, : self._n_values], self._n_split * self.geometry.n_coded
+        return np.concatenate((values, columns[:, :, -n_split:]), axis=2) if n_split else values
+
     def reach_all(
-        self, block: Block, queries: np.ndarray, tags: np.ndarray | None, n_threads: int | None
+        self, block: Block, queries: np.ndarray, n_threads: int | None, **by_query: Any
     ) -> Block:
-        """Fill the columns of queries that a compact kernel misses from their nearest patterns."""
+        """Fill the columns of queries that a compact kernel misses from their nearest patterns.
+
+        `by_query` are the tags or the ignored directions that `blocks` was given.
+        """
         missed = block.sums.max(axis=1) == -np.inf
         again = np.flatnonzero(missed.any(axis=0))
         if len(again):
             for nearest in self.blocks(
                 queries[block.rows][again],
                 NEAREST_ONLY,
-                tags=None if tags is None else tags[block.rows][again],
                 largest=0 if block.sources is None else block.columns.shape[2],
                 n_threads=n_threads,
+                **{name: a if a is None else a[block.rows][again] for name, a in by_query.items()},
             ):
                 at = again[nearest.rows]
                 where = missed[:, None, None, at]
@@ -163,6 +180,7 @@ def signed_sums(
     weights: np.ndarray | None = None,
     *,
     tags: np.ndarray | None = None,
+    ignored: np.ndarray | None = None,
     n_threads: int | None = None,
 ) -> np.ndarray:
     """Σ_j w_j v_j K(q, x_j) by (knot, class, column, query), for values by (pattern, column).
@@ -185,7 +203,7 @@ def signed_sums(
 
     n_queries = len(geometry.X if queries is None else queries)
     result = np.empty((len(knots.rates), len(geometry.sizes), n_columns, n_queries))
-    for run in runs(geometry, packed, request, queries, tags):
+    for run in runs(geometry, packed, request, queries, tags, ignored):
         sums = run.sums[:, :, None] if n_columns == 1 else run.columns[:, :, :n_columns]
         if knots.profiles[0].decays:
             sums = sums * _decayed(knots, run.nearest)[:, :, None]

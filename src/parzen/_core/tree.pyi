@@ -19,6 +19,7 @@ def pack(
     stretch: np.ndarray | None,
     nodes: np.ndarray,
     boxed: np.ndarray,
+    n_measured: int,
     n_threads: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 def pack_values(

@@ -97,6 +97,7 @@ def spatial_order(
 ):
     """Reorder each run rows[bounds[g]:bounds[g + 1]], so that each leaf of it is compact."""
     cdef Py_ssize_t i, k, f, g, cut, n = X.shape[0], n_keys = features.shape[0]
+    cdef double key
     cdef float[:, ::1] keys = np.empty((n_keys, n), np.float32)
     result = np.empty(rows.shape[0], [("key", np.float32), ("row", np.int64)])
     result["row"] = rows
@@ -105,7 +106,8 @@ def spatial_order(
         for i in prange(n, num_threads=n_threads, schedule="static"):
             for k in range(n_keys):
                 f = features[k]
-                keys[k, i] = min(max((X[i, f] - centre[f]) * scale[f], -1e15), 1e15)
+                key = (X[i, f] - centre[f]) * scale[f]
+                keys[k, i] = min(max(key, -1e15), 1e15) if key == key else 0
         for g in prange(bounds.shape[0] - 1, num_threads=n_threads, schedule="dynamic"):
             split(&keys[0, 0], n, n_keys, &entries[0], bounds[g], bounds[g + 1], leaf, 1)
         # Each half is a task of its own, or one large class would use one thread.
@@ -146,7 +148,7 @@ def build_nodes(const int64_t[::1] bounds, Py_ssize_t leaf):
 def pack(
     const floating[:, ::1] X, const int64_t[::1] row, const floating[::1] centre,
     const floating[::1] scale, const floating[::1] stretch, const int64_t[:, ::1] nodes,
-    const int64_t[::1] boxed, int n_threads
+    const int64_t[::1] boxed, Py_ssize_t n_measured, int n_threads
 ):
     """The packed patterns and their norms; each node's box, largest norm and least stretch."""
     cdef Py_ssize_t node, slot, f, b, right, n_nodes = nodes.shape[0], p = X.shape[1]
@@ -173,7 +175,9 @@ def pack(
                 box[node, b, 0], box[node, b, 1] = INFINITY, -INFINITY
             for slot in range(nodes[node, 0], nodes[node, 1]):
                 norm = 0
-                for f in range(p):
+                for f in range(n_measured, p):
+                    packed[slot, f] = X[row[slot], f]
+                for f in range(n_measured):
                     x = (X[row[slot], f] - centre[f]) * scale[f]
                     packed[slot, f] = -2 * x
                     norm = norm + <double>x * x

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     DURATION = "durations"  # seconds
     TEXT = "text"  # places in the list of levels
     CATEGORY = "categories"  # the same, where the user has said that they are levels
+    EMPTY = "no values"
     ORDERED = "ordered categories"  # the same, with the levels in their declared order
 
 
@@ -78,7 +79,7 @@ def _factorised(kind: Kind, items: list[Any], order: Iterable[Any] = ()) -> Colu
         places: dict[Any, Any] = dict.fromkeys(order) | dict.fromkeys(items)
     except TypeError as error:
         raise TypeError(f"each argument must be a string or a number or a date: {error}") from None
-    levels = []
+    levels: list[Any] = []
     for item in places:
         is_blank = not item.strip() if isinstance(item, str) else is_gap(item)
         places[item] = np.nan if is_blank else len(levels)
@@ -132,7 +133,8 @@ def as_objects(column: Column) -> np.ndarray:
         whole, fraction = np.divmod(np.nan_to_num(cells), 1)
         ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
         moments = ticks.astype("M8[us]" if kind == Kind.DATE else "m8[us]").astype(object)
-        return np.where(np.isnan(cells), None, moments)  # type: ignore[call-overload]
+        moments[np.isnan(cells)] = None
+        return moments
     if kind == Kind.BOOLEAN and np.isin(cells[~np.isnan(cells)], (0, 1)).all():
         levels = (False, True)
     elif kind in (Kind.NUMBER, Kind.BOOLEAN):

@@ -6,13 +6,14 @@ import numpy as np
 
 
 class Rows(NamedTuple):
-    """Columns of one length. A model's rows have them all; a hold-out's need no `ids`."""
+    """Columns of one length. A model's rows have them all; a fold's need the first four."""
 
     X: np.ndarray
     y: np.ndarray  # class codes as a vector, or targets as a table
     weights: np.ndarray
     groups: np.ndarray | None = None  # rows that are held out together share one; -1 is none
     ids: np.ndarray | None = None  # arrival numbers, ascending
+    keys: np.ndarray | None = None  # what the user knows each row by: the frame's index
 
     @property
     def has_classes(self) -> bool:

@@ -97,3 +97,18 @@ def robust_spread(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
         for f in np.flatnonzero(wild.any(axis=0)):
             spread[f] = mean_and_spread(X[~wild[:, f], f, None], weights[~wild[:, f]])[1][0]
     return spread
+
+
+def coordinate_spreads(
+    Z: np.ndarray, weights: np.ndarray, n_coded: int, robust: bool = False
+) -> np.ndarray:
+    """Standard deviations. A code's is what would give two rows the same mean squared distance."""
+    measured, codes = np.split(Z, [Z.shape[1] - n_coded], axis=1)
+    spreads = np.zeros(0)
+    if measured.size:
+        spreads = (
+            robust_spread(measured, weights) if robust else mean_and_spread(measured, weights)[1]
+        )
+    shares = [np.bincount(np.unique(c, return_inverse=True)[1], weights) for c in codes.T]
+    differing = [(s * (s.sum() - s)).sum() for s in (some / some.sum() for some in shares)]
+    return np.r_[spreads, np.sqrt(np.divide(differing, 2))] if n_coded else spreads

@@ -1,5 +1,7 @@
 """X as users hold it: frames, arrays or lists, with their column names."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -9,10 +11,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from parzen._data.arguments import aligned, as_array, in_memory, is_frame
+from parzen._data.arguments import aligned, as_array, check_present, in_memory, is_frame
 from parzen._data.columns import Column, Kind, looked_up, read_series, read_values
+from parzen._data.parameters import check_option
 
 FLOATS = (np.float64, np.float32)
+NO_COLUMNS = np.zeros(0, np.intp)
+MAX_DENSE = 2**28  # cells of a sparse matrix, which is made dense: 2 GB
 
 
 class Source:
@@ -29,7 +34,10 @@ class Source:
     """
 
     def __init__(self, X: Any) -> None:
-        self.names = self.index = self.numbers = self._frame = None
+        self.names: Any = None
+        self.index: Any = None
+        self.numbers = self._frame = None
+        self._read: dict[tuple[int, bool], Column] = {}
         if is_frame(X):
             self._frame = frame = nw.from_native(in_memory(X))
             self.names, self.index = frame.columns, nw.maybe_get_index(frame)
@@ -47,15 +55,29 @@ class Source:
 
     @staticmethod
     def _dense(X: Any) -> np.ndarray:
-        if sparse.issparse(X):
-            check_array(X)
-        return as_array(X)
+        if not sparse.issparse(X):
+            return as_array(X)
+        if math.prod(X.shape) > MAX_DENSE:
+            raise ValueError(
+                f"X is sparse, and its {' × '.join(f'{n:,}' for n in X.shape)} cells are past the "
+                f"limit of {MAX_DENSE:,}. Give categorical columns as they are, not one-hot."
+            )
+        return X.toarray()
+
+    def keys(self) -> np.ndarray:
+        """A copy of the index, as integers or else as objects."""
+        return self.index.to_numpy(None if self.index.dtype == np.int64 else object, copy=True)
 
     def name(self, position: int) -> str:
         """A column's name or position, for a message."""
         return repr(self.names[position] if self.names else int(position))
 
     def column(self, position: int, as_levels: bool = False) -> Column:
+        if (position, as_levels) not in self._read:
+            self._read[position, as_levels] = self._column(position, as_levels)
+        return self._read[position, as_levels]
+
+    def _column(self, position: int, as_levels: bool) -> Column:
         try:
             if self._frame is None:
                 return read_values(self.native[:, position], as_levels)
@@ -70,6 +92,9 @@ def check_columns(estimator: BaseEstimator, source: Source, *, reset: bool) -> N
     names = source.names
     if reset:
         estimator._columns = names
+        if names is None and not hasattr(estimator, "feature_names_in_"):
+            estimator.n_features_in_ = source.shape[1]  # scikit-learn's way outlasts a small fit
+            return
     elif (names, source.shape[1]) == (estimator._columns, estimator.n_features_in_):
         return
     elif names and (fitted := estimator._columns) and set(names) == set(fitted):
@@ -99,13 +124,38 @@ def check_table(X: Any) -> np.ndarray:
     return finite_numbers(Source(X)).astype(np.float64, copy=False)
 
 
+def columns_with(test: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+    """The columns in which some cell passes a test that no finite number passes."""
+    if np.isfinite(X).all():
+        return NO_COLUMNS
+    return np.flatnonzero(test(X).any(axis=0))
+
+
+def check_categorical(source: Source, listed: Any) -> list[int]:
+    """The positions of the columns that `categorical_features` lists."""
+    if listed is None or isinstance(listed, str):
+        check_option("categorical_features, unless it is a list,", listed or "auto", ["auto"])
+        return []
+    n, items = source.shape[1], list(listed) if isinstance(listed, set) else listed
+    items = check_present("categorical_features", items).ravel().tolist()
+    if items and all(isinstance(item, bool) for item in items):
+        if len(items) != n:
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)}, but X has {n} columns."
+            )
+        return np.flatnonzero(items).tolist()
+    places = {name: place for place, name in enumerate(source.names or ())}
+    places |= {place: place % n for place in range(-n, n)}
+    if unknown := [item for item in items if item not in places]:
+        raise ValueError(f"categorical_features lists {unknown[0]!r}, but X has no such column.")
+    return sorted({places[item] for item in items})
+
+
 def finite_numbers(source: Source) -> np.ndarray:
     X = source.numbers
     if X is None:
         X = np.column_stack([_numbers(source, position) for position in range(source.shape[1])])
-    with np.errstate(over="ignore", invalid="ignore"):
-        is_finite = np.isfinite(X.sum())  # one pass, and no table of flags
-    if not is_finite and len(bad := np.flatnonzero(~np.isfinite(X).all(axis=0))):
+    if len(bad := columns_with(lambda X: ~np.isfinite(X), X)):
         found = "infinity" if np.isinf(X[:, bad]).any() else "NaN or masked values"
         raise ValueError(
             f"Not all values are finite numbers in column {', '.join(map(source.name, bad[:5]))}: "
@@ -116,7 +166,7 @@ def finite_numbers(source: Source) -> np.ndarray:
 
 def _numbers(source: Source, position: int) -> np.ndarray:
     kind, cells, levels = source.column(position)
-    where = f"X holds {kind} in column {source.name(position)}"
+    where = f"Column {source.name(position)} of X holds {kind}"
     if kind in (Kind.DATE, Kind.DURATION):
         raise ValueError(f"{where}. Convert datetime64 and the like to numbers, such as seconds.")
     try:

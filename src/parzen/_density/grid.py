@@ -9,6 +9,7 @@ from scipy import fft
 from parzen._core import binning
 from parzen._core.geometry import Geometry
 from parzen._core.runtime import thread_count
+from parzen._data.rows import Rows
 from parzen._density.mixture import Mixture
 from parzen._density.support import fold
 from parzen._model.ladder import log_sums
@@ -94,7 +95,8 @@ def _kernels(
     """Each rung's kernel on the nodes around its centre, summing to 1."""
     d, kernel = len(step), mixture.kernel
     steps = np.indices(2 * half + 1).reshape(d, -1).T - half
-    nodes = feature_map(mixture.smoothing, np.zeros((1, d))).round(steps * step)
+    features = feature_map(mixture.smoothing, Rows(np.zeros((1, d)), np.ones(1), np.ones(1)))
+    nodes = features(steps * step) * features.scale
     logs = log_sums(_origin(d), None, nodes, kernel, ladder, n_threads=n_threads)
     heights = np.exp(logs[:, 0].clip(-100))
     return (heights / heights.sum(axis=1, keepdims=True)).reshape(len(ladder), *(2 * half + 1))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from parzen._core import binning
+from parzen._data.rows import Rows
 from parzen._density.support import Axis, fold
 from parzen._model.layer import Layer, mapped
 from parzen.kernels import Kernel, as_kernel
@@ -105,7 +106,7 @@ class Mixture:
         if self.truncated:
             logs = logs - np.log(np.diff(self._cut_levels(slice(None)), axis=0)[0]).sum(axis=1)
         weights = self.weights * np.exp(logs - logs.max()) if logs.any() else self.weights
-        features = feature_map(self.smoothing, self.centres)
+        features = feature_map(self.smoothing, Rows(self.centres, weights, weights))
         centres = mapped(features, self.centres)
         log_height = self.kernel.log_normaliser(len(self.axes)) - features.log_volume + logs.max()
         layer = Layer(features, self.kernel, centres, weights, widths=self.widths)

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from parzen._estimator import saved
 
@@ -40,3 +41,9 @@ class Estimator(BaseEstimator):
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
         """The attributes, from a state in the current format."""
         return state
+
+
+def taking_tables(tags: Tags) -> Tags:
+    """The tags of an estimator that takes gaps and sparse matrices."""
+    tags.input_tags.allow_nan = tags.input_tags.sparse = True
+    return tags

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, cast
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from parzen._estimator.base import Method
 
@@ -23,6 +24,11 @@ def by_rows(X: Any) -> Any:
     )
 
 
+def stand_in(X: Any, takes_gaps: bool = True) -> np.ndarray:
+    """One row in the shape of X's, which suits columns of any type if it may be all gaps."""
+    return np.full((1, *X.shape[1:]), np.nan if takes_gaps else 0.0)
+
+
 def blockwise(method: Method) -> Method:
     """Given a Dask array, return a lazy one: the method's result for each block of rows."""
 
@@ -33,7 +39,7 @@ def blockwise(method: Method) -> Method:
         import dask.array
 
         # Checks the features now, and shows the type and width of the result.
-        empty = method(self, np.zeros((1, *X.shape[1:])))[:0]
+        empty = method(self, stand_in(X, get_tags(self).input_tags.allow_nan))[:0]
         # A snapshot, as one task, so that refitting does not change a pending result.
         model = object.__new__(type(self))
         model.__dict__.update(self.__dict__)

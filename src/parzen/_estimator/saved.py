@@ -12,6 +12,7 @@ import numpy as np
 
 from parzen._data.arguments import is_labelled
 from parzen._data.rows import Rows, Store
+from parzen._data.schema import Schema
 from parzen._model.classes import Classes, binding
 from parzen._model.fitted import ParzenModel
 from parzen.kernels import as_kernel
@@ -23,6 +24,7 @@ State = dict[str, Any]
 def model_state(model: ParzenModel) -> State:
     return {
         "rows": model.store.rows._asdict(),
+        "schema": model.schema.saved(),
         "smoothing": model.smoothing,
         "kernel": model.kernel.saved(),
         "classes": model.classes and asdict(model.classes),
@@ -33,7 +35,9 @@ def model_state(model: ParzenModel) -> State:
 def model_from(state: State) -> ParzenModel:
     store, kernel = Store(Rows(**state["rows"])), as_kernel(state["kernel"])
     classes = state["classes"] and Classes(**state["classes"])
-    return ParzenModel(store, state["smoothing"], kernel, classes, state["degree"])
+    return ParzenModel(
+        store, Schema.load(state["schema"]), state["smoothing"], kernel, classes, state["degree"]
+    )
 
 
 def upgraded(name: str, state: State) -> State:
@@ -53,11 +57,18 @@ def _from_format_1(state: State) -> None:
     """It spread the fitted model over the estimator's attributes."""
     if "n_features_in_" in state:
         state["_columns"] = list(state.get("feature_names_in_", ())) or None
+    if "sigma" in state or "n_components" in state:
+        state["categorical_features"] = "auto"
+    if "components_" in state:
+        state["_schema"], state["_encoding"] = Schema(state["n_features_in_"], {}).saved(), None
+        state["_meanings"] = [(f, "") for f in range(state["n_features_in_"])]
     for derived in ("_shards", "_anchors"):
         state.pop(derived, None)
     if "_store" in state:
+        rows = state.pop("_store")
         state["_model"] = {
-            "rows": state.pop("_store"),
+            "rows": rows | {"keys": rows["ids"]},
+            "schema": Schema(state["n_features_in_"], {}).saved(),
             "smoothing": state["smoothing_"],
             "kernel": state.pop("_kernel"),
             "classes": _classes_of_format_1(state) if "classes_" in state else None,

@@ -7,19 +7,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._condense import condensed
-from parzen._data.arguments import check_present
+from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
 from parzen._data.rows import Rows, Store
-from parzen._data.tables import by_feature, check_features
+from parzen._data.schema import Cells, open_queries, read_training
+from parzen._data.tables import by_feature
+from parzen._display.evidence import Evidence
 from parzen._estimator import saved
-from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.base import Estimator, atomic, taking_tables
+from parzen._estimator.explaining import gather
+from parzen._estimator.lazy import blockwise
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
-from parzen._model.forgetting import without
+from parzen._model.forgetting import with_rows, without
 from parzen.kernels import Gaussian, as_kernel
 from parzen.search import Gradient, Grid, Search
 from parzen.smoothing import Smoothing, as_smoothing
@@ -38,6 +42,7 @@ class ParzenEstimator(Estimator):
 
     sigma: Any
     kernel: Any
+    categorical_features: Any
     n_threads: int | None
     random_state: Any
     verbose: bool
@@ -46,29 +51,38 @@ class ParzenEstimator(Estimator):
     _n_arrived: int
     _n_searched: int
 
-    def _start(self, rows: Rows, classes: Classes | None, degree: int | str = 0) -> None:
+    def _start(
+        self, table: Cells, rows: Rows, classes: Classes | None, degree: int | str = 0
+    ) -> None:
         """Fit from nothing."""
         check_threads(self.n_threads)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
         kernel, self._n_arrived = as_kernel(self.kernel, density=classes is None), 0
-        rows = self._numbered(rows)
+        rows = self._numbered(rows, table)
         store = Store(rows.take(np.flatnonzero(rows.weights)))
-        model = ParzenModel(store, Smoothing(1.0), kernel, classes, degree)
-        self._adopt(self._smoothed(model, rows))  # a splitter's indices count weightless rows too
+        model = ParzenModel(store, table.schema, Smoothing(1.0), kernel, classes, degree)
+        model = self._smoothed(model, rows)  # a splitter's indices count weightless rows too
+        self._adopt(model if rows.weights.all() else with_rows(model, store.rows))
 
-    def _extend(self, model: ParzenModel, rows: Rows) -> None:
+    def _extend(self, model: ParzenModel, table: Cells, rows: Rows) -> None:
         """Add rows, and search again if their number has doubled."""
-        rows = self._numbered(rows).take(np.flatnonzero(rows.weights))
-        model = replace(model, store=model.store.plus(rows))
-        if len(model.store) >= 2 * self._n_searched:
+        store = model.store.plus(self._numbered(rows, table).take(np.flatnonzero(rows.weights)))
+        is_changed = table.schema.fields != model.schema.fields
+        model = replace(model, store=store, schema=table.schema)
+        if is_changed and not rows.weights.all():  # a weightless row brings no level
+            model = with_rows(model, store.rows)
+        if len(store) >= 2 * self._n_searched:
             model = self._smoothed(model, model.store.rows)
         self._adopt(model)
 
-    def _numbered(self, rows: Rows) -> Rows:
+    def _numbered(self, rows: Rows, table: Cells) -> Rows:
         ids = np.arange(self._n_arrived, self._n_arrived + len(rows.y))
         self._n_arrived += len(ids)
         groups = np.full(len(ids), -1) if rows.groups is None else rows.groups
-        return rows._replace(groups=groups, ids=ids)
+        return rows._replace(groups=groups, ids=ids, keys=ids if table.keys is None else table.keys)
+
+    def _read(self, X: ArrayLike, first: bool) -> Cells:
+        return read_training(self, X, None if first else self._model.schema)
 
     def _smoothed(self, model: ParzenModel, rows: Rows) -> ParzenModel:
         search = self.sigma
@@ -95,16 +109,24 @@ class ParzenEstimator(Estimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         check_threads(self.n_threads)
-        return self._model, check_features(self, X, reset=False)
+        model = self._model
+        return model, model.schema.cells(open_queries(self, X))
+
+    def __sklearn_tags__(self) -> Tags:
+        return taking_tables(super().__sklearn_tags__())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
 
     @property
     def patterns_(self) -> np.ndarray:
-        """The training rows that the model holds, in order of arrival; read-only."""
+        """The training rows that the model holds, in order of arrival; read-only.
+
+        They are floats if the table is numeric, and otherwise objects: the user's own values.
+        """
         check_is_fitted(self)
-        view = self._model.store.rows.X.view()
+        model = self._model
+        view = model.rows.X.view() if model.schema.is_numeric else model.schema.values(model.rows.X)
         view.flags.writeable = False
         return view
 
@@ -132,33 +154,64 @@ class ParzenEstimator(Estimator):
             For regression they are the kernel weights of the local fit.
         """
         model, X = self._ask(X)
-        as_kernel(model.kernel, density=True)
-        top = min(check_count("top", top, high=MAX_TOP), len(model.store))
-        places, shares = model.largest_shares(X, top, self.n_threads)
-        return np.where(places < 0, -1, model.rows.ids[places]), shares
+        places, shares = model.largest_shares(X, _checked_top(model, top), self.n_threads)
+        return np.where(places < 0, -1, np.asarray(model.rows.ids)[places]), shares
 
-    @atomic
-    def forget(self, indices: ArrayLike) -> Self:
-        """Remove training rows, in place, with any label or value that only they had.
-
-        There is no new search: the smoothing changes only where it held such a label or value.
+    def evidence(self, X: ArrayLike, top: int = 5) -> Evidence:
+        """An explanation of each answer, to print, to show in a notebook or to plot.
 
         Parameters
         ----------
-        indices : int or array-like of int
-            Arrival numbers: `fit` numbers its rows from 0, each `partial_fit` goes on from there,
-            and no number ever shifts. Naming a row that is already gone is harmless.
+        X : table of shape (n_queries, n_features)
+        top : int, default=5
+            How many training rows to give for each query.
+
+        Returns
+        -------
+        Evidence
+            The answers with their typicality, the training rows behind them, and each feature's
+            effect. It costs about as much as one prediction for each feature.
         """
         check_is_fitted(self)
-        gone = check_present("indices", list(indices) if isinstance(indices, set) else indices)
-        gone = gone.ravel()
-        if len(gone) and gone.dtype.kind not in "iu":
-            raise ValueError(f"indices must be integers, not {gone.dtype}.")
-        if len(unknown := gone[(gone < 0) | (gone >= self._n_arrived)]):
-            raise ValueError(
-                f"No row has index {unknown[0]}: indices run from 0 to {self._n_arrived - 1}."
-            )
-        self._adopt(without(self._model, np.isin(self._model.store.rows.ids, gone)))
+        check_threads(self.n_threads)
+        model, source = self._model, open_queries(self, X)
+        names = self._columns or [f"x{f}" for f in range(self.n_features_in_)]
+        return gather(model, source, names, _checked_top(model, top), self.n_threads)
+
+    @blockwise
+    def typicality(self, X: ArrayLike) -> np.ndarray:
+        """For each row of X, the share of the training rows that are at most as likely.
+
+        It is a p-value: about 5% of new rows from the same source fall below 0.05, and a row that
+        is unlike any training row is near 0. No training row counts itself or its group.
+        """
+        model, X = self._ask(X)
+        as_kernel(model.kernel, density=True)
+        return model.typicality(X, self.n_threads)
+
+    @atomic
+    def forget(self, indices: ArrayLike | None = None, *, keys: Any = None) -> Self:
+        """Remove training rows, in place, with any label, level or value that only they had.
+
+        There is no new search: the smoothing changes only where it held one of those.
+
+        Parameters
+        ----------
+        indices : int or array-like of int, optional
+            Arrival numbers: `fit` numbers its rows from 0, each `partial_fit` goes on from there,
+            and no number ever shifts. Naming a row that is already gone is harmless.
+        keys : one value or a list of values, optional
+            Values of the training frame's index, as `evidence` shows them. Every row with such a
+            key goes. A key that no row has is an error, since it may be a slip.
+        """
+        check_is_fitted(self)
+        if (indices is None) == (keys is None):
+            raise ValueError("Give either indices or keys.")
+        rows = self._model.store.rows
+        is_gone = (
+            with_ids(rows, indices, self._n_arrived) if keys is None else with_keys(rows, keys)
+        )
+        self._adopt(without(self._model, is_gone))
         return self
 
     def condense(self, n_patterns: int) -> Self:
@@ -182,6 +235,11 @@ class ParzenEstimator(Estimator):
 
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
         return state | {"_model": saved.model_from(state["_model"])} if "_model" in state else state
+
+
+def _checked_top(model: ParzenModel, top: int) -> int:
+    as_kernel(model.kernel, density=True)
+    return min(check_count("top", top, high=MAX_TOP), len(model.store))
 
 
 def fitted_model(estimator: ParzenEstimator) -> ParzenModel:

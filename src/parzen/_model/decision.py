@@ -1,13 +1,10 @@
 """The decision layer: Bayes' rule, with losses. Classes lie along the last axis but one."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from parzen._core.runtime import matmul
 
 TINY = np.finfo(np.float64).tiny
-CACHED = 2**15  # numbers that stay in the second-level cache, with their temporaries
 
 
 def log(x: np.ndarray) -> np.ndarray:
@@ -50,15 +47,6 @@ def posterior(log_joint: np.ndarray) -> np.ndarray:
     odds = _exp(log_joint - log_joint.max(axis=-2, keepdims=True))
     odds /= odds.sum(axis=-2, keepdims=True)
     return np.maximum(odds, TINY, out=odds, where=log_joint > -np.inf)
-
-
-def in_place(rule: Callable[[np.ndarray], np.ndarray], log_joint: np.ndarray) -> np.ndarray:
-    """Overwrite a long table with a function of each row, a cache's worth at a time."""
-    step = CACHED // len(log_joint) + 1
-    for start in range(0, log_joint.shape[1], step):
-        run = log_joint[:, start : start + step]
-        run[:] = rule(np.ascontiguousarray(run))
-    return log_joint
 
 
 def _exp(x: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen._data.features import beside
 from parzen._data.rows import Rows
 from parzen._model.pullback import GaussianSums
 from parzen._model.terms import ClassTerms
@@ -20,27 +21,38 @@ class Derivatives(NamedTuple):
     log_weights: np.ndarray
     log_widths: np.ndarray
     log_gains: np.ndarray
+    log_code_scales: np.ndarray
 
 
 class DifferentiableModel:
     """Gaussian kernels on some rows, which are in order of class and have been pulled already.
 
-    Rows and queries are in round coordinates. A query does not see the rows of its own group.
+    Rows and queries are in round coordinates, and then codes. A query does not see the rows of its
+    own group.
     """
 
     def __init__(
-        self, rows: Rows, terms: ClassTerms, n_threads: int | None, dtype: type | None = None
+        self,
+        rows: Rows,
+        terms: ClassTerms,
+        code_scales: np.ndarray,
+        n_threads: int | None,
+        dtype: type | None = None,
     ) -> None:
         assert rows.groups is not None
         self.classes, self.terms = rows.classes, terms
         self.narrowing = np.exp(-terms.log_widths)
-        X = rows.X * self.narrowing[self.classes, None]
-        self.dtype = dtype or precision_for(X)
+        self.p = rows.X.shape[1] - len(code_scales)
+        X = self._narrowed(rows.X, self.narrowing[self.classes, None])
+        self.dtype = dtype or precision_for(X[:, : self.p])
         stops = np.bincount(self.classes).cumsum().tolist()
         members, values = list(map(slice, [0, *stops], stops)), None if rows.has_classes else rows.y
         self.sums = GaussianSums(
-            X.astype(self.dtype), members, rows.weights, rows.groups, values, n_threads
+            X.astype(self.dtype), members, rows.weights, rows.groups, values, code_scales, n_threads
         )
+
+    def _narrowed(self, Z: np.ndarray, factor: np.ndarray | float) -> np.ndarray:
+        return beside(Z[:, : self.p] * factor, Z[:, self.p :])
 
     def forward(
         self, queries: Rows, shifts: np.ndarray | None = None
@@ -51,31 +63,35 @@ class DifferentiableModel:
         """
         assert queries.groups is not None
         self._own = queries.classes
-        plain = queries.X.astype(self.dtype, copy=False)
-        versions = [plain * factor for factor in self.narrowing.tolist()]
+        plain: np.ndarray = queries.X.astype(self.dtype, copy=False)
+        versions = [self._narrowed(plain, factor) for factor in self.narrowing.tolist()]
         if shifts is not None:
-            moved = (queries.X + shifts).astype(self.dtype)
+            moved = (queries.X[:, : self.p] + shifts).astype(self.dtype)
             for k, factor in enumerate(self.narrowing.tolist()):
                 mine = np.flatnonzero(self._own == k)
-                versions[k][mine] = moved.take(mine, axis=0) * factor
+                versions[k][mine, : self.p] = moved.take(mine, axis=0) * factor
         log_sums, means = self.sums.forward(versions, queries.groups)
         return log_sums + self.terms.log_gains[:, None], means
 
     def backward(self, by_log_joint: np.ndarray, by_mean: np.ndarray) -> Derivatives:
         """From a loss's derivatives in what `forward` last returned."""
-        versions, by_centre, by_log_weight = self.sums.backward(by_log_joint, by_mean)
-        by_query, by_shift = np.zeros((2, *self.sums.queries[0].shape), self.dtype)
+        versions, by_centre, by_log_weight, by_scale = self.sums.backward(by_log_joint, by_mean)
+        by_query, by_shift = np.zeros((2, len(self._own), self.p), self.dtype)
         by_width = np.zeros_like(self.narrowing)
         for k, (some, derivative) in enumerate(versions):
-            by_width[k] -= np.vdot(derivative, self.sums.queries[k].take(some, axis=0))
+            by_width[k] -= np.vdot(derivative, self.sums.queries[k].take(some, axis=0)[:, : self.p])
             derivative *= float(self.narrowing[k])
             by_query[some] = by_query.take(some, axis=0) + derivative
             mine = np.flatnonzero(self._own[some] == k)
             by_shift[some[mine]] = derivative.take(mine, axis=0)
-        by_width -= np.bincount(self.classes, np.einsum("jf,jf->j", by_centre, self.sums.X))
+        by_width -= np.bincount(
+            self.classes, np.einsum("jf,jf->j", by_centre, self.sums.X[:, : self.p])
+        )
         by_centre *= self.narrowing.astype(self.dtype)[self.classes, None]
         by_gain = by_log_joint.sum(axis=1)
-        return Derivatives(by_query, by_shift, by_centre, by_log_weight, by_width, by_gain)
+        return Derivatives(
+            by_query, by_shift, by_centre, by_log_weight, by_width, by_gain, by_scale
+        )
 
 
 def precision_for(Z: np.ndarray) -> type:

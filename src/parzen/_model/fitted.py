@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from parzen._core.sums import Block
+from parzen._data.encoding import Total
 from parzen._data.rows import Rows, Store
-from parzen._data.summaries import mean_and_spread
+from parzen._data.schema import Schema
+from parzen._data.summaries import coordinate_spreads
 from parzen._model import decision
 from parzen._model.classes import Classes
+from parzen._model.interface import Rule
 from parzen._model.layer import Layer
-from parzen._model.placement import Placement, Total
+from parzen._model.placement import Placement
 from parzen._model.regression import Regression
 from parzen._model.settings import Settings
+from parzen._model.typicality import Typicality, plain_placement
 from parzen.kernels import Kernel
 from parzen.smoothing import Smoothing
 
@@ -29,6 +33,7 @@ class ParzenModel:
     """
 
     store: Store
+    schema: Schema
     smoothing: Smoothing
     kernel: Kernel
     classes: Classes | None  # None for regression
@@ -38,7 +43,7 @@ class ParzenModel:
         labels = (
             None if self.classes is None else self.classes.labels[self.classes.present].tolist()
         )
-        return Settings(self.kernel, labels, self.degree, **others)
+        return Settings(self.kernel, self.schema, labels, self.degree, **others)
 
     def dense_codes(self, rows: Rows) -> Rows:
         """Rows whose codes skip the classes that have no rows, as the engine needs them."""
@@ -62,7 +67,9 @@ class ParzenModel:
         """The placement for a table that `total` adds up, of which these rows may be a sample."""
         priors = np.ones(1) if self.classes is None else self.classes.priors[self.classes.present]
         labels = self.settings().labels
-        return Placement.of(self.smoothing, self.kernel, labels, priors, self.rows, total)
+        return Placement.of(
+            self.smoothing, self.kernel, self.schema, labels, priors, self.rows, total
+        )
 
     @cached_property
     def placement(self) -> Placement:
@@ -76,25 +83,41 @@ class ParzenModel:
     def regression(self) -> Regression:
         return Regression(self.layer, self.rows, self.kernel, self.smoothing.ridge)
 
+    @cached_property
+    def typicality(self) -> Typicality:
+        """By the model's own kernel, unless it has the warp of one learned from targets."""
+        if self.smoothing.knee is None:
+            return Typicality(self.placement, self.rows, self.schema)
+        rows = self.rows._replace(y=np.zeros(len(self.store), np.intp))
+        return Typicality(plain_placement(rows, self.schema), rows, self.schema)
+
     # Answers
 
     def _table(
-        self, n_rows: int, blocks: Iterable[Block], read: Callable[[Block], Any], absent: float
+        self,
+        n_rows: int,
+        blocks: Iterable[Block],
+        read: Callable[[Block], Any],
+        absent: float,
+        then: Rule = None,
     ) -> np.ndarray:
         """By (class, row), a function of each block, with `absent` for a class that has no rows."""
-        table = np.empty((n_rows, len(self.placement.totals))).T  # users get it by row
+        table = np.empty((n_rows, 1 if self.classes is None else len(self.classes.labels)))
         for block in blocks:
-            table[:, block.rows] = read(block)
-        return self._with_absent(table, absent)
+            part = self._with_absent(read(block), absent)
+            table[block.rows] = (then(part) if then else part).T
+        return table.T  # users get it by row
 
     def _with_absent(self, table: np.ndarray, absent: float) -> np.ndarray:
         if self.classes is None or len(table) == len(self.classes.labels):
             return table
         return decision.with_absent(table, self.classes.present, absent)
 
-    def log_joint(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
-        blocks = self.layer.sums(X, n_threads)
-        return self._table(len(X), blocks, self.placement.log_joint, -np.inf)
+    def log_joint(
+        self, X: np.ndarray, n_threads: int | None = None, then: Rule = None
+    ) -> np.ndarray:
+        blocks, read = self.layer.sums(X, n_threads), self.placement.log_joint
+        return self._table(len(X), blocks, lambda block: read(block, X), -np.inf, then)
 
     def log_density(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
         blocks = self.layer.sums(X, n_threads)
@@ -109,10 +132,10 @@ class ParzenModel:
         assert self.classes is not None
         codes, loss = np.full(len(X), -1), self.classes.loss
         for block, error in self.layer.screened(X, n_threads):
-            log_joint = self._with_absent(self.placement.log_joint(block), -np.inf)
+            log_joint = self._with_absent(self.placement.log_joint(block, X), -np.inf)
             codes[block.rows] = decision.certain(log_joint, self._with_absent(error, 0), loss)
         for block in self.layer.sums(X, n_threads, only=np.flatnonzero(codes < 0)):
-            log_joint = self._with_absent(self.placement.log_joint(block), -np.inf)
+            log_joint = self._with_absent(self.placement.log_joint(block, X), -np.inf)
             codes[block.rows] = decision.merits(log_joint, loss).argmax(axis=0)
         return codes
 
@@ -127,7 +150,7 @@ class ParzenModel:
         places, shares = np.empty((len(X), top), np.intp), np.empty((len(X), top))
         for block in self.layer.columns(self.layer.patterns, X, n_threads, largest=top):
             assert block.sources is not None
-            by_class = decision.log_posterior(self.placement.log_joint(block))
+            by_class = decision.log_posterior(self.placement.log_joint(block, X))
             logs = decision.log(block.columns[0]) + by_class[:, None]
             logs, sources = (a.reshape(-1, a.shape[2]).T for a in (logs, block.sources))
             order = np.argsort(-logs, axis=1, kind="stable")[:, :top]
@@ -139,8 +162,9 @@ class ParzenModel:
     def importances(self) -> np.ndarray:
         """Each feature's share of the mean squared distance between rows, in kernel widths."""
         rows, features = self.rows, self.placement.features
-        lengths = mean_and_spread(features.warped(rows.X), rows.weights)[1] / features.sigma
+        E, d = features.encoded(rows.X), features.n_measured
+        lengths = coordinate_spreads(E, rows.weights, features.n_coded) / features.sigma
         if features.matrix is not None:
-            lengths *= np.linalg.norm(features.matrix, axis=1)
+            lengths[:d] *= np.linalg.norm(features.matrix, axis=1)
         shares = np.square(lengths / lengths.max()) if lengths.any() else np.ones_like(lengths)
-        return shares / shares.sum()
+        return np.bincount(features.owners, shares) / shares.sum()

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from parzen._data.columns import Kind
+from parzen._data.fields import Field
 from parzen._data.rows import Rows, Store
 from parzen._model.fitted import ParzenModel
 from parzen.smoothing import Smoothing
@@ -14,32 +16,46 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
     if is_gone.all():
         raise ValueError("Forgetting these rows would leave the model with none.")
     before = model.store.rows
-    model = with_rows(model, before.take(np.flatnonzero(~is_gone)))
-    smoothing = _recentred(model.smoothing, before.X[is_gone], model.store.rows.X)
-    labels = model.settings().labels or []
-    if not smoothing.widths.keys() | smoothing.offsets.keys() <= set(labels):
-        widths, offsets = (_only(labels, terms) for terms in (smoothing.widths, smoothing.offsets))
-        smoothing = replace(smoothing, widths=widths, offsets=offsets)
-    return replace(model, smoothing=smoothing)
+    gone, kept = before.X[is_gone], before.take(np.flatnonzero(~is_gone))
+    schema = model.schema
+    for f in schema.positions(Kind.ORDERED):  # other declared levels stay, with or without rows
+        lost = set(np.setdiff1d(gone[:, f], kept.X[:, f]).tolist())
+        levels = {level: rank for level, rank in schema.field(f).levels.items() if rank not in lost}
+        schema = replace(schema, fields=schema.fields | {f: Field(Kind.ORDERED, levels)})
+    smoothing = _recentred(model.smoothing, gone, kept.X, schema.coded)
+    return with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
 
 
 def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:
-    """The model of other rows, which have its class codes. Labels that they lack are dropped."""
-    if model.classes is None:
-        return replace(model, store=Store(rows))
-    classes, codes = model.classes.recounted(rows.y, rows.weights)
-    return replace(model, store=Store(rows._replace(y=codes)), classes=classes)
+    """The model of other rows that have its codes, less the labels and levels that they lack."""
+    schema, X = model.schema.pruned(rows.X)
+    classes, y = (
+        (None, rows.y) if model.classes is None else model.classes.recounted(rows.y, rows.weights)
+    )
+    model = replace(model, store=Store(rows._replace(X=X, y=y)), schema=schema, classes=classes)
+    smoothing, labels = model.smoothing, model.settings().labels or []
+    scores = smoothing.level_scores or {}
+    pruned = replace(
+        smoothing,
+        widths=_only(labels, smoothing.widths),
+        offsets=_only(labels, smoothing.offsets),
+        level_scores={f: _only([*schema.field(f).levels, None], scores[f]) for f in scores} or None,
+    )
+    return model if pruned == smoothing else replace(model, smoothing=pruned)
 
 
 def _only(keys: list[Any], entries: dict[Any, Any]) -> dict[Any, Any]:
     return {key: entries[key] for key in keys if key in entries}
 
 
-def _recentred(smoothing: Smoothing, gone: np.ndarray, kept: np.ndarray) -> Smoothing:
+def _recentred(
+    smoothing: Smoothing, gone: np.ndarray, kept: np.ndarray, coded: list[int]
+) -> Smoothing:
     """A warp's centre is some row's value. If that is gone, the nearest one left stands in."""
     if smoothing.centre is None:
         return smoothing
     centre = smoothing.centre.copy()
-    for f in np.flatnonzero((gone == centre).any(axis=0)):
-        centre[f] = kept[abs(kept[:, f] - centre[f]).argmin(), f]
+    for f in np.setdiff1d(np.flatnonzero((gone == centre).any(axis=0)), coded).astype(np.intp):
+        values = kept[~np.isnan(kept[:, f]), f]
+        centre[f] = values[abs(values - centre[f]).argmin()] if len(values) else 0
     return smoothing if (centre == smoothing.centre).all() else replace(smoothing, centre=centre)

@@ -7,10 +7,10 @@ import numpy as np
 
 from parzen._core.accuracy import FLOAT32, FLOAT64
 from parzen._core.geometry import Geometry
-from parzen._core.knots import Profile
+from parzen._core.knots import Knots, Profile
 from parzen._core.screen import Screen
 from parzen._core.sums import Block, Patterns
-from parzen._data.features import FeatureMap
+from parzen._data.features import FeatureMap, Marginal
 from parzen.kernels import Kernel
 
 BATCH = 2**21  # query values mapped at a time, which bounds the memory
@@ -29,6 +29,8 @@ class Layer:
         Codes of the classes that are summed apart.
     widths : ndarray, optional
         A factor on sigma for each centre. A kernel's height stays as it is.
+    tags : ndarray, optional
+        A centre is left out for the queries that bring its tag.
     is_single : bool
         Whether float32 queries may be summed in float32.
     """
@@ -41,36 +43,54 @@ class Layer:
         weights: np.ndarray,
         classes: np.ndarray | None = None,
         widths: np.ndarray | None = None,
+        tags: np.ndarray | None = None,
         is_single: bool = False,
     ) -> None:
-        self.features, self.is_single = features, is_single
+        self.features, self.kernel, self.is_single = features, kernel, is_single
         self.knots = kernel.knots(np.ones(1))[0]
-        scale = features.scale * kernel.unit(centres.shape[1])
+        self.n_columns = features.n_numeric + features.n_coded
+        scale = features.scale * kernel.unit(self.n_columns)
         stretch = None if widths is None else widths**-2.0
-        self.geometry = Geometry(centres, scale, classes, stretch=stretch)
+        self.geometry = Geometry(
+            centres, scale, classes, n_coded=features.n_coded, stretch=stretch, tags=tags
+        )
         self.patterns = Patterns(self.geometry, weights)
 
-    def _batches(
+    def batches(
         self, X: np.ndarray, only: np.ndarray | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Runs of row numbers, with those rows of X in the kernel's coordinates."""
+    ) -> Iterator[tuple[np.ndarray, Marginal, Knots]]:
+        """Sets of row numbers, with those rows of X as the engine takes them, and their kernel.
+
+        A query that lacks some columns gets the kernel that a table without them would have.
+        """
         rows, step = np.arange(len(X)) if only is None else only, max(BATCH // X.shape[1], 1024)
         for start in range(0, len(rows), step):
             run = slice(start, start + step)
-            yield rows[run], mapped(self.features, X[run] if only is None else X[rows[run]])
+            cells = X[run] if only is None else X[rows[run]]
+            for part in self.features.marginals(cells):
+                knots, p = self.knots, self.n_columns
+                if part.is_unknown is None:
+                    _check_range(part.Z, cells)
+                else:
+                    _check_range(np.where(part.is_unknown, 0, part.Z), cells)
+                    known = p - self.features.unknown_cells(cells[part.rows][:1]).sum()
+                    narrowing = self.kernel.unit(known) / self.kernel.unit(p)
+                    knots = self.kernel.knots(np.array([narrowing]))[0]
+                yield rows[run][part.rows], part, knots
 
     @cached_property
     def _screen(self) -> Screen:
         return Screen(self.patterns)
 
     def screened(self, X: np.ndarray, n_threads: int | None) -> Iterator[tuple[Block, np.ndarray]]:
-        """Rough blocks with bounds on their errors, or none if they would save no time."""
+        """Rough blocks of complete rows, with bounds on their errors, if they save time."""
         work = len(X) * len(self.geometry.X) * (X.shape[1] + 10)
         is_gaussian = self.knots.profiles[0] == Profile.GAUSSIAN
         if is_gaussian and work > SCREENED_WORK and self._screen.usable:
-            for rows, Z in self._batches(X):
-                for block, error in self._screen.blocks(Z, n_threads):
-                    yield block._replace(rows=rows[block.rows]), error
+            for rows, part, _ in self.batches(X):
+                if part.is_unknown is None or not part.is_unknown.any():
+                    for block, error in self._screen.blocks(part.Z, n_threads):
+                        yield block._replace(rows=rows[block.rows]), error
 
     def sums(
         self,
@@ -78,18 +98,26 @@ class Layer:
         n_threads: int | None,
         only: np.ndarray | None = None,
         patterns: Patterns | None = None,
+        tags: np.ndarray | None = None,
     ) -> Iterator[Block]:
         """The engine's blocks for X.
 
         `only` picks some rows, and `patterns` may put values on the geometry. With either, the
         sums are in float64.
         """
-        is_single = self.is_single and X.dtype == FLOAT32 and only is patterns is None
-        dtype, patterns = FLOAT32 if is_single else FLOAT64, patterns or self.patterns
-        for rows, Z in self._batches(X, only):
-            for block in patterns.blocks(Z, self.knots, dtype=dtype, n_threads=n_threads):
+        may_be_single = self.is_single and X.dtype == FLOAT32 and only is patterns is None
+        for rows, part, knots in self.batches(X, only):
+            is_single = may_be_single and part.is_unknown is None
+            for block in (patterns or self.patterns).blocks(
+                part.Z,
+                knots,
+                tags=None if tags is None else tags[rows],
+                ignored=part.ignored,
+                dtype=FLOAT32 if is_single else FLOAT64,
+                n_threads=n_threads,
+            ):
                 if is_single:
-                    self._redo_far_rows(block, Z, n_threads)
+                    self._redo_far_rows(block, part.Z, n_threads)
                 yield block._replace(rows=rows[block.rows])
 
     def _redo_far_rows(self, block: Block, Z: np.ndarray, n_threads: int | None) -> None:
@@ -104,18 +132,23 @@ class Layer:
         self, patterns: Patterns, X: np.ndarray, n_threads: int | None, largest: int = 0
     ) -> Iterator[Block]:
         """Blocks in float64 with the means of some patterns' values, or their largest shares."""
-        for rows, Z in self._batches(X):
-            for block in patterns.blocks(Z, self.knots, largest=largest, n_threads=n_threads):
-                block = patterns.reach_all(block, Z, None, n_threads)
+        for rows, part, knots in self.batches(X):
+            for block in patterns.blocks(
+                part.Z, knots, ignored=part.ignored, largest=largest, n_threads=n_threads
+            ):
+                block = patterns.reach_all(block, part.Z, n_threads, ignored=part.ignored)
                 yield block._replace(rows=rows[block.rows])
 
 
 def mapped(features: FeatureMap, X: np.ndarray) -> np.ndarray:
-    """The coordinates of X, none of which overflows."""
-    Z = features(X)
+    """The coordinates of training rows, none of which overflows."""
+    _check_range(Z := features(X), X)
+    return Z
+
+
+def _check_range(Z: np.ndarray, X: np.ndarray) -> None:
     if Z is not X and not np.isfinite(Z).all():
         raise ValueError("X holds values so large, in units of sigma, that they overflow.")
-    return Z
 
 
 def reached(block: Block) -> Block:

@@ -32,20 +32,21 @@ def check_plane_size(n_rows: int, n_features: int, n_targets: int, ridge: float)
 class LocalLinear:
     """Turns kernel-weighted means of `values` into predictions.
 
-    `centres * scale` is in units of sigma. A damped fit has slopes only along the directions in
-    which the data are widest, since its cost grows with the square of their number.
+    `centres * scale` is in units of sigma. Codes have no scale here, and no slopes. A damped fit
+    has slopes only along the directions in which the data are widest, since its cost grows with the
+    square of their number.
     """
 
     def __init__(
         self, centres: np.ndarray, scale: np.ndarray, weights: np.ndarray, damped: bool
     ) -> None:
-        shares = weights / weights.sum()
+        shares, centres = weights / weights.sum(), centres[:, : len(scale)]
         self.origin, self.axes = np.einsum("i,ij->j", shares, centres), np.diag(scale)
         if damped and len(scale) > MAX_DAMPED:
             Z = (centres - self.origin) * scale
             with serial_blas():
                 self.axes = self.axes @ np.linalg.eigh((Z.T * shares) @ Z)[1][:, -MAX_DAMPED:]
-        self.centres, self.d = centres, self.axes.shape[1]
+        self.scale, self.centres, self.d = scale, centres, self.axes.shape[1]
         self.upper = np.triu_indices(self.d)
         spare = _room(len(centres)) - _n_products(self.d, 0)
         self.targets_at_a_time = max(spare // (self.d + 1), 1)
@@ -57,10 +58,20 @@ class LocalLinear:
         return np.hstack((y, Z, crossed, Z[:, self.upper[0]] * Z[:, self.upper[1]]))
 
     def coordinates(self, centres: np.ndarray) -> np.ndarray:
-        return matmul(centres - self.origin, self.axes)
+        steps = centres[:, : len(self.origin)] - self.origin
+        return matmul(np.where(np.isnan(steps), 0, steps), self.axes)
 
-    def predict(self, means: np.ndarray, queries: np.ndarray, ridges: list[float]) -> np.ndarray:
-        """Predictions by (ridge, row, target), from means by (value, row)."""
+    def predict(
+        self,
+        means: np.ndarray,
+        queries: np.ndarray,
+        ridges: list[float],
+        ignored: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Predictions by (ridge, row, target), from means by (value, row).
+
+        A query's plane has no slope along its ignored directions.
+        """
         d, t = self.d, (len(means) - _n_products(self.d, 0)) // (self.d + 1)
         y, z, crossed, products = np.split(means.T, np.cumsum([t, d, d * t]), axis=1)
         covariance = np.empty((len(z), d, d))
@@ -69,6 +80,10 @@ class LocalLinear:
         covariance -= z[:, :, None] * z[:, None]
         crossed = crossed.reshape(len(z), d, t) - z[:, :, None] * y[:, None]
         steps = (self.coordinates(queries) - z)[:, :, None]
+        if ignored is not None:
+            lost = ignored @ (self.axes / self.scale[:, None])
+            known = np.eye(d) - lost.mT @ lost
+            covariance, crossed, steps = known @ covariance @ known, known @ crossed, known @ steps
         diagonal = np.einsum("nii->ni", covariance)
         variances = diagonal + rounding
         predictions = []

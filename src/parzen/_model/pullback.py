@@ -23,7 +23,10 @@ LEAST_ORDERED = 2048  # patterns: each packing here serves one pass, so order pa
 
 
 class GaussianSums:
-    """Sums of exp(−|q − x|² / 2) over classes of patterns, which `members` lists as slices."""
+    """Sums of exp(−|q − x|² / 2) over classes of patterns, which `members` lists as slices.
+
+    The last columns of X are codes. Each adds its scale squared to |q − x|² where it differs.
+    """
 
     def __init__(
         self,
@@ -32,13 +35,15 @@ class GaussianSums:
         weights: np.ndarray,
         tags: np.ndarray,
         values: np.ndarray | None,
+        code_scales: np.ndarray,
         n_threads: int | None,
     ) -> None:
+        self.code_scales, self.p = code_scales, X.shape[1] - len(code_scales)
         self.X, self.members, self.weights, self.tags = X, members, weights, tags
         self.n_threads = n_threads
         self.b = np.ones((len(X), 1)) if values is None else np.c_[np.ones(len(X)), values]
         classes = np.arange(len(members)).repeat([rows.stop - rows.start for rows in members])
-        self.patterns = self._pack(X, classes, weights, tags, self.b)
+        self.patterns = self._pack(X, classes, weights, tags, self.b, True)
 
     def _pack(
         self,
@@ -47,10 +52,14 @@ class GaussianSums:
         weights: np.ndarray | None,
         tags: np.ndarray,
         values: np.ndarray,
+        by_code: bool,
     ) -> Patterns:
-        scale, p = np.ones(X.shape[1]), self.X.shape[1]
-        geometry = Geometry(X, scale, classes, tags=tags, least_ordered=LEAST_ORDERED)
-        return Patterns(geometry, weights, values, products=p)
+        n_coded = len(self.code_scales)
+        scale = np.r_[np.ones(X.shape[1] - n_coded), self.code_scales]
+        geometry = Geometry(
+            X, scale, classes, n_coded=n_coded, tags=tags, least_ordered=LEAST_ORDERED
+        )
+        return Patterns(geometry, weights, values, products=self.p, by_code=by_code)
 
     def _sums(
         self, patterns: Patterns, code: int, queries: np.ndarray, tags: np.ndarray
@@ -80,38 +89,44 @@ class GaussianSums:
         m = self.b.shape[1]
         self.log_sums = np.stack([sums for sums, _ in results])
         self.means = np.stack([columns[1:m] for _, columns in results])
-        self.moments = [columns[m:] for _, columns in results]
+        self.moments = [columns[m : m * (1 + self.p)] for _, columns in results]
+        self.mismatches = [columns[m * (1 + self.p) :] for _, columns in results]
         return self.log_sums, self.means
 
     def backward(
         self, by_log_sum: np.ndarray, by_mean: np.ndarray
-    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray, np.ndarray]:
+    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray, np.ndarray, np.ndarray]:
         """From a loss's derivatives in what `forward` returned, those in the positions.
 
         For each class, the queries that matter with their derivatives; then the patterns';
-        then those in the patterns' log weights.
+        then those in the patterns' log weights, and in the logs of the codes' scales.
         """
-        p, m = self.X.shape[1], self.b.shape[1]
+        p, m, n_coded = self.p, self.b.shape[1], len(self.code_scales)
         first = by_log_sum - (by_mean * self.means).sum(axis=1)
         a = np.concatenate((first[:, None], by_mean), axis=1)
+        by_log_scale = -np.square(self.code_scales) * sum(
+            np.einsum("mi,mfi->f", factors, shares.reshape(m, n_coded, a.shape[2]))
+            for factors, shares in zip(a, self.mismatches, strict=True)
+        )
         size = abs(a).max(axis=1) * np.isfinite(self.log_sums)
         active = size > size.max() * np.finfo(self.X.dtype).eps * 100
         classes, rows = np.nonzero(active)
-        by_pattern, by_log_weight = np.zeros_like(self.X), np.zeros(len(self.X))
+        by_pattern, by_log_weight = np.zeros_like(self.X[:, :p]), np.zeros(len(self.X))
         by_query = [(rows[:0], by_pattern[:0])] * len(self.members)
         if not len(rows):
-            return by_query, by_pattern, by_log_weight
+            return by_query, by_pattern, by_log_weight, by_log_scale
 
         present = np.flatnonzero(active.any(axis=1))
         parts = np.split(rows, np.searchsorted(classes, present[1:]))
-        Q = np.empty((len(rows), p + 1), self.X.dtype)
+        Q = np.empty((len(rows), p + 1 + n_coded), self.X.dtype)
         start = 0
         for k, some in zip(present.tolist(), parts, strict=True):
-            Q[start : start + len(some), :p] = chosen = self.queries[k].take(some, axis=0)
+            chosen, run = self.queries[k].take(some, axis=0), slice(start, start + len(some))
+            Q[run, :p], Q[run, p + 1 :] = chosen[:, :p], chosen[:, p:]
             start += len(some)
-            moments = self.moments[k].reshape(m, p, -1)
+            moments = self.moments[k].reshape(m, p, a.shape[2])
             pulls = np.einsum("mi,mfi->fi", a[k].astype(Q.dtype), moments).T.take(some, axis=0)
-            pulls -= by_log_sum[k, some, None].astype(Q.dtype) * chosen
+            pulls -= by_log_sum[k, some, None].astype(Q.dtype) * chosen[:, :p]
             by_query[k] = some, pulls
 
         # The factor size / sum can pass any range, so it enters as one more squared distance.
@@ -120,15 +135,14 @@ class GaussianSums:
         top = np.maximum.reduceat(log_factor, np.searchsorted(classes, present))
         Q[:, p] = np.sqrt(2 * (top[codes] - log_factor))
         unit = a[classes, :, rows] / size[classes, rows, None]
-        swapped = self._pack(Q, codes, None, self.query_tags[rows], unit)
-        padded = np.zeros((len(self.X), p + 1), Q.dtype)
-        padded[:, :p] = self.X
+        swapped = self._pack(Q, codes, None, self.query_tags[rows], unit, False)
+        padded = np.insert(self.X, p, 0, axis=1)
         for code, k in enumerate(present.tolist()):
             own = self.members[k]
             log_sums, means = self._sums(swapped, code, padded[own], self.tags[own])
             mass = np.exp(np.minimum(log_sums + top[code] + np.log(self.weights[own]), 60))
             b = (self.b[own].T * mass).astype(Q.dtype)
             by_log_weight[own] = total = (b * means[:m]).sum(axis=0)
-            pulls = np.einsum("mj,mfj->fj", b, means[m:].reshape(m, p, -1))
-            by_pattern[own] = pulls.T - total[:, None] * self.X[own]
-        return by_query, by_pattern, by_log_weight
+            pulls = np.einsum("mj,mfj->fj", b, means[m : m * (1 + p)].reshape(m, p, len(mass)))
+            by_pattern[own] = pulls.T - total[:, None] * self.X[own, :p]
+        return by_query, by_pattern, by_log_weight, by_log_scale

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from parzen._core.sums import Patterns
+from parzen._data.features import Marginal
 from parzen._data.rows import Rows
 from parzen._model.layer import Layer, reached
 from parzen._model.local_linear import EXACT, LocalLinear
@@ -20,7 +21,7 @@ class Regression:
         self.target_range = rows.y.min(axis=0), rows.y.max(axis=0)
         self.step = rows.y.shape[1]  # targets in one pass
         if ridge is not None:
-            scale = layer.features.scale * kernel.sharpness
+            scale = layer.features.scale[: layer.features.n_measured] * kernel.sharpness
             self.plane = LocalLinear(layer.geometry.X, scale, rows.weights, ridge > EXACT)
             self.step = self.plane.targets_at_a_time
 
@@ -46,9 +47,20 @@ class Regression:
                 means = reached(block).columns[0, 0]
                 if self.plane is None or self.ridge is None:
                     predictions[block.rows, run] = means.T
-                else:
-                    queries = self.layer.features(X[block.rows])
-                    predictions[block.rows, run] = self.plane.predict(means, queries, [self.ridge])[
-                        0
-                    ]
+                    continue
+                for part in self.layer.features.marginals(X[block.rows]):
+                    rows, ignored = (
+                        np.asarray(block.rows)[part.rows],
+                        _directions(part, len(self.plane.axes)),
+                    )
+                    fits = self.plane.predict(means[:, part.rows], part.Z, [self.ridge], ignored)
+                    predictions[rows, run] = fits[0]
         return predictions
+
+
+def _directions(part: Marginal, n_measured: int) -> np.ndarray | None:
+    """The ignored directions of some queries, spelled out even where they are axes."""
+    if part.ignored is not None or part.is_unknown is None:
+        return part.ignored
+    axes = np.nonzero(part.is_unknown[:, :n_measured])[1].reshape(len(part.Z), -1)
+    return np.equal.outer(axes, np.arange(n_measured)).astype(np.float64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from parzen._core.sums import Block, Patterns
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import Fold
 from parzen._data.rows import Rows
-from parzen._data.summaries import robust_spread
+from parzen._data.summaries import coordinate_spreads
 from parzen._model.criteria import LOSSES
 from parzen._model.decision import nearest_where_unreached, with_absent
 from parzen._model.local_linear import EXACT, LocalLinear, check_plane_size
 from parzen._model.settings import Settings
 from parzen.kernels import Kernel, Taylor
+from parzen.smoothing import IGNORED
 
 MAX_KNOTS = 256  # in one pass, so that their running sums stay in cache
 RIDGES = [1e-5, 0.02, 0.1, 0.5, 2.5]  # for a damped local-linear fit, in units of sigma squared
@@ -40,20 +42,31 @@ class Objective:
         spread: bool | np.ndarray,
         ridges: Sequence[float] = (),
         table: Rows | None = None,
+        n_coded: int = 0,
+        owners: np.ndarray | None = None,
     ) -> None:
-        """`spread` may be True for the features' standard deviations, or False for ones.
+        """The folds hold encoded coordinates, and `owners` says which column each comes from.
 
-        They are those of `table`, which by default is the first fold's patterns.
+        `spread` is by column. It may be True for their standard deviations, or False for ones.
+        Those are of `table`, which by default is the first fold's patterns.
         """
         keep_freed_pages()
-        self.settings, self.folds = settings, folds
+        self.settings, self.folds, self.n_coded = settings, folds, n_coded
         self.table = folds[0].patterns if table is None else table
-        deviation = robust_spread(self.table.X, self.table.weights)
+        self.owners = np.arange(self.table.X.shape[1]) if owners is None else owners
+        deviation = np.zeros(self.owners.max() + 1)
+        np.hypot.at(
+            deviation,
+            self.owners,
+            coordinate_spreads(self.table.X, self.table.weights, n_coded, True),
+        )
         if not isinstance(spread, np.ndarray):
-            spread = np.where((deviation > 1e-290) & spread, deviation, 1)
+            is_code = np.isin(range(len(deviation)), self.owners[len(self.owners) - n_coded :])
+            constant = np.where(is_code & spread, IGNORED, 1)
+            spread = np.where((deviation > 1e-290) & spread, deviation, constant)
         self.spread = spread
         self.width = float(np.hypot.reduce(deviation / spread)) or 1.0  # the unit of distances
-        self.features = FeatureMap(spread * self.width)
+        self.scale = 1 / (spread * self.width)[self.owners]
         self.ridges = list(ridges) or ([EXACT] if settings.degree == 1 else [])
         self.n_queries = sum(len(fold.queries.y) for fold in folds)
         self.progress: Callable[[int], object] = lambda n_scored: None
@@ -61,15 +74,22 @@ class Objective:
         self._first = self._pack(folds[0].patterns)
 
     def _pack(self, rows: Rows) -> tuple[Patterns, np.ndarray, LocalLinear | None]:
-        scale, linear = self.features.scale, None
+        scale, linear = self.scale, None
         values = None if rows.has_classes else rows.y
         if self.ridges:
+            measured = scale[: len(scale) - self.n_coded]
             if self.ridges == [EXACT]:
-                check_plane_size(*rows.X.shape, rows.y.shape[1], EXACT)
-            linear = LocalLinear(rows.X, scale, rows.weights, self.ridges != [EXACT])
+                check_plane_size(len(rows.y), len(measured), rows.y.shape[1], EXACT)
+            linear = LocalLinear(rows.X, measured, rows.weights, self.ridges != [EXACT])
             values = linear.values(rows.y)
         present = np.bincount(rows.classes, minlength=len(self.settings.labels or ())) > 0
-        geometry = Geometry(rows.X, scale, (present.cumsum() - 1)[rows.classes], tags=rows.groups)
+        geometry = Geometry(
+            rows.X,
+            scale,
+            (present.cumsum() - 1)[rows.classes],
+            n_coded=self.n_coded,
+            tags=rows.groups,
+        )
         return Patterns(geometry, rows.weights, values), present, linear
 
     def bounds(self) -> tuple[float, float]:
@@ -114,7 +134,15 @@ class Objective:
 
     def shaped(self, sigma: np.ndarray, criteria: Sequence[str], kernel: Kernel) -> np.ndarray:
         """Scores of one candidate with a sigma for each feature."""
-        other = Objective(self.settings, self.folds, self.spread * sigma, table=self.table)
+        other = Objective(
+            self.settings,
+            self.folds,
+            self.spread * sigma,
+            (),
+            self.table,
+            self.n_coded,
+            self.owners,
+        )
         other.progress = self.progress
         return other.scores(np.ones(1), criteria, kernel)
 
@@ -146,14 +174,14 @@ class Objective:
                 log_joint = with_absent(log_joint, present, -np.inf)
                 losses = [LOSSES[name](log_joint, y) for name in criteria]
             else:
-                means = patterns.reach_all(block, queries.X, queries.groups, n_threads).columns[
-                    :, 0
-                ]
+                means = patterns.reach_all(
+                    block, queries.X, n_threads, tags=queries.groups
+                ).columns[:, 0]
                 if linear is None:
                     predictions = means.transpose(0, 2, 1)[None]
                 else:
                     X = queries.X[block.rows]
-                    sigmas = kernel.unit(X.shape[1]) / narrowing[places.argsort()]
+                    sigmas = kernel.unit(len(self.spread)) / narrowing[places.argsort()]
                     fits = [
                         linear.predict(mean, X, [ridge * sigma**2 for ridge in self.ridges])
                         for mean, sigma in zip(means, sigmas, strict=True)
@@ -176,15 +204,21 @@ class Objective:
 
 
 def best_fit(
-    settings: Settings, fold: Fold, constant: np.ndarray, linear: np.ndarray
+    settings: Settings, fold: Fold, features: FeatureMap, constant: np.ndarray, linear: np.ndarray
 ) -> tuple[float, float | None]:
-    """The best sigma and ridge, of the constant and the linear fits that the settings allow."""
-    plain = replace(settings, degree=0)
+    """The best sigma and ridge, of the constant and the linear fits that the settings allow.
+
+    The fold is in the coordinates of `features`, with the measured ones made round.
+    """
+    spread = np.r_[np.ones(features.n_measured), features.sigma[features.n_measured :]]
+    objective = partial(
+        Objective, replace(settings, degree=0), [fold], spread, n_coded=features.n_coded
+    )
     choices: list[tuple[float, float, float | None]] = []
     if settings.degree != 1:
-        scores = Objective(plain, [fold], False).scores(constant, ["brier"])[0]
+        scores = objective().scores(constant, ["brier"])[0]
         choices += [(score, constant[j], None) for j, score in enumerate(scores)]
     if settings.degree:
-        table = Objective(plain, [fold], False, RIDGES).scores(linear, ["brier"])
+        table = objective(RIDGES).scores(linear, ["brier"])
         choices += [(score, linear[j], RIDGES[i]) for (i, j), score in np.ndenumerate(table)]
     return min(choices, key=lambda choice: choice[0])[1:]

@@ -1,10 +1,12 @@
 """What a smoothing learns for each class: where its kernels sit, how wide, and how heavy.
 
-In the coordinates z of the feature map, with p of them, class k's evidence for a query is
+In the coordinates z of the feature map, of which p are numeric columns, class k's evidence
+for a query is
 
     gain_k × Σ_j w_j K((z − c_j) / width_k),    c_j = z_j + pull × (mean_k − z_j)
 
-where gain_k = exp(offset_k) / width_k ** p. The last factor keeps each kernel's mass at 1.
+where gain_k = exp(offset_k) / width_k ** p. The last factor keeps each kernel's mass at 1. Widths
+do not apply to codes.
 """
 
 from dataclasses import replace
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen._data.features import beside
 from parzen.smoothing import Smoothing
 
 
@@ -42,7 +45,9 @@ class ClassTerms(NamedTuple):
         )
 
     def centres(self, Z: np.ndarray, classes: np.ndarray, means: np.ndarray) -> np.ndarray:
-        return Z + self.pull * (means[classes] - Z)
+        """Codes, which come after the coordinates that have means, stay as they are."""
+        measured, codes = np.split(Z, [means.shape[1]], axis=1)
+        return beside(measured + self.pull * (means[classes] - measured), codes)
 
 
 def log_heights(log_widths: np.ndarray, p: Any) -> np.ndarray:

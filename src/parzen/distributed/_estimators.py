@@ -1,24 +1,34 @@
 """scikit-learn's interface to a sharded model."""
 
+import copy
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import dask
-import dask.array as da
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._data.parameters import check_count
 from parzen._data.rows import joined
-from parzen._data.tables import Source, check_columns, check_features
+from parzen._data.schema import Cells, Schema
+from parzen._data.tables import check_columns
 from parzen._estimator.base import Estimator, atomic
-from parzen._estimator.lazy import by_rows, is_dask_array
+from parzen._estimator.lazy import is_dask_array
 from parzen._estimator.supervised import fitted_model
 from parzen._model import decision
 from parzen.distributed._model import ShardedModel
-from parzen.distributed._shards import as_blocks, drawn, shards_of
+from parzen.distributed._shards import (
+    aligned_with,
+    blocks_of,
+    checked,
+    drawn,
+    header,
+    is_dask_table,
+    raw_shards,
+    schema_of,
+)
 from parzen.grnn import GRNNRegressor
 from parzen.kernels import as_kernel
 from parzen.pnn import PNNClassifier
@@ -32,26 +42,31 @@ class _Sharded(Estimator):
     def _fit_sample(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         """Check every shard, and fit the estimator to a sample of them."""
         as_kernel(estimator.kernel, density=True)
-        # Persisted blocks last only as long as their array, so the arrays are kept.
-        self._arrays = as_blocks(self._table(X, reset=True), y, sample_weight)
-        shards = shards_of(self._arrays, isinstance(estimator, PNNClassifier))
-        share = check_count("n_sampled", self.n_sampled) / len(self._arrays[0])
+        check_columns(self, source := header(X), reset=True)
+        is_lazy = is_dask_array(X) or is_dask_table(X)
+        X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]
+        # Persisted blocks last only as long as their collection, so the collections are kept.
+        self._arrays = [X, *aligned_with(sizes, y, sample_weight)]
+        listed = dask.delayed(estimator.categorical_features, traverse=False)
+        schemas = dask.compute(
+            *(dask.delayed(schema_of)(*s, listed) for s in raw_shards(self._arrays))
+        )
+        schema = reduce(lambda a, b: a.joined(b, source), schemas)
+        shards = _shards(self._arrays, schema, isinstance(estimator, PNNClassifier))
+        share = check_count("n_sampled", self.n_sampled) / sum(sizes)
         sample = joined(*dask.compute(*(dask.delayed(drawn)(shard, share) for shard in shards)))
-        self.estimator_ = estimator.fit(sample.X, sample.y, sample.weights)
+        self.estimator_ = estimator.fit(
+            Cells(sample.X, schema, source, None), sample.y, sample.weights
+        )
         self.smoothing_ = estimator.smoothing_
         self._model = ShardedModel(fitted_model(estimator), shards)
-        self._model.placement  # noqa: B018 - its pass over the shards belongs in fit
-
-    def _table(self, X: Any, reset: bool) -> Any:
-        if not is_dask_array(X):
-            return da.asarray(check_features(self, X, reset=reset))
-        check_columns(self, Source(np.zeros((1, *X.shape[1:]))), reset=reset)
-        return by_rows(X)
+        self._model.placement  # noqa: B018 - its passes over the shards belong in fit
 
     def _answer(self, X: Any, ask: Callable[[ShardedModel, Any, int | None], Any]) -> Any:
         """Lazy for a Dask array, and computed for anything else."""
         check_is_fitted(self)
-        result = ask(self._model, self._table(X, reset=False), self.estimator_.n_threads)
+        check_columns(self, header(X), reset=False)
+        result = ask(self._model, X, self.estimator_.n_threads)
         return result if is_dask_array(X) else result.compute()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,8 +75,14 @@ class _Sharded(Estimator):
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
         if "estimator_" not in state:
             return state
-        shards = shards_of(state["_arrays"], "classes_" in state)
-        return state | {"_model": ShardedModel(fitted_model(state["estimator_"]), shards)}
+        sample = fitted_model(state["estimator_"])
+        shards = _shards(state["_arrays"], sample.schema, sample.classes is not None)
+        return state | {"_model": ShardedModel(sample, shards)}
+
+
+def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:
+    shared = dask.delayed(schema, traverse=False)
+    return [dask.delayed(checked)(*shard, shared, classify) for shard in raw_shards(arrays)]
 
 
 class ShardedPNNClassifier(ClassifierMixin, _Sharded):
@@ -73,7 +94,7 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
     Parameters
     ----------
     estimator : PNNClassifier, optional
-        Gives the search, kernel, priors and loss.
+        Gives the search, kernel, priors, loss and ``categorical_features``.
     n_sampled : int, default=32768
         About how many rows the smoothing is chosen on.
 
@@ -86,7 +107,7 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is a Dask array, whose blocks of rows are the shards."""
+        """X is a Dask array or frame, whose blocks of rows are the shards."""
         model = PNNClassifier() if self.estimator is None else clone(self.estimator)
         self._fit_sample(model, X, y, sample_weight)
         self.classes_ = model.classes_
@@ -110,7 +131,7 @@ class ShardedGRNNRegressor(RegressorMixin, _Sharded):
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is a Dask array, whose blocks of rows are the shards."""
+        """X is a Dask array or frame, whose blocks of rows are the shards."""
         model = GRNNRegressor() if self.estimator is None else clone(self.estimator)
         if model.degree == 1 or as_kernel(model.kernel).profile.is_compact:
             raise ValueError("A sharded regressor takes neither degree=1 nor a compact kernel.")
@@ -123,12 +144,10 @@ class ShardedGRNNRegressor(RegressorMixin, _Sharded):
         return means if self._target_shape else means[:, 0]
 
 
-def _by_row(rule: Callable[..., np.ndarray], model: ShardedModel, *query: Any) -> Any:
-    return model.log_joint(*query).map_blocks(_unless_empty, rule, meta=np.empty((0, 0))).T
-
-
-def _unless_empty(log_joint: np.ndarray, rule: Callable[..., np.ndarray]) -> np.ndarray:
-    return rule(log_joint) if log_joint.size else log_joint
+def _by_row(
+    rule: Callable[..., np.ndarray], model: ShardedModel, X: Any, n_threads: int | None
+) -> Any:
+    return model.log_joint(X, n_threads, rule).T
 
 
 def _labels(model: ShardedModel, *query: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dask
@@ -11,10 +11,11 @@ import numpy as np
 
 from parzen._core.sums import Block, Patterns, merge_pieces
 from parzen._data.rows import Rows
-from parzen._data.tables import check_table
 from parzen._model.fitted import ParzenModel
+from parzen._model.interface import Rule
 from parzen._model.layer import reached
 from parzen._model.placement import Placement
+from parzen.distributed._shards import blocks_of, cells_of
 
 FAN_IN = 8  # partial sums merged by one task
 Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # as in a Block: sums, nearest and columns
@@ -22,7 +23,7 @@ Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # as in a Block: sums, nearest
 
 @dataclass(frozen=True, eq=False)
 class ShardedModel:
-    """A `Model` of Dask arrays, whose blocks hold whole rows.
+    """A `Model` of Dask arrays and frames.
 
     `sample` was fitted to some of the rows, weighted so that each class weighs as in the whole.
     """
@@ -38,10 +39,13 @@ class ShardedModel:
 
     @cached_property
     def placement(self) -> Placement:
-        return self.sample.placed(lambda f: sum(dask.compute(*map(dask.delayed(f), self._coded))))
+        return self.sample.placed(self._total)
 
-    def log_joint(self, X: Any, n_threads: int | None = None) -> Any:
-        return self._answer(X, _log_joint, len(self.placement.totals), n_threads)
+    def _total(self, function: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        return np.sum(dask.compute(*map(dask.delayed(function), self._coded)), axis=0)
+
+    def log_joint(self, X: Any, n_threads: int | None = None, then: Rule = None) -> Any:
+        return self._answer(X, partial(_log_joint, then), len(self.placement.totals), n_threads)
 
     def log_density(self, X: Any, n_threads: int | None = None) -> Any:
         return self._answer(X, Placement.log_density, len(self.placement.totals), n_threads)
@@ -52,9 +56,10 @@ class ShardedModel:
     def _answer(self, X: Any, read: Callable[..., Any], height: int, n_threads: int | None) -> Any:
         """By (class or target, row): a reading of each block's sums over every shard."""
         placement, blocks = dask.delayed(self.placement, traverse=False), []
-        for size, block in zip(X.chunks[0], X.to_delayed().ravel(), strict=True):
+        schema = dask.delayed(self.sample.schema, traverse=False)
+        for block, size in zip(*blocks_of(X), strict=True):
             if size:
-                queries = dask.delayed(check_table)(block)
+                queries = dask.delayed(cells_of)(block, schema)
                 parts = [dask.delayed(_sums)(placement, s, queries, n_threads) for s in self._coded]
                 while len(parts) > 1:
                     runs = range(0, len(parts), FAN_IN)
@@ -100,8 +105,8 @@ def _read(read: Callable[..., Any], placement: Placement, sums: Sums, X: np.ndar
     return read(placement, Block(np.arange(len(X)), *sums, None), X)
 
 
-def _log_joint(placement: Placement, block: Block, X: np.ndarray) -> np.ndarray:
-    return placement.log_joint(block)
+def _log_joint(then: Rule, placement: Placement, block: Block, X: np.ndarray) -> np.ndarray:
+    return (then or np.asarray)(placement.log_joint(block, X))
 
 
 def _means(placement: Placement, block: Block, X: np.ndarray) -> np.ndarray:

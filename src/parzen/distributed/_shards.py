@@ -4,25 +4,49 @@ from typing import Any
 
 import dask
 import dask.array as da
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from parzen._data.arguments import as_array
+from parzen._data.arguments import as_array, in_memory
 from parzen._data.rows import Rows
-from parzen._data.tables import check_table
+from parzen._data.schema import Schema
+from parzen._data.tables import Source, check_categorical
 from parzen._data.targets import check_labels, check_targets, check_weights
-from parzen._estimator.lazy import by_rows, is_dask_array
+from parzen._estimator.lazy import by_rows, is_dask_array, stand_in
 
 
-def as_blocks(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """X, y and the weights as Dask arrays with the same blocks of rows."""
-    X = by_rows(X if is_dask_array(X) else da.asarray(X))
-    if X.ndim != 2 or np.isnan(X.shape).any():
-        raise ValueError("X must be a 2-D array with known chunks: see compute_chunk_sizes.")
-    weights = da.ones(len(X), chunks=X.chunks[:1]) if sample_weight is None else sample_weight
-    return [X, *(by_rows(_aligned(column, X.chunks[0])) for column in (y, weights))]
+def is_dask_table(value: Any) -> bool:
+    return hasattr(type(value), "to_dask_array")
+
+
+def blocks_of(X: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """Lazy blocks of whole rows, and their sizes. A table that is in memory is one block."""
+    if is_dask_array(X):
+        if X.ndim != 2 or np.isnan(X.shape).any():
+            raise ValueError("X must be a 2-D array with known chunks: see compute_chunk_sizes.")
+        return list(by_rows(X).to_delayed().ravel()), X.chunks[0]
+    if nw.dependencies.is_dask_dataframe(X):
+        return X.to_delayed(), tuple(X.map_partitions(len).compute())
+    source = Source(in_memory(X))
+    return [dask.delayed(source.native, traverse=False)], source.shape[:1]
+
+
+def header(X: Any) -> Source:
+    """A few rows with X's columns."""
+    if nw.dependencies.is_dask_dataframe(X):
+        return Source(X._meta.reindex([0]))
+    return Source(stand_in(X) if is_dask_array(X) else X)
+
+
+def aligned_with(sizes: tuple[int, ...], y: Any, sample_weight: Any) -> list[Any]:
+    """y and the weights as Dask arrays, in blocks of these sizes."""
+    weights = da.ones(sum(sizes), chunks=(sizes,)) if sample_weight is None else sample_weight
+    return [by_rows(_aligned(column, sizes)) for column in (y, weights)]
 
 
 def _aligned(column: Any, sizes: tuple[int, ...]) -> Any:
+    if is_dask_table(column):
+        column = column.to_dask_array(lengths=True)
     column = column if is_dask_array(column) else as_array(column)
     if column.shape[:1] != (sum(sizes),):
         raise ValueError("X, y and sample_weight must have the same number of rows.")
@@ -31,14 +55,31 @@ def _aligned(column: Any, sizes: tuple[int, ...]) -> Any:
     return da.from_array(column, chunks=(sizes, *column.shape[1:]), asarray=False)
 
 
-def shards_of(arrays: list[Any], classify: bool) -> list[Any]:
-    """Lazy `Rows`, which hold labels and not yet class codes."""
-    blocks = zip(arrays[0].chunks[0], *(a.to_delayed().ravel() for a in arrays), strict=True)
-    return [dask.delayed(checked)(*shard, classify) for size, *shard in blocks if size]
+def raw_shards(arrays: list[Any]) -> list[tuple[Any, ...]]:
+    """The lazy X, y and weights of each block that has rows."""
+    X, *columns = arrays
+    blocks = zip(*blocks_of(X), *(column.to_delayed().ravel() for column in columns), strict=True)
+    return [(block, *others) for block, size, *others in blocks if size]
 
 
-def checked(X: Any, y: Any, weights: Any, classify: bool) -> Rows:
-    X = check_table(X)
+# What follows runs on the workers.
+
+
+def schema_of(X: Any, y: Any, weights: Any, categorical_features: Any) -> Schema:
+    """Of the rows that count."""
+    source = Source(X)
+    schema = Schema.of(source, check_categorical(source, categorical_features))
+    counted = schema.cells(source)[check_weights(weights, source.shape[0], allow_zero=True) > 0]
+    return schema.pruned(counted if len(counted) else stand_in(counted))[0]
+
+
+def cells_of(X: Any, schema: Schema) -> np.ndarray:
+    return schema.cells(Source(X)).astype(np.float64, copy=False)
+
+
+def checked(X: Any, y: Any, weights: Any, schema: Schema, classify: bool) -> Rows:
+    """The rows that count, with labels and not yet class codes."""
+    X = cells_of(X, schema)
     y = check_labels(y, len(X)) if classify else check_targets(y, len(X)).reshape(len(X), -1)
     rows = Rows(X, y, check_weights(weights, len(X), allow_zero=True))
     return rows if rows.weights.all() else rows.take(np.flatnonzero(rows.weights))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parzen._data.holdout import make_folds
+from parzen._data.holdout import make_folds, without_identifiers
 from parzen._data.parameters import as_generator, check_numbers
 from parzen._data.rows import Rows
 from parzen._display.progress import progress
@@ -15,7 +15,7 @@ from parzen._model.scores import Objective
 from parzen._model.settings import Settings
 from parzen.kernels import Kernel, Taylor
 from parzen.search._base import Results, Search, ranks
-from parzen.smoothing import Smoothing
+from parzen.smoothing import Smoothing, feature_map
 
 Score = Callable[[np.ndarray], np.ndarray]
 MAX_CANDIDATES = 100_000
@@ -45,8 +45,17 @@ class CandidateSearch(Search):
         self._budget()
         if not rows.has_classes and 0 < abs(rows.y).max() < 1e-140:
             raise ValueError("y is so small that its squared errors underflow. Rescale it.")
-        folds = make_folds(rows, self.holdout)
-        return Objective(settings, folds, self.scale, table=rows if folds[0].is_split else None)
+        if self.scale:
+            rows = without_identifiers(rows, settings.schema.coded)
+        return self.objective(rows, settings, self.holdout, self.scale)
+
+    @staticmethod
+    def objective(rows: Rows, settings: Settings, holdout: Any, spread: Any) -> Objective:
+        counted = rows if rows.weights.all() else rows.take(rows.weights > 0)
+        features = feature_map(Smoothing(1.0), counted, settings.schema)
+        folds = [fold.map(features) for fold in make_folds(rows, holdout, settings.schema.coded)]
+        table = counted._replace(X=features(counted.X)) if folds[0].is_split else None
+        return Objective(settings, folds, spread, (), table, features.n_coded, features.owners)
 
     def limits(self, objective: Objective, kernel: Kernel) -> tuple[float, float]:
         if self.bounds is None:

@@ -16,6 +16,7 @@ def descend(
     loss: MetricLoss,
     start: Metric,
     free: set[str],
+    knobs: np.ndarray,
     penalty: float,
     max_iter: int,
     advance: Callable[[int], Any],
@@ -23,11 +24,11 @@ def descend(
 ) -> tuple[Metric, list[float]]:
     """The metric after at most `max_iter` steps, and the loss before and after each.
 
-    `free` names the kinds of parameter that may change. `moved` is how far each feature's log
-    scale has come already, which counts in its penalty.
+    `free` names the kinds of parameter that may change. `knobs` says which scale each coordinate
+    has, and `moved` how far each log scale has come already, which counts in its penalty.
     """
     p, n_classes = len(start.matrix), len(start.log_gains)
-    counts = zip(PENALTIES, [1, p, p * p, 1, n_classes, n_classes], strict=True)
+    counts = zip(PENALTIES, [1, knobs.max() + 1, p * p, 1, n_classes, n_classes], strict=True)
     sizes = [count * (name in free) for name, count in counts]
     ridge, cuts = np.repeat(list(PENALTIES.values()), sizes), np.cumsum(sizes)[:-1]
     head_start = np.zeros(len(ridge))
@@ -40,16 +41,24 @@ def descend(
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         theta = (x * unit).clip(-12, 12)
         size, features, mixing, keep, widths, gains = np.split(theta, cuts)
-        scales = np.exp(size + (features if len(features) else np.zeros(p)))
-        matrix = unmixed = (start.matrix.T * scales).T
+        scales = np.exp(size + (features[knobs] if len(features) else np.zeros(len(knobs))))
+        matrix = unmixed = (start.matrix.T * scales[:p]).T
         if len(mixing):
             matrix = unmixed + unmixed @ mixing.reshape(p, p)
-        per_class = (widths, gains) if len(widths) else start[2:]
-        metric = Metric(matrix, start.keep * float(np.exp(keep.sum())), *per_class)
+        per_class = (widths, gains) if len(widths) else start[2:4]
+        metric = Metric(
+            matrix,
+            start.keep * float(np.exp(keep.sum())),
+            *per_class,
+            start.code_scales * scales[p:],
+        )
         value, by = loss(metric)
         tried.append((value, metric))
 
-        by_scale = (by.matrix * matrix).reshape(p, -1).sum(axis=1)
+        by_row = by.matrix * matrix
+        by_scale = np.bincount(
+            knobs, np.r_[by_row.sum(axis=1) if by_row.ndim == 2 else by_row, by.code_scales]
+        )
         by_mixing = unmixed.T @ by.matrix if len(mixing) else mixing
         parts = (
             by_scale.sum(),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._data.holdout import Fold, make_folds
+from parzen._data.holdout import Fold, make_folds, without_identifiers
 from parzen._data.parameters import check_count, check_numbers, check_option
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
@@ -108,7 +108,8 @@ class Gradient(Search):
                 f"Use Grid, or Genetic(per_feature=True)."
             )
         sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
-        (whole,) = make_folds(rows, "loo")
+        coded = settings.schema.coded
+        (whole,) = make_folds(without_identifiers(rows, coded), "loo", coded)
         if settings.labels is None:
             whole = _principal_targets(whole)
         affordable = max(STEP_WORK // (rows.X.shape[1] * len(settings.labels or [0])), 1024)
@@ -127,12 +128,19 @@ class Gradient(Search):
         return replace(smoothing, sigma=sigma), results
 
     def _free(self, settings: Settings, n_features: int) -> set[str]:
-        full = self.metric == "full" or (self.metric == "auto" and 1 < n_features <= MAX_FULL)
+        full = (self.metric == "full" and n_features > 0) or (
+            self.metric == "auto" and 1 < n_features <= MAX_FULL
+        )
         if full and n_features > 1000:
             raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
         classes = len(settings.labels or ()) > 1
         per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
-        wanted = {"size": True, "features": self.metric != "scalar", "mixing": full, "keep": pull}
+        wanted = {
+            "size": True,
+            "features": self.metric != "scalar",
+            "mixing": full,
+            "keep": pull and n_features > 0,
+        }
         wanted |= {"widths": per_class, "gains": per_class}
         return {name for name in wanted if wanted[name]}
 
@@ -141,19 +149,35 @@ class Gradient(Search):
     ) -> tuple[Smoothing, np.ndarray]:
         """`fold` is a sample of `whole`, or all of it."""
         warp, scalar = self._wants("warp"), self.metric == "scalar"
-        standardiser = Standardiser(fold.patterns, warp=warp, scale=self.scale, plain_spread=scalar)
-        free = self._free(settings, len(standardiser.features.sigma))
+        standardiser = Standardiser(
+            fold,
+            whole,
+            settings.schema,
+            warp=warp,
+            score=self.metric == "auto",
+            scale=self.scale,
+            plain_spread=scalar,
+        )
+        features = standardiser.features
+        free = self._free(settings, features.n_measured)
         if not standardiser.varies.any():
             return standardiser.ignoring, np.zeros(1)
-        learner = Learner(settings, self.criterion, free, self.penalty, int(self.max_iter))
-        standard = fold.map(standardiser.features)
+        learner = Learner(
+            settings,
+            self.criterion,
+            free,
+            self.penalty,
+            int(self.max_iter),
+            standardiser.knobs,
+            features.n_coded,
+        )
+        standard = standardiser.standardised(fold)
         metric, scores = learner.learn(standard, advance)
         if self.metric == "auto":
             metric = learner.widen(standard, metric)
         if fold.patterns is not whole.patterns:
-            metric = learner.narrow(
-                replace(fold, patterns=whole.patterns).map(standardiser.features), metric
-            )
+            longer = standardiser.standardised(replace(fold, patterns=whole.patterns))
+            metric = learner.narrow(longer, metric)
         return standardiser.smoothing(
             metric, (settings.labels or []) if "widths" in free else []
         ), scores
@@ -172,7 +196,7 @@ def _principal_targets(fold: Fold) -> Fold:
 
 def _choose_degree(settings: Settings, fold: Fold, smoothing: Smoothing) -> Smoothing:
     """Try local-linear fits with the learned kernel. They do best with a wider one."""
-    features = feature_map(smoothing, fold.patterns.X)
-    fold = fold.sample(len(fold.patterns.y), 1024).map(features.round)
-    factor, ridge = best_fit(settings, fold, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
+    features = feature_map(smoothing, fold.patterns, settings.schema)
+    fold = fold.sample(len(fold.patterns.y), 1024).map(lambda X: features(X) * features.rounding)
+    factor, ridge = best_fit(settings, fold, features, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
     return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)

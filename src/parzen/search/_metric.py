@@ -1,10 +1,12 @@
 """The leave-one-out loss of a learned metric, and its gradient."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from parzen._core.packing import neighbourly_order
+from parzen._data.features import beside
 from parzen._data.holdout import Fold
 from parzen._data.rows import Rows
 from parzen._data.summaries import means_by
@@ -25,6 +27,7 @@ class Metric(NamedTuple):
     keep: float  # 1 − pull, which the descent multiplies by positive factors
     log_widths: np.ndarray  # by class
     log_gains: np.ndarray  # by class
+    code_scales: np.ndarray  # Z ends with a code for each. In a gradient, this is by their logs
 
     @property
     def terms(self) -> ClassTerms:
@@ -32,42 +35,44 @@ class Metric(NamedTuple):
 
 
 def project(Z: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return Z @ matrix if matrix.ndim == 2 else Z * matrix
+    measured = Z[:, : len(matrix)]
+    return beside(measured @ matrix if matrix.ndim == 2 else measured * matrix, Z[:, len(matrix) :])
 
 
 class MetricLoss:
     """The loss of a fold, summed as if over `fold.size` rows. Regression has one class."""
 
     def __init__(
-        self, fold: Fold, criterion: str, n_threads: int | None, dtype: type | None = None
+        self,
+        fold: Fold,
+        criterion: str,
+        n_threads: int | None,
+        n_coded: int = 0,
+        dtype: type | None = None,
     ) -> None:
         self.criterion, self.n_threads, self.dtype = criterion, n_threads, dtype
-        patterns, queries = fold.patterns, fold.queries
+        patterns, queries, d = fold.patterns, fold.queries, fold.patterns.X.shape[1] - n_coded
         if patterns.has_classes:
             patterns = patterns.take(np.argsort(patterns.y, kind="stable"))
         if len(patterns.y) > 2048:  # neighbours in one tile can skip the same patterns
-            queries = queries.take(neighbourly_order(queries.X, 32))
+            queries = queries.take(neighbourly_order(queries.X[:, : d or None], 32))
         if queries.groups is None:
             queries = queries._replace(groups=np.full(len(queries.y), -2))
         self.patterns = patterns
         self.queries = queries._replace(
             weights=queries.weights * (fold.size / queries.weights.sum())
         )
-        self.means = means_by(patterns.classes, patterns.X, patterns.weights)
-        self.residuals = patterns.X - self.means[patterns.classes]
-        self.own_parts = self._own_parts()
+        self.means = means_by(patterns.classes, patterns.X[:, :d], patterns.weights)
+        self.residuals = patterns.X[:, :d] - self.means[patterns.classes]
+        self.own_parts = self._own_parts(replace(fold, patterns=patterns, queries=queries))
 
-    def _own_parts(self) -> np.ndarray:
+    def _own_parts(self, fold: Fold) -> np.ndarray:
         """For each query, its class's mean less the same without the rows that it leaves out."""
-        patterns, queries, n_classes = self.patterns, self.queries, len(self.means)
-        keys = np.concatenate([r.groups * n_classes + r.classes for r in (patterns, queries)])
-        cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(patterns.y)])
-        weights = np.bincount(cells, patterns.weights, minlength=queried.max() + 1)[queried]
-        sums = np.zeros((max(cells.max(), queried.max()) + 1, self.residuals.shape[1]))
-        np.add.at(sums, cells, self.residuals * patterns.weights[:, None])
-        totals = np.bincount(patterns.classes, patterns.weights)[queries.classes]
-        rest = np.where(totals - weights > 1e-9 * totals, totals - weights, np.inf)
-        return sums[queried] / rest[:, None]
+        weights, classes = fold.patterns.weights, (fold.patterns.classes, fold.queries.classes)
+        own = fold.left_out_sums(classes, np.c_[weights, self.residuals * weights[:, None]])
+        totals = np.bincount(classes[0], weights)[classes[1]]
+        rest = np.where(totals - own[:, 0] > 1e-9 * totals, totals - own[:, 0], np.inf)
+        return own[:, 1:] / rest[:, None]
 
     def __call__(self, metric: Metric, gradient: bool = True) -> tuple[float, Metric]:
         """The loss and its gradient, by the chain rule through the model's three inputs:
@@ -81,10 +86,10 @@ class MetricLoss:
         matrix, terms = metric.matrix, metric.terms
         centres = terms.centres(self.patterns.X, self.patterns.classes, self.means)
         rows = self.patterns._replace(X=project(centres, matrix))
-        model = DifferentiableModel(rows, terms, self.n_threads, self.dtype)
+        model = DifferentiableModel(rows, terms, metric.code_scales, self.n_threads, self.dtype)
 
-        total, by_keep, by_centre = 0.0, 0.0, np.zeros(rows.X.shape, model.dtype)
-        by_matrix, by_width, by_gain = (np.zeros_like(a) for a in (matrix, *terms[1:]))
+        total, by_keep, by_centre = 0.0, 0.0, np.zeros_like(self.residuals, model.dtype)
+        by_matrix, by_width, by_gain, by_scale = map(np.zeros_like, (matrix, *metric[2:]))
         step = max(HELD_MOMENTS // (len(by_gain) * rows.X.shape[1]), 64)
         for start in range(0, len(self.queries.y), step):
             run = slice(start, start + step)
@@ -100,6 +105,7 @@ class MetricLoss:
                 by_centre += by.centres
                 by_width += by.log_widths
                 by_gain += by.log_gains
+                by_scale += by.log_code_scales
                 by_keep -= np.vdot(by.shifts, shifts)
                 by_matrix += _pull_back(queries.X, by.queries, matrix)
                 by_matrix += terms.pull * _pull_back(parts, by.shifts, matrix)
@@ -110,8 +116,9 @@ class MetricLoss:
             # The logarithm weighs a gain by the noise that remains, as a likelihood would.
             size = self.queries.weights.sum()
             noise = total / size + LEAST_NOISE
-            total, by_matrix = size * LOG_WEIGHT * np.log(noise), by_matrix / (noise / LOG_WEIGHT)
-        return total, Metric(by_matrix, float(by_keep), by_width, by_gain)
+            total = size * LOG_WEIGHT * np.log(noise)
+            by_matrix, by_scale = (by / (noise / LOG_WEIGHT) for by in (by_matrix, by_scale))
+        return total, Metric(by_matrix, float(by_keep), by_width, by_gain, by_scale)
 
     def _loss(
         self, log_joint: np.ndarray, means: np.ndarray, queries: Rows
@@ -136,5 +143,5 @@ class MetricLoss:
 
 def _pull_back(Z: np.ndarray, by_projected: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """The derivative in the matrix of `project(Z, matrix)`."""
-    Z = Z.astype(by_projected.dtype, copy=False)
+    Z = Z[:, : len(matrix)].astype(by_projected.dtype, copy=False)
     return Z.T @ by_projected if matrix.ndim == 2 else np.einsum("if,if->f", Z, by_projected)

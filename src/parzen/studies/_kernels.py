@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parzen._data.holdout import make_folds, shuffled_splits
+from parzen._data.holdout import shuffled_splits
 from parzen._data.parameters import as_seed, check_threads
 from parzen._data.rows import Rows
-from parzen._data.tables import check_table
+from parzen._data.schema import Schema
+from parzen._data.tables import Source, check_categorical
 from parzen._data.targets import check_groups, check_labels
 from parzen._display.progress import progress
-from parzen._model.scores import Objective
 from parzen._model.settings import Settings
 from parzen.kernels import NAMED, Kernel, Sharpened, Taylor, as_kernel
 from parzen.search import CandidateSearch, Grid
@@ -29,6 +29,7 @@ def compare_kernels(
     search: Any = None,
     cv: Any = 10,
     groups: ArrayLike | None = None,
+    categorical_features: Any = "auto",
     n_threads: int | None = None,
     random_state: Any = None,
     verbose: bool = False,
@@ -51,6 +52,8 @@ def compare_kernels(
         splits that test on that share of the rows: 0.15 is the paper's 85 : 15.
     groups : array-like of shape (n_rows,), optional
         Rows that stay together, in the splits and in the search.
+    categorical_features : "auto", or a list of names, positions or booleans, default="auto"
+        Columns whose numbers are codes for levels. Text and categorical columns need no listing.
     n_threads : int, optional
     random_state : int or RandomState, optional
         Seeds the splits and the search. None is the same as 0.
@@ -63,7 +66,9 @@ def compare_kernels(
     >>> result.summary()["kernel"].tolist()
     ['f_1', 'f_T7']
     """
-    X = check_table(X)
+    source = Source(X)
+    schema = Schema.of(source, check_categorical(source, categorical_features))
+    X = schema.cells(source).astype(np.float64, copy=False)
     classes, codes = np.unique(check_labels(y, len(X)), return_inverse=True)
     check_threads(n_threads)
     named, search = _named(kernels), Grid(criterion="error") if search is None else search
@@ -71,7 +76,7 @@ def compare_kernels(
         raise ValueError(f"search must be a one-sigma Grid, MonteCarlo or Genetic; got {search!r}.")
     seed, gaussian = as_seed(random_state), NAMED["gaussian"]
     rows = Rows(X, codes, np.ones(len(X)), check_groups(groups, len(X)))
-    settings = Settings(gaussian, classes.tolist(), n_threads=n_threads, random_state=seed)
+    settings = Settings(gaussian, schema, classes.tolist(), n_threads=n_threads, random_state=seed)
     every = [*named.values(), *([] if gaussian in named.values() else [gaussian])]
 
     splits = shuffled_splits(cv, X, codes, rows.groups, seed)
@@ -114,7 +119,7 @@ def _one_split(
 ) -> list[tuple[Any, ...]]:
     """For each kernel: training error, test error, sigma, seconds, and error by knots."""
     training = search.prepare(rows.take(split[0]), settings)
-    testing = Objective(settings, make_folds(rows, [split]), training.spread, table=rows)
+    testing = search.objective(rows, settings, [split], training.spread)
     limits, found = search.limits(training, settings.kernel), []
     for kernel in kernels:
         started = perf_counter()

@@ -3,7 +3,13 @@
 from parzen._data.holdout.folds import Fold, make_folds
 from parzen._data.holdout.sampling import sample
 from parzen._data.holdout.splitters import repeated_splits, shuffled_splits
-from parzen._data.holdout.together import SPIKE_RANK, capped, merged
+from parzen._data.holdout.together import (
+    SPIKE_RANK,
+    capped,
+    merged,
+    named_groups,
+    without_identifiers,
+)
 
 __all__ = [
     "SPIKE_RANK",
@@ -11,7 +17,9 @@ __all__ = [
     "capped",
     "make_folds",
     "merged",
+    "named_groups",
     "repeated_splits",
     "sample",
     "shuffled_splits",
+    "without_identifiers",
 ]

@@ -1,6 +1,6 @@
 """Which rows are scored against which: leave-one-out, resubstitution, or a splitter's folds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,10 +9,16 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from parzen._data.holdout.sampling import sample
-from parzen._data.holdout.together import is_discrete, merged, named_groups, with_near_copies
+from parzen._data.holdout.together import (
+    comparable,
+    is_discrete,
+    merged,
+    named_groups,
+    with_near_copies,
+)
 from parzen._data.parameters import check_option
 from parzen._data.rows import Rows, joined
-from parzen._data.summaries import distinct_rows, effective_size
+from parzen._data.summaries import distinct_rows, effective_size, sums_by
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,18 @@ class Fold:
             patterns=self.patterns._replace(**patterns),
             queries=self.queries._replace(**queries),
         )
+
+    def left_out_sums(self, kinds: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> np.ndarray:
+        """For each query, the sum of some values over the patterns of its group and its kind.
+
+        `kinds` are codes from 0, such as classes, for the patterns and for the queries.
+        """
+        patterns, queries = self.patterns.groups, self.queries.groups
+        if patterns is None or queries is None:
+            return np.zeros((len(kinds[1]), values.shape[1]))
+        keys = np.r_[patterns, queries] * (max(map(np.max, kinds)) + 1) + np.concatenate(kinds)
+        cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(patterns)])
+        return sums_by(cells, values, np.ones(len(values)), queried.max() + 1)[queried]
 
     def thirds(self) -> Iterator[tuple["Fold", "Fold"]]:
         """Pairs: this fold without a third of its groups, and that third against the rest."""
@@ -66,15 +84,16 @@ class Fold:
         )
 
 
-def make_folds(rows: Rows, holdout: Any) -> list[Fold]:
+def make_folds(rows: Rows, holdout: Any, coded: Sequence[int] = ()) -> list[Fold]:
     """`holdout` is "loo", "resubstitution", or what scikit-learn takes as `cv`."""
     if isinstance(holdout, str):
         check_option("holdout, unless it is a splitter,", holdout, ["loo", "resubstitution"])
-        return [_leave_one_out(rows) if holdout == "loo" else _resubstitution(rows)]
+        return [(_leave_one_out if holdout == "loo" else _resubstitution)(rows, coded)]
     splitter, groups = check_cv(holdout, rows.y, classifier=rows.has_classes), named_groups(rows)
     if isinstance(holdout, Integral) and groups is not None:
         raise ValueError("A number of folds as holdout would ignore groups: use GroupKFold.")
-    rows = Rows(rows.X.astype(float, copy=False), rows.y, rows.weights, distinct_rows(rows.X)[1])
+    copies = distinct_rows(comparable(rows, coded))[1]
+    rows = Rows(rows.X.astype(float, copy=False), rows.y, rows.weights, copies)
     folds = []
     for split in splitter.split(rows.X, rows.y, groups):
         train, test = (np.arange(len(rows.y))[side] for side in split)
@@ -87,18 +106,18 @@ def make_folds(rows: Rows, holdout: Any) -> list[Fold]:
     return folds
 
 
-def _resubstitution(given: Rows) -> Fold:
-    rows = merged(given)[0]
+def _resubstitution(given: Rows, coded: Sequence[int]) -> Fold:
+    rows = merged(given, coded)[0]
     return Fold(rows, rows._replace(groups=None), effective_size(rows.weights))
 
 
-def _leave_one_out(given: Rows) -> Fold:
-    rows, groups = merged(given)
+def _leave_one_out(given: Rows, coded: Sequence[int]) -> Fold:
+    rows, groups = merged(given, coded)
     if groups is not None:
         if groups.min() == groups.max():
             raise ValueError("groups holds only one group, so none can be left out.")
         rows = rows._replace(groups=groups)
-    elif is_discrete(rows):
+    elif is_discrete(rows, X := comparable(rows, coded)):
         # A row's first unit of weight is left out for it. Its other copies are in no group.
         every, repeated = np.arange(len(rows.y)), np.flatnonzero(rows.weights > 1)
         both = rows.take(np.r_[every, repeated])._replace(
@@ -107,7 +126,7 @@ def _leave_one_out(given: Rows) -> Fold:
         )
         return Fold(both, rows._replace(groups=every), rows.weights.sum())
     else:
-        rows = with_near_copies(rows)
+        rows = with_near_copies(rows, X)
     if len(rows.y) == 1:  # nothing would remain, and no sigma is better than another
-        return _resubstitution(given)
+        return _resubstitution(given, coded)
     return Fold(rows, rows, effective_size(rows.weights))

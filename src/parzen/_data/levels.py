@@ -1,0 +1,105 @@
+"""Scores for the levels of a column: their mean targets, shrunk by as much as noise explains.
+
+A level with weight n and mean m scores m × n τ² / (n τ² + s²), where s² is the variance within
+levels and τ² that between their true means. τ² is the mean product of the targets of two rows that
+share a level but not a group. So a column of noise has no scores, however many copies it holds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen._data.holdout import Fold
+from parzen._data.rows import Rows
+from parzen._data.summaries import sums_by
+
+MAX_SCORES = 4  # main directions of the targets, for one column
+MAX_CLASSES = 32  # the heaviest; each is a column of targets
+DOUBT = 1.5  # standard errors that are taken off τ², so that noise seldom gets scores
+LEAST_SHARE = 0.02  # of the first direction's variance, below which a direction is not kept
+LEAST_NOISE = 1e-3  # of the targets' variance, so that a level with no rows still scores 0
+
+
+class LevelMeans(NamedTuple):
+    """Of centred targets, along their main directions."""
+
+    scores: np.ndarray  # by (level, direction)
+    held_out: np.ndarray  # each query's, from the rows that it may see
+    reliability: float  # the share of the raw means' spread that is not noise
+
+
+def level_codes(cells: np.ndarray, n_levels: int) -> np.ndarray:
+    """Codes from 0, with a gap as one more level."""
+    return np.fmin(cells, n_levels).astype(np.intp)
+
+
+class LevelScorer:
+    """Scores any column's levels from a fold's patterns, and honestly for its queries."""
+
+    def __init__(self, fold: Fold) -> None:
+        self.fold, rows = fold, fold.patterns
+        assert rows.groups is not None
+        self.weights = rows.weights / rows.weights.mean()
+        targets = _centred_targets(rows)
+        self.weighted = targets * self.weights[:, None]
+        covariance = targets.T @ self.weighted / len(targets)
+        self.variance = covariance.trace()
+        self.dimensions = self.variance**2 / (np.square(covariance).sum() or 1)
+        # A pattern in no group stands for as many independent rows as it weighs.
+        is_free = rows.groups < 0
+        self.groups = np.where(
+            is_free, rows.groups.max() + 1 + np.arange(len(targets)), rows.groups
+        )
+        self.copies = np.where(is_free, np.maximum(rows.weights, 1), 1)
+
+    def __call__(self, kinds: tuple[np.ndarray, np.ndarray], n_kinds: int) -> LevelMeans | None:
+        """`kinds` are the patterns' levels and the queries'. None if the levels look alike."""
+        counts = np.bincount(kinds[0], self.weights, n_kinds)
+        sums = sums_by(kinds[0], self.weighted, np.ones(len(self.weights)), n_kinds)
+        signal, noise = self._variances(kinds[0], counts, sums)
+        if signal <= 0:
+            return None
+        between = (sums.T / np.where(counts > 0, counts, 1)) @ sums / counts.sum()
+        sizes, axes = np.linalg.eigh(between)
+        axes = axes[:, sizes > LEAST_SHARE * sizes[-1]][:, ::-1][:, :MAX_SCORES]
+        sums, counts = sums @ axes, counts + noise / signal
+        own = self.fold.left_out_sums(kinds, np.c_[self.weights, self.weighted @ axes])
+        held_out = (sums[kinds[1]] - own[:, 1:]) / (counts[kinds[1]] - own[:, 0])[:, None]
+        return LevelMeans(sums / counts[:, None], held_out, min(signal / sizes.sum(), 1) ** 0.5)
+
+    def _variances(
+        self, codes: np.ndarray, counts: np.ndarray, sums: np.ndarray
+    ) -> tuple[float, float]:
+        """τ² and s². A unit is the rows that share a level and a group."""
+        keys = self.groups * len(counts) + codes
+        _, first, units = np.unique(keys, return_index=True, return_inverse=True)
+        levels, copies, shares = (
+            codes[first],
+            self.copies[first],
+            1 / np.where(counts > 0, counts, 1),
+        )
+        own = np.square(sums_by(units, self.weighted, np.ones(len(units)))).sum(axis=1) / copies
+        own_weights = np.square(np.bincount(units, self.weights)) / copies
+
+        def over_pairs(whole: np.ndarray, alone: np.ndarray, factors: np.ndarray) -> float:
+            return float((whole - np.bincount(levels, alone, len(counts))) @ factors)
+
+        products = over_pairs(np.square(sums).sum(axis=1), own, shares)
+        pairs = over_pairs(np.square(counts), own_weights, shares)
+        by_level = np.bincount(levels, own, len(counts))
+        doubt = 2 * over_pairs(np.square(by_level), np.square(own) / copies, np.square(shares))
+        if not (self.variance > 0 and pairs > 1e-9 * counts.sum() and np.count_nonzero(counts) > 1):
+            return 0.0, 0.0
+        signal = min(
+            (products - DOUBT * np.sqrt(abs(doubt) / self.dimensions)) / pairs, self.variance
+        )
+        noise = (own.sum() - signal * own_weights.sum()) / counts.sum()
+        return signal, max(noise, LEAST_NOISE * self.variance)
+
+
+def _centred_targets(rows: Rows) -> np.ndarray:
+    targets = rows.y
+    if rows.has_classes:
+        heaviest = np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:MAX_CLASSES]
+        targets = np.equal.outer(rows.y, heaviest)
+    return targets - (rows.weights / rows.weights.sum()) @ targets

@@ -1,0 +1,177 @@
+"""The evidence for a model's answers, as text, as HTML and as a plot."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from parzen._data.arguments import is_gap
+from parzen._data.parameters import check_count
+from parzen._display import plotting
+from parzen._display.table import AS_TYPED, Table, as_text, html, plain
+
+# What fits on a screen. The tables hold everything.
+SHOWN_QUERIES, SHOWN_FEATURES, SHOWN_ROWS, SHOWN_CHARACTERS = 3, 10, 5, 24
+ATYPICAL = 0.05
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evidence:
+    """Why a model answered as it did. Print it, show it in a notebook, or call `plot`.
+
+    Each attribute is a dict of columns, which ``pandas.DataFrame`` takes. In each, ``query`` is a
+    row's position in the X that was asked about.
+
+    Attributes
+    ----------
+    answers : dict
+        For each ``query``: its ``key`` in its own frame's index, the ``answer``, a classifier's
+        ``probability`` of that answer, and the query's ``typicality``.
+    rows : dict
+        The training rows behind each ``query``, largest share first: the row's ``key`` in the
+        training frame's index (or else its arrival number), its ``target``, its ``share`` of the
+        answer as in `explain`, and its ``distance`` from the query, in sigmas.
+    features : dict
+        For each ``query`` and ``feature``, the ``effect``: the answer's probability, or the
+        prediction, less the same when that feature is unknown. With several targets, it is the
+        length of that change.
+    query_values, row_values : dict
+        By feature, the values of the queries, and of the rows in ``rows``.
+    """
+
+    answers: Table
+    rows: Table
+    features: Table
+    query_values: Table
+    row_values: Table
+
+    def _chosen(self, query: int, n_rows: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A query's strongest features, their effects, and its places in `rows`."""
+        effects = self.features["effect"][self.features["query"] == query]
+        order = np.argsort(-abs(effects), kind="stable")[:SHOWN_FEATURES]
+        return order, effects[order], np.flatnonzero(self.rows["query"] == query)[:n_rows]
+
+    def _headline(self, query: int) -> list[str]:
+        found = {
+            name: column[query : query + 1].tolist()[0] for name, column in self.answers.items()
+        }
+        answer = f"Case {as_text(found['key'])}: {as_text(found['answer'])}"
+        if "probability" in found:
+            answer += f", with probability {_percent(found['probability'])}"
+        verdict = "unusual, so take care" if found["typicality"] < ATYPICAL else "ordinary"
+        rank = f"{_percent(found['typicality'])} of the training rows are at least as unusual"
+        return [f"{answer}.", f"It is {verdict}: {rank}."]
+
+    def _change(self, effect: float, largest: float) -> str:
+        if "probability" in self.answers:
+            return f"{round(100 * effect, 1) + 0.0:+.1f}"
+        digits = int(np.clip(2 - np.floor(np.log10(largest or 1)), 0, 12))
+        return f"{round(effect, digits) + 0.0:+.{digits}f}"
+
+    def _sheet(self, query: int) -> list[list[str]]:
+        """Columns of text, with the case beside the rows behind it, and a line for each feature."""
+        order, effects, places = self._chosen(query, SHOWN_ROWS)
+        names = [list(self.query_values)[f] for f in order]
+        columns = [
+            ["", "target", "share", "distance", *names],
+            ["effect", "", "", "", *(self._change(effect, abs(effects[0])) for effect in effects)],
+            ["this case", "", "", "", *(self.query_values[name][query] for name in names)],
+        ]
+        for place in places:
+            row = {
+                name: column[place : place + 1].tolist()[0] for name, column in self.rows.items()
+            }
+            head = (
+                f"row {as_text(row['key'])}",
+                row["target"],
+                _percent(row["share"]),
+                f"{row['distance']:.2f}",
+            )
+            columns.append([*head, *(self.row_values[name][place] for name in names)])
+        return [[_short(cell) for cell in column] for column in columns]
+
+    def _notes(self) -> list[str]:
+        unit = "the points of probability that" if "probability" in self.answers else "what"
+        notes = [
+            f"effect: {unit} knowing the feature adds to the answer.",
+            "share: the part of the answer that rests on a training row.",
+            "distance: from this case to that row, in kernel widths.",
+        ]
+        n_queries, n_features = len(self.answers["query"]), len(self.query_values)
+        if n_features > SHOWN_FEATURES:
+            notes.append(
+                f"{SHOWN_FEATURES} of {n_features:,} features are shown; .features has all."
+            )
+        if n_queries > SHOWN_QUERIES:
+            notes.append(f"{SHOWN_QUERIES} of {n_queries:,} cases are shown; .answers has all.")
+        return notes
+
+    def __repr__(self) -> str:
+        cases = [
+            "\n".join([*self._headline(query), "", plain(self._sheet(query))])
+            for query in self.answers["query"][:SHOWN_QUERIES]
+        ]
+        return "\n\n".join([*cases, "\n".join(self._notes())])
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for query in self.answers["query"][:SHOWN_QUERIES]:
+            answer, verdict = map(escape, self._headline(query))
+            parts.append(f"<p><strong>{answer}</strong><br>{verdict}</p>{html(self._sheet(query))}")
+        notes = "<br>".join(map(escape, self._notes()))
+        return f'<div class="{AS_TYPED}">{"".join(parts)}<p><small>{notes}</small></p></div>'
+
+    def plot(self, ax: Any = None, query: int = 0) -> Any:
+        """Draw one query's effects and the rows behind it on a pair of axes, and return the pair."""
+        query = check_count("query", query, low=0, high=len(self.answers["query"]) - 1)
+        is_own = ax is None
+        ax = plotting.axes(ax, ncols=2, figsize=(11, 4.4))
+        if np.shape(ax) != (2,):
+            raise ValueError("plot takes a pair of axes, for the features and for the rows.")
+        order, effects, places = self._chosen(query, SHOWN_FEATURES)
+        is_classifier, columns = "probability" in self.answers, list(self.query_values.items())
+        labels = [
+            f"{_short(columns[f][0])} = {_short(columns[f][1][query], 'missing')}" for f in order
+        ]
+        _bars(
+            ax[0],
+            effects * (100 if is_classifier else 1),
+            labels,
+            np.where(effects > 0, "C0", "C1"),
+        )
+        ax[0].axvline(0, color="black", linewidth=0.8)
+        unit = (
+            "Points added to the answer's probability"
+            if is_classifier
+            else "Change in the prediction"
+        )
+        ax[0].set(title="What knowing each feature does", xlabel=unit)
+
+        keys, targets = (self.rows[name][places].tolist() for name in ("key", "target"))
+        answer = self.answers["answer"][query]
+        colors = ["C1" if is_classifier and target != answer else "C0" for target in targets]
+        labels = [f"row {_short(k)}: {_short(t)}" for k, t in zip(keys, targets, strict=True)]
+        _bars(ax[1], 100 * self.rows["share"][places], labels, colors)
+        ax[1].set(title="The training rows behind it", xlabel="Share of the answer (%)")
+        if is_own:
+            plotting.as_typed(ax[0].figure.suptitle("\n".join(self._headline(query))))
+        return ax
+
+
+def _bars(ax: Any, lengths: np.ndarray, labels: list[str], colors: Any) -> None:
+    ax.barh(-np.arange(len(labels)), lengths, color=colors)
+    ax.set_yticks(-np.arange(len(labels)), labels, parse_math=False, usetex=False)
+    ax.locator_params(axis="x", nbins=6)
+
+
+def _percent(share: float) -> str:
+    """Never rounded to a certainty that it is not."""
+    if 0 < share < 0.001 or share > 0.999:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}"
+
+
+def _short(value: Any, gap: str = "-") -> str:
+    text = gap if is_gap(value) else as_text(value)
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."

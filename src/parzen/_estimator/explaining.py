@@ -1,0 +1,95 @@
+"""Gathers the evidence for a model's answers, in the user's own names and values."""
+
+from typing import Any
+
+import numpy as np
+
+from parzen._data.columns import as_objects
+from parzen._data.tables import Source
+from parzen._display.evidence import Evidence
+from parzen._display.table import Table
+from parzen._model import decision
+from parzen._model.fitted import ParzenModel
+from parzen._model.reasons import paired_distances, without_each
+
+
+def gather(
+    model: ParzenModel, source: Source, names: list[Any], top: int, n_threads: int | None
+) -> Evidence:
+    X = model.schema.cells(source).astype(np.float64, copy=False)
+    (m, p), rows = X.shape, model.store.rows
+    answers, effects = (_regressed if model.classes is None else _classified)(model, X, n_threads)
+    keys = np.arange(m) if source.index is None else source.keys()
+    answers = Table(
+        query=np.arange(m), key=keys, **answers, typicality=model.typicality(X, n_threads)
+    )
+
+    places, shares = model.largest_shares(X, top, n_threads)
+    queries, shares, behind = (
+        np.nonzero(places >= 0)[0],
+        shares[places >= 0],
+        rows.take(places[places >= 0]),
+    )
+    return Evidence(
+        answers=answers,
+        rows=Table(
+            query=queries,
+            key=np.asarray(behind.keys),
+            target=_column(behind.y) if model.classes is None else model.classes.labels[behind.y],
+            share=shares,
+            distance=paired_distances(model.placement.features, X[queries], behind.X),
+        ),
+        features=Table(
+            query=np.arange(m).repeat(p),
+            feature=np.tile(_objects(names), m),
+            effect=effects.ravel(),
+        ),
+        query_values=Table(zip(names, _query_values(model, source, X), strict=True)),
+        row_values=Table(zip(names, model.schema.values(behind.X).T, strict=True)),
+    )
+
+
+def _classified(
+    model: ParzenModel, X: np.ndarray, n_threads: int | None
+) -> tuple[dict[str, Any], np.ndarray]:
+    assert model.classes is not None
+    codes = model.decisions(X, n_threads)
+
+    def probability(cells: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        return model.log_joint(cells, n_threads, decision.posterior)[
+            codes[queries], np.arange(len(cells))
+        ]
+
+    whole = probability(X, np.arange(len(X)))
+    effects = whole[:, None] - without_each(model.placement.features, X, probability)
+    return {"answer": model.classes.labels[codes], "probability": whole}, effects
+
+
+def _regressed(
+    model: ParzenModel, X: np.ndarray, n_threads: int | None
+) -> tuple[dict[str, Any], np.ndarray]:
+    whole = model.means(X, n_threads)
+    steps = whole[:, None] - without_each(
+        model.placement.features, X, lambda cells, _: model.means(cells, n_threads)
+    )
+    effects = steps[..., 0] if whole.shape[1] == 1 else np.hypot.reduce(steps, axis=2)
+    return {"answer": _column(whole)}, effects
+
+
+def _query_values(model: ParzenModel, source: Source, X: np.ndarray) -> list[np.ndarray]:
+    """Levels are read again, since a new one has no cell to stand for it."""
+    values = list(
+        model.schema.values(np.where(np.isin(range(X.shape[1]), model.schema.leveled), np.nan, X)).T
+    )
+    for f in model.schema.leveled:
+        values[f] = as_objects(source.column(f, as_levels=True))
+    return values
+
+
+def _column(targets: np.ndarray) -> np.ndarray:
+    """One target as it is, and several as tuples."""
+    return targets[:, 0] if targets.shape[1] == 1 else _objects(map(tuple, targets.tolist()))
+
+
+def _objects(items: Any) -> np.ndarray:
+    return np.fromiter(items, object)

@@ -1,0 +1,38 @@
+"""The numbers in an explanation: each feature's effect, and each row's distance."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from parzen._data.features import FeatureMap
+
+HELD_CELLS = 2**21  # of altered queries at a time, which bounds the memory
+
+
+def without_each(
+    features: FeatureMap, X: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """By (query, column), the answer when that column is unknown.
+
+    `answer` takes altered queries, and the number of the query that each came from.
+    """
+    (m, p), parts = X.shape, []
+    for start in range(0, m * p, step := HELD_CELLS // p + 1):
+        queries, columns = np.divmod(np.arange(start, min(start + step, m * p)), p)
+        parts.append(
+            answer(features.without(X[queries], np.equal.outer(columns, range(p))), queries)
+        )
+    return np.concatenate(parts).reshape(m, p, *parts[0].shape[1:])
+
+
+def paired_distances(features: FeatureMap, X: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """From each query to its own training row, in sigmas, over what the query knows."""
+    distances, d = np.empty(len(X)), features.n_measured
+    for part in features.marginals(X):
+        steps = np.nan_to_num(part.Z - features(others[part.rows]))
+        steps[:, d:] = steps[:, d:] != 0
+        steps *= features.scale
+        if part.ignored is not None:
+            steps[:, :d] -= (part.ignored.mT @ (part.ignored @ steps[:, :d, None]))[..., 0]
+        distances[part.rows] = np.hypot.reduce(steps, axis=1)
+    return distances
