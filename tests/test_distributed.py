@@ -9,6 +9,7 @@ import dask.array as da
 import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
@@ -103,6 +104,15 @@ def test_shards_of_a_mixed_table(clinic, kind, sigma, sharded, local):
     if kind == "objects":
         lazy = whole.predict(da.from_array(queries, chunks=(15, -1)))
         np.testing.assert_allclose(lazy.compute(), whole.predict(queries), atol=1e-9)
+
+
+@pytest.mark.parametrize("levels", [["2", "4", "2", "more"], ["true", "false", "true", "maybe"]])
+def test_text_is_judged_over_all_the_shards(levels):
+    X, y = pd.DataFrame({"doors": levels}), np.array([0, 1, 0, 1])
+    sharded = ShardedPNNClassifier(PNNClassifier(1.0)).fit(dd.from_pandas(X, npartitions=2), y)
+    np.testing.assert_allclose(
+        sharded.predict_proba(X), PNNClassifier(1.0).fit(X, y).predict_proba(X)
+    )
 
 
 def test_a_bad_shard_is_named_at_fit(table):

@@ -46,6 +46,13 @@ FORMS = {
     "pyarrow": lambda X: pa.Table.from_pandas(X, preserve_index=False),
     "arrow-backed": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
     "nullable": lambda X: X.convert_dtypes(),
+    "dictionaries": lambda X: pa.Table.from_pandas(
+        X.astype({"ward": "category"}), preserve_index=False
+    ),
+    "dictionaries in pandas": lambda X: FORMS["dictionaries"](X).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
+    "huge codes": lambda X: X.assign(ward=pd.Categorical(X["ward"]).rename_categories(NUMBERED)),
     "object columns": lambda X: X.astype({name: object for name in X if name != "stage"}),
     "respelled": lambda X: X.assign(ward=X["ward"].map({"north": "z", "south": "A", "east": "é"})),
     "blank gaps": lambda X: X.assign(ward=X["ward"].fillna(" ")),
@@ -203,6 +210,11 @@ def test_memory_does_not_grow_with_the_levels(rng):
         ([f"${i}.00" for i in range(40)], r"\$0.00"),
         ([f"{i} kg" for i in range(40)], "0 kg"),
         (["1", "2"] * 20, "1"),
+        ([*map(str, range(9)), "ND"] * 4, "ND"),
+        (["01-Mar-24", "02-Apr-24"] * 20, "01-Mar-24"),
+        (["March 1, 2024", "May 12, 2024"] * 20, "March 1, 2024"),
+        (["14:30", "9:05"] * 20, "14:30"),
+        (["295 days 01:00:00", "3 days 02:00:00"] * 20, "295 days 01:00:00"),
         ([f"{i % 28 + 1}/03/2021" for i in range(40)], "1/03/2021"),
     ],
 )
@@ -330,6 +342,8 @@ def test_a_new_ordered_level_needs_a_place():
     np.testing.assert_allclose(
         found, GRNNRegressor(0.5).fit([[0], [1]], [0, 1]).predict([[0.5], [2]])
     )
+    with pytest.warns(UserWarning, match="where 'm' goes"):
+        assert model.predict(pd.DataFrame({"size": ["m"]})) == pytest.approx(0.5)
     with pytest.raises(ValueError, match="where its new level 'm' goes"):
         model.partial_fit(pd.DataFrame({"size": ["m"]}), [0.5])
 
@@ -350,6 +364,8 @@ def test_forget_by_key(index):
         assert model.patterns_.ravel().tolist() == [0, 3]
     with pytest.raises(ValueError, match="No row has the key"):
         model.forget(keys=[index[0], index[1]])
+    with pytest.raises(ValueError, match="not a mask"):
+        model.forget(keys=X["x"] > 1)
     for arguments in ({}, {"indices": 0, "keys": index[0]}):
         with pytest.raises(ValueError, match="either"):
             model.forget(**arguments)

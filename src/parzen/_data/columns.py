@@ -13,6 +13,7 @@ import numpy as np
 from parzen._data.arguments import DATES, DURATIONS, is_gap
 
 SECOND = np.timedelta64(1, "s")
+LAST_SECOND = 253_402_300_799  # of the year 9999, a common stand-in for "never", and Python's limit
 BOOLEANS = (bool, np.bool_)
 NUMBERS = (Real, Decimal, *BOOLEANS)
 
@@ -38,16 +39,30 @@ class Column(NamedTuple):
 
 def read_series(series: nw.Series, as_levels: bool) -> Column:
     """A column of a frame. With `as_levels`, its values are categories whatever their type."""
-    is_declared = isinstance(series.dtype, nw.Categorical | nw.Enum)
-    if is_declared and nw.is_ordered_categorical(series):
-        order = series.cat.get_categories().to_list()
-        if not all(isinstance(level, DATES + DURATIONS) for level in order):
-            return _factorised(Kind.ORDERED, series.to_numpy().tolist(), order)
+    if isinstance(series.dtype, nw.Categorical | nw.Enum):
+        return _read_categorical(series, as_levels)
     if as_levels and series.dtype.is_integer():  # a gap would turn them into floats, and round them
         return _factorised(Kind.CATEGORY, series.to_list())
-    column = read_values(series.to_numpy(), as_levels)
-    if is_declared and column.kind in (Kind.NUMBER, Kind.TEXT):
-        return _factorised(Kind.CATEGORY, series.to_numpy().tolist())
+    return read_values(series.to_numpy(), as_levels)
+
+
+def _read_categorical(series: nw.Series, as_levels: bool) -> Column:
+    """Through lists, since NumPy's arrays lose an Arrow dictionary's gaps and round integers."""
+    native = series.to_native()
+    if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):  # pandas has no `.cat` for these
+        series = nw.from_native(native.array.__arrow_array__(), series_only=True)
+    column = _factorised(Kind.CATEGORY, items := series.to_list())
+    if not as_levels and (typed := _typed(column)).kind in (Kind.DATE, Kind.DURATION, Kind.BOOLEAN):
+        return typed
+    if nw.is_ordered_categorical(series):
+        native = series.to_native()
+        is_arrow = nw.dependencies.is_pyarrow_chunked_array(native)
+        order = (
+            native.unify_dictionaries().chunk(0).dictionary.to_pylist()
+            if is_arrow
+            else series.cat.get_categories().to_list()
+        )
+        return _factorised(Kind.ORDERED, items, order)
     return column
 
 
@@ -60,6 +75,10 @@ def read_values(values: np.ndarray, as_levels: bool) -> Column:
         return column._replace(cells=cells)
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported")
+    if values.ndim != 1:
+        raise TypeError("each cell must hold one value, not a list or a record.")
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "latin-1")
     if values.dtype.kind in "mM":
         column = Column(Kind.DATE if values.dtype.kind == "M" else Kind.DURATION, _seconds(values))
         return _factorised(Kind.CATEGORY, as_objects(column).tolist()) if as_levels else column
@@ -130,7 +149,8 @@ def as_objects(column: Column) -> np.ndarray:
     """The values that the cells stand for. A gap is NaN among numbers, and otherwise None."""
     kind, cells, levels = column
     if kind in (Kind.DATE, Kind.DURATION):
-        whole, fraction = np.divmod(np.nan_to_num(cells), 1)
+        last = LAST_SECOND if kind == Kind.DATE else None
+        whole, fraction = np.divmod(np.nan_to_num(cells).clip(-np.inf, last), 1)
         ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
         moments = ticks.astype("M8[us]" if kind == Kind.DATE else "m8[us]").astype(object)
         moments[np.isnan(cells)] = None

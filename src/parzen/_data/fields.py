@@ -21,8 +21,9 @@ class Field:
     @classmethod
     def of(cls, column: Column) -> "Field":
         if column.kind in LEVELS:
-            kind = Kind.ORDERED if column.kind == Kind.ORDERED else Kind.CATEGORY
-            return cls(kind, {level: float(cell) for cell, level in enumerate(column.levels)})
+            return cls(
+                column.kind, {level: float(cell) for cell, level in enumerate(column.levels)}
+            )
         return cls(Kind.EMPTY if np.isnan(column.cells).all() else column.kind)
 
     def joined(self, other: "Field", name: str) -> "Field":
@@ -34,7 +35,7 @@ class Field:
             return self if self.kind == other.kind else NUMBERS
         if not (new := self._new(tuple(other.levels), name)):
             return self
-        if self.kind == Kind.CATEGORY:
+        if self.kind != Kind.ORDERED:
             cells = np.arange(len(new), dtype=float) + len(self.levels)
             return Field(self.kind, self.levels | dict(zip(new, cells.tolist(), strict=True)))
         ranks = self._ranks(other.kind, tuple(other.levels))
@@ -55,7 +56,14 @@ class Field:
             return looked_up(levels, column.cells) if len(levels) else column.cells
         self._new(column.levels, name)
         if self.kind == Kind.ORDERED:
-            return looked_up(self._ranks(column.kind, column.levels), column.cells)
+            ranks = self._ranks(column.kind, column.levels)
+            for place in np.flatnonzero(np.isnan(ranks))[:1]:
+                warnings.warn(
+                    f"Column {name} is ordered, but nothing says where {column.levels[place]!r} "
+                    f"goes. It is taken as a gap.",
+                    stacklevel=2,
+                )
+            return looked_up(ranks, column.cells)
         codes = [self.levels.get(level, UNSEEN) for level in column.levels]
         return looked_up(np.array(codes), column.cells)
 

@@ -33,6 +33,8 @@ def with_keys(rows: Rows, keys: Any) -> np.ndarray:
     elif isinstance(keys, np.ndarray):
         keys = check_present("keys", keys)
     named = [_hashed_alike(key) for key in keys]
+    if any(isinstance(key, bool | np.bool_) for key in named) and not isinstance(own[0], bool):
+        raise ValueError("keys must be values of the index, not a mask: give X.index[mask].")
     if unknown := [key for key in named if key not in known]:
         raise ValueError(f"No row has the key {unknown[0]!r}.")
     return np.fromiter(map(set(named).__contains__, own), bool)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._data import text
-from parzen._data.columns import Kind, as_objects
+from parzen._data.columns import Column, Kind, as_objects
 from parzen._data.fields import LEVELS, NUMBERS, Field
 from parzen._data.tables import Source, check_categorical, check_columns, columns_with
 
@@ -23,19 +23,36 @@ class Schema:
     fields: dict[int, Field]  # by position, for each column that is not plain numbers
 
     @classmethod
-    def of(cls, source: Source, categorical: Collection[int] = ()) -> "Schema":
-        """`categorical` lists columns that hold levels, whatever their type."""
+    def of(
+        cls, source: Source, categorical: Collection[int] = (), is_part: bool = False
+    ) -> "Schema":
+        """`categorical` lists columns that hold levels, whatever their type.
+
+        A part of a table cannot tell what its text is, which is left as text until `settled`.
+        """
         fields = {}
         for position in range(source.shape[1]) if source.numbers is None else categorical:
-            column = text.interpreted(source.column(position, position in categorical))
-            if column.kind == Kind.TEXT:
-                text.refuse_lookalikes(column, source.name(position))
-            if (field := Field.of(column)).kind != Kind.NUMBER:
+            if (
+                field := Field.of(source.column(position, position in categorical))
+            ).kind != Kind.NUMBER:
                 fields[position] = field
         if source.numbers is not None:
             empty = np.flatnonzero(np.isnan(np.fmax.reduce(source.numbers, axis=0))).tolist()
             fields = dict.fromkeys(empty, Field(Kind.EMPTY)) | fields
-        return cls(source.shape[1], dict(sorted(fields.items())))
+        schema = cls(source.shape[1], dict(sorted(fields.items())))
+        return schema if is_part else schema.settled(source)
+
+    def settled(self, source: Source) -> "Schema":
+        """With each column of text read as the booleans, dates or levels that it holds."""
+        fields = dict(self.fields)
+        for position in self.positions(Kind.TEXT):
+            levels = tuple(fields[position].levels)
+            column = text.interpreted(Column(Kind.TEXT, np.zeros(1), levels))
+            if column.kind == Kind.TEXT:
+                text.refuse_lookalikes(column, source.name(position))
+                column = column._replace(kind=Kind.CATEGORY)
+            fields[position] = Field.of(column)
+        return Schema(self.n_columns, fields)
 
     def positions(self, *kinds: Kind) -> list[int]:
         return [position for position, field in self.fields.items() if field.kind in kinds]
@@ -68,10 +85,10 @@ class Schema:
     def pruned(self, X: np.ndarray) -> tuple["Schema", np.ndarray]:
         """With no level or type that these cells lack; and the cells, coded to match."""
         fields, recoded = dict(self.fields), X.copy() if self.fields else X
-        for position in self.positions(Kind.CATEGORY):
+        for position in self.positions(Kind.CATEGORY, Kind.TEXT):
             fields[position], recoded[:, position] = fields[position].recoded(X[:, position])
         for position in np.flatnonzero(np.isnan(np.fmax.reduce(X, axis=0))).tolist():
-            if self.field(position).kind not in (Kind.CATEGORY, Kind.ORDERED):
+            if self.field(position).kind not in LEVELS:
                 fields[position] = Field(Kind.EMPTY)
         return Schema(self.n_columns, dict(sorted(fields.items()))), recoded
 

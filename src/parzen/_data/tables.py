@@ -47,7 +47,12 @@ class Source:
         else:
             self.native = array = self._dense(X)
             self.shape = array.shape
-        if len(self.shape) != 2 or 0 in self.shape:  # scikit-learn has the words for these
+        if len(self.shape) < 2:
+            raise ValueError(
+                f"Expected 2D array, but X has shape {self.shape}. Reshape your data: one row of a "
+                f"frame is X.iloc[[i]], and one feature of an array is X.reshape(-1, 1)."
+            )
+        if len(self.shape) > 2 or 0 in self.shape:  # scikit-learn has the words for these
             check_array(np.broadcast_to(0.0, self.shape), input_name="X")
         if array is not None and array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array):
             dtype = array.dtype if array.dtype in FLOATS else np.float64

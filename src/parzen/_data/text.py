@@ -14,11 +14,17 @@ DRESSED_NUMBER = re.compile(
 )  # <0.1, $5, 3 kg
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 ISO_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d([T ]{_CLOCK})?")
-ANY_DATE = re.compile(rf"(\d{{4}}([-/.]\d\d?){{2}}|(\d\d?[-/.]){{2}}\d\d(\d\d)?)([T ]{_CLOCK}.*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = [
+    r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d\d(\d\d)?|(19|20)\d\d-(0\d|1[012])",
+    rf"(\d\d?[-/ ]?)?{_MONTH}[-/ ]?(\d\d?,? )?\d\d(\d\d)?",
+    r"-?\d+ days?,?(?= \+?\d)",
+]
+ANY_DATE = re.compile(rf"({'|'.join(_DAYS)})([T ]\+?{_CLOCK}.*)?|{_CLOCK}( ?[ap]m)?", re.IGNORECASE)
 TRUTH = {"false": 0.0, "true": 1.0}
 NO_VALUE = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"}
 CENSORING = "<>≤≥~= "
-MAX_BANDS = 12  # "2", "4", "more" and "36 months" are ordinary levels, but not dozens like them
+MAX_BANDS = 8  # "2", "4", "more" and "36 months" are ordinary levels, but not many like them
 N_EXAMINED = 1000  # levels: enough to tell what most of them are
 
 
@@ -49,7 +55,7 @@ def refuse_lookalikes(column: Column, name: str) -> None:
     if len(dates) > len(texts) / 2:
         example = next((text for text in texts if not ISO_DATE.fullmatch(text)), dates[0])
         raise ValueError(
-            f"Column {name} holds dates as text, such as {example!r}. Parse them, {remedy}."
+            f"Column {name} holds dates or times as text, such as {example!r}. Parse them, {remedy}."
         )
     is_only_numbers = any(map(PLAIN_NUMBER.fullmatch, texts)) and all(
         PLAIN_NUMBER.fullmatch(text.lstrip(CENSORING)) for text in texts

@@ -51,7 +51,7 @@ class _Sharded(Estimator):
         schemas = dask.compute(
             *(dask.delayed(schema_of)(*s, listed) for s in raw_shards(self._arrays))
         )
-        schema = reduce(lambda a, b: a.joined(b, source), schemas)
+        schema = reduce(lambda a, b: a.joined(b, source), schemas).settled(source)
         shards = _shards(self._arrays, schema, isinstance(estimator, PNNClassifier))
         share = check_count("n_sampled", self.n_sampled) / sum(sizes)
         sample = joined(*dask.compute(*(dask.delayed(drawn)(shard, share) for shard in shards)))

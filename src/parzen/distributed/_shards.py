@@ -68,7 +68,7 @@ def raw_shards(arrays: list[Any]) -> list[tuple[Any, ...]]:
 def schema_of(X: Any, y: Any, weights: Any, categorical_features: Any) -> Schema:
     """Of the rows that count."""
     source = Source(X)
-    schema = Schema.of(source, check_categorical(source, categorical_features))
+    schema = Schema.of(source, check_categorical(source, categorical_features), is_part=True)
     counted = schema.cells(source)[check_weights(weights, source.shape[0], allow_zero=True) > 0]
     return schema.pruned(counted if len(counted) else stand_in(counted))[0]
 
