@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from parzen import PNNClassifier
 from parzen._core import packing
 from parzen._core.geometry import Geometry
-from parzen._core.sums import Patterns, signed_sums
+from parzen._core.sums import Patterns, SignedPatterns
 from parzen.kernels import NAMED, Sharpened
 
 import peers
@@ -116,7 +116,7 @@ def test_products_with_new_values(race, who):
     geometry = Geometry(X, np.full(15, 0.85))
     patterns = Patterns(geometry)
     calls = {
-        "parzen": lambda: signed_sums(geometry, None, knots, rng.normal(size=(8000, 1))),
+        "parzen": lambda: SignedPatterns(geometry, rng.normal(size=(8000, 1))).sums(None, knots),
         "the bare pass": lambda: list(patterns.blocks(None, knots)),
     }
     race("K·v with new values, 8000x15", who, calls[who], 1 / 1.1)

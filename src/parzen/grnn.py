@@ -115,7 +115,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         if model.degree == "auto":
             return model
         ridge = (model.smoothing.ridge or EXACT) if model.degree else None
-        return replace(model, smoothing=replace(model.smoothing, ridge=ridge))
+        return replace(model, smoothing=replace(model.smoothing, ridge=ridge, committee=None))
 
     def _adopt(self, model: ParzenModel) -> None:
         ridge, n_targets = model.smoothing.ridge, int(np.prod(self._target_shape))

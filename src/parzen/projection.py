@@ -121,7 +121,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
         rows = Rows(X, codes, weights).take(np.flatnonzero(weights))
         self._schema, X = schema.pruned(rows.X)
-        rows = merged(rows._replace(X=X), self._schema.coded)[0]
+        rows = merged(rows._replace(X=X), self._schema.coded).rows
         rows, self._encoding, self._meanings = linear_rows(rows, self._schema)
         p = max(rows.X.shape[1], X.shape[1])
         if check_count("n_components", self.n_components) > p:

@@ -49,6 +49,11 @@ class Smoothing:
     level_scores : dict or None
         By a categorical column's position, then by level, a few numbers that put levels with like
         targets near each other, in that column's units. The level None is a gap.
+    committee : dict or None
+        The settings of a `Committee`'s other members and of their blend, as plain arrays. All the
+        fields above describe its Parzen member. Replace this by None to get that member alone.
+    members : dict
+        By name, each member's weight in the answers: ``{"parzen": 1.0}`` with no committee.
     """
 
     sigma: Any
@@ -61,6 +66,12 @@ class Smoothing:
     ridge: float | None = None
     gap_distances: dict[int, float] | None = None
     level_scores: LevelScores | None = None
+    committee: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def members(self) -> dict[str, float]:
+        """Each member's weight in the answers, by name."""
+        return dict(self.committee["weights"]) if self.committee else {"parzen": 1.0}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Smoothing) and all(
@@ -131,6 +142,8 @@ def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
     if sigma.ndim == 2:
         correlation = sigma / widths / widths[:, None]
 
+    if given.committee and given.committee["reliance"].shape[1] != n_features:
+        raise ValueError(f"The committee of {name} does not fit X's {n_features} features.")
     size = n_features + _n_learned(given, n_features, name)
     arrays: dict[str, Any] = {
         "correlation": correlation,

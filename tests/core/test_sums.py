@@ -10,7 +10,7 @@ from parzen import PNNClassifier
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.packing import Pack
-from parzen._core.sums import Patterns, signed_sums
+from parzen._core.sums import Patterns, SignedPatterns
 from parzen.kernels import NAMED
 
 import oracles
@@ -133,7 +133,7 @@ def test_signed_sums(n, p, n_columns, sigma, offset, spread, kernel):
     values[1:, 0] *= X[1:, 0] > offset + 0.5  # so the patterns that count may all be far away
     classes, chosen = np.arange(n) % 2, NAMED[kernel]
     geometry = Geometry(X, np.full(p, chosen.unit(p) / sigma), classes)
-    found = signed_sums(geometry, queries, chosen.knots(np.ones(1))[0], values, weights)[0]
+    found = SignedPatterns(geometry, values, weights).sums(queries, chosen.knots(np.ones(1))[0])[0]
     peak = oracles.log_kernel(X[:1], X[:1], sigma, kernel)
     K = np.exp(oracles.log_kernel(queries, X, sigma, kernel) - peak)
     for k, sums in enumerate(found):
@@ -177,13 +177,23 @@ def test_codes_gaps_and_ignored_directions(p, n_coded, n_ignored, gap, m):
     np.testing.assert_allclose(found[:, known], exact[:, known], atol=1e-8)
 
 
+@pytest.mark.parametrize("scale", [0.1, 3, 80])
+@pytest.mark.parametrize(("p", "n_columns"), [(1, 1), (2, 3), (20, 1)])
+def test_the_matern_profile(rng, p, n_columns, scale):
+    X, values = rng.normal(size=(3000, p)), rng.normal(size=(3000, n_columns))
+    d = np.sqrt(oracles.squared_distances(X[:50], X)) * scale
+    K, patterns = (1 + d) * np.exp(-d), SignedPatterns(Geometry(X, np.full(p, scale)), values)
+    found = patterns.sums(X[:50], Knots([Profile.MATERN], [1 / np.log(2)]))[0, 0].T
+    assert (abs(found - K @ values) <= 1e-9 * K @ abs(values)).all()
+
+
 def test_new_weights_and_values_need_no_packing(rng, monkeypatch):
     X, tags = rng.normal(size=(500, 3)), np.arange(500)
     geometry, values = Geometry(X, np.ones(3), tags=tags), rng.normal(size=(500, 1))
     K = np.exp(-oracles.squared_distances(X, X) / 2) - np.eye(500)
-    signed_sums(geometry, None, UNIT, -values, tags=tags)
+    SignedPatterns(geometry, -values).sums(None, UNIT, tags=tags)
     monkeypatch.setattr(Pack, "__init__", None)
-    found = signed_sums(geometry, None, UNIT, values, tags=tags)
+    found = SignedPatterns(geometry, values).sums(None, UNIT, tags=tags)
     np.testing.assert_allclose(found[0, 0].T, K @ values, atol=1e-8)
     (block,) = Patterns(geometry, values[:, 0] ** 2).blocks(X, UNIT, tags=tags)
     oracles.assert_contract(block.sums[0, 0], np.log(K @ values**2)[block.rows, 0], 1e-8)
@@ -196,7 +206,7 @@ def test_mismatched_arrays_never_reach_compiled_code():
     with pytest.raises(ValueError, match="features"):
         next(Patterns(Geometry(X, np.ones(2))).blocks(np.zeros((1, 3)), UNIT))
     with pytest.raises(ValueError, match="each pattern"):
-        signed_sums(Geometry(X, np.ones(2)), X, UNIT, np.ones((3, 1)))
+        SignedPatterns(Geometry(X, np.ones(2)), np.ones((3, 1)))
 
 
 @pytest.mark.parametrize("distance", [1e3, 1e5, 1e20])

@@ -44,7 +44,9 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     if features.encoding is not None or pinned.is_fixed.any():
         student = student._replace(X=round_(features(cells(student.X))))
 
-    smoothing = replace(model.smoothing, pull=0.0)  # the centres have been pulled already
+    smoothing = replace(
+        model.smoothing, pull=0.0, committee=None
+    )  # the centres have been pulled already
     with serial_blas():
         queries = sample(rows, N_SCORED, rows.has_classes)
         fold = Fold(student, queries, len(queries.y))

@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._core import runtime
 from parzen._core.accuracy import Accuracy
-from parzen._core.knots import Knots, Profile
+from parzen._core.knots import Knots
 from parzen._core.packing import Pack
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Geometry:
         if key not in self._packed:
             family = knots.profiles[0]
             span = (1 if family.is_compact else accuracy.negligible) / max(knots.rates)
-            span **= 2 if family == Profile.EXPONENTIAL else 1
+            span **= 2 if family.takes_root else 1
             pack = Pack(self, dtype, span, n_threads)
             engine, tile = runtime.engine(dtype)
             self._packed.setdefault(key, Packed(pack, engine(pack), tile))

@@ -15,6 +15,7 @@ class Profile(IntEnum):
     EPANECHNIKOV = 4  # 1 - r u, where positive
     BIWEIGHT = 5  # the square of that
     MOMENT = 6  # u ** k at the k-th knot, from 0
+    MATERN = 7  # (1 + d) exp(-d), where d = r sqrt(u) ln 2
 
     @property
     def is_compact(self) -> bool:
@@ -23,7 +24,12 @@ class Profile(IntEnum):
     @property
     def decays(self) -> bool:
         """Whether it falls off without end, and so is summed relative to the nearest pattern."""
-        return self <= Profile.SQUARED
+        return self <= Profile.SQUARED or self == Profile.MATERN
+
+    @property
+    def takes_root(self) -> bool:
+        """Whether it decays with the distance, and not with its square."""
+        return self in (Profile.EXPONENTIAL, Profile.MATERN)
 
 
 class Knots(NamedTuple):

@@ -4,10 +4,10 @@ Profiles that decay without end are taken relative to the nearest pattern, so th
 underflow. A profile may build on the one before it in the same pass.
 """
 
-from libc.math cimport ldexp
+from libc.math cimport M_LN2, ldexp
 
 from parzen._core.simd cimport (
-    INFINITE, exp2, lowest_exponent, maximum, real, splat, sqrt, vec, where
+    INFINITE, VECTORS, exp2, fma, lowest_exponent, maximum, minimum, real, splat, sqrt, vec, where
 )
 
 
@@ -19,10 +19,11 @@ cdef enum Profile:  # in the order of knots.Profile
     EPANECHNIKOV
     BIWEIGHT
     MOMENT
+    MATERN
 
 
 cdef inline bint decays(int profile) noexcept nogil:
-    return profile <= SQUARED
+    return profile <= SQUARED or profile == MATERN
 
 
 cdef inline bint is_compact(int profile) noexcept nogil:
@@ -30,8 +31,8 @@ cdef inline bint is_compact(int profile) noexcept nogil:
 
 
 cdef inline vec depth(int profile, vec u) noexcept nogil:
-    """Minus the base-2 logarithm of a decaying profile, at rate 1."""
-    if profile == EXPONENTIAL:
+    """Minus the base-2 logarithm of a decaying profile, at rate 1. Matérn's is less its factor."""
+    if profile == EXPONENTIAL or profile == MATERN:
         return sqrt(maximum(u, splat(0)))
     return u
 
@@ -43,8 +44,17 @@ cdef inline void evaluate(
 
     shift is the depth of the nearest pattern.
     """
+    cdef vec factors[VECTORS]
     cdef int v
-    if decays(profile) and profile != SQUARED:
+    if profile == MATERN:
+        for v in range(width):
+            factors[v] = depth(profile, u[v])
+            terms[v] = (shift[v] - factors[v]) * splat(rate)
+            factors[v] = minimum(factors[v] * splat(rate * M_LN2), splat(-lowest_exponent()))
+        exp2(terms, width)
+        for v in range(width):
+            terms[v] = fma(terms[v], factors[v], terms[v])
+    elif decays(profile) and profile != SQUARED:
         for v in range(width):
             terms[v] = (shift[v] - depth(profile, u[v])) * splat(rate)
         exp2(terms, width)
@@ -69,7 +79,9 @@ cdef inline vec polynomial(int profile, vec u, vec rate, vec previous) noexcept 
 cdef inline vec reach(int profile, vec nearest, real rate, real negligible) noexcept nogil:
     """The u beyond which a pattern is not the nearest, and its term is below 2**-negligible."""
     cdef vec limit = depth(profile, nearest) + splat(negligible / rate)
-    if profile == EXPONENTIAL:
+    if profile == MATERN:  # its factor is below 2**10
+        limit = limit + splat(10 / rate)
+    if profile == EXPONENTIAL or profile == MATERN:
         return maximum(limit * limit, nearest)
     if decays(profile):
         return limit

@@ -2,8 +2,8 @@
 
 from parzen._core.layout cimport Job, Tile
 from parzen._core.profiles cimport (
-    BIWEIGHT, EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, MOMENT, SQUARED, TOPHAT, decays, depth, evaluate,
-    reach
+    BIWEIGHT, EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, MATERN, MOMENT, SQUARED, TOPHAT, decays, depth,
+    evaluate, reach
 )
 from parzen._core.simd cimport (
     INFINITE, LARGEST, ROWS, VECTORS, all_lanes, any_lane, fma, mask, maximum, minimum,
@@ -17,9 +17,11 @@ cdef inline void move_nearest(const Job* job, Tile* tile, int v) noexcept nogil:
     cdef vec shift = depth(job.family, nearest), factor = splat(1)
     cdef vec* total = tile.sums + v
     cdef Py_ssize_t knot, _
+    cdef int profile
     if decays(job.family):
         for knot in range(job.n_knots):
-            evaluate(job.profiles[knot], &factor, tile.nearest + v, job.rates[knot], &shift, 1)
+            profile = EXPONENTIAL if job.family == MATERN else job.profiles[knot]
+            evaluate(profile, &factor, tile.nearest + v, job.rates[knot], &shift, 1)
             for _ in range(1 + job.n_columns):
                 total[0] = total[0] * factor
                 total += VECTORS
@@ -195,6 +197,8 @@ cdef inline void reduce_leaf(const Job* job, Tile* tile, Py_ssize_t node, int wi
             add_terms(GAUSSIAN, tile, weights, size, rate, sums, width, True)
         elif profile == EXPONENTIAL:
             add_terms(EXPONENTIAL, tile, weights, size, rate, sums, width, True)
+        elif profile == MATERN:
+            add_terms(MATERN, tile, weights, size, rate, sums, width, True)
         elif profile == SQUARED:
             add_terms(SQUARED, tile, weights, size, rate, sums, width, True)
         elif profile == TOPHAT:

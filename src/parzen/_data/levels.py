@@ -45,12 +45,14 @@ class LevelScorer:
         covariance = targets.T @ self.weighted / len(targets)
         self.variance = covariance.trace()
         self.dimensions = self.variance**2 / (np.square(covariance).sum() or 1)
-        # A pattern in no group stands for as many independent rows as it weighs.
+        # A pattern in no group stands for as many independent rows as it outweighs one that is in one.
         is_free = rows.groups < 0
         self.groups = np.where(
             is_free, rows.groups.max() + 1 + np.arange(len(targets)), rows.groups
         )
-        self.copies = np.where(is_free, np.maximum(rows.weights, 1), 1)
+        self.copies = np.where(
+            is_free, np.maximum(rows.weights / rows.weights[~is_free].mean(), 1), 1
+        )
 
     def __call__(self, kinds: tuple[np.ndarray, np.ndarray], n_kinds: int) -> LevelMeans | None:
         """`kinds` are the patterns' levels and the queries'. None if the levels look alike."""

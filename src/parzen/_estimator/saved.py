@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from parzen._committee.model import seated
 from parzen._data.arguments import is_labelled
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
@@ -35,8 +36,15 @@ def model_state(model: ParzenModel) -> State:
 def model_from(state: State) -> ParzenModel:
     store, kernel = Store(Rows(**state["rows"])), as_kernel(state["kernel"])
     classes = state["classes"] and Classes(**state["classes"])
-    return ParzenModel(
-        store, Schema.load(state["schema"]), state["smoothing"], kernel, classes, state["degree"]
+    return seated(
+        ParzenModel(
+            store,
+            Schema.load(state["schema"]),
+            state["smoothing"],
+            kernel,
+            classes,
+            state["degree"],
+        )
     )
 
 

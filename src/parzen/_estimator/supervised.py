@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from parzen._committee.model import seated
 from parzen._condense import condensed
 from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
@@ -25,7 +26,7 @@ from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows, without
 from parzen.kernels import Gaussian, as_kernel
-from parzen.search import Gradient, Grid, Search
+from parzen.search import Committee, Grid, Search
 from parzen.smoothing import Smoothing, as_smoothing
 
 MAX_TOP = 10_000  # rows in an explanation, each of which the engine tracks for every query
@@ -63,6 +64,7 @@ class ParzenEstimator(Estimator):
         model = ParzenModel(store, table.schema, Smoothing(1.0), kernel, classes, degree)
         model = self._smoothed(model, rows)  # a splitter's indices count weightless rows too
         self._adopt(model if rows.weights.all() else with_rows(model, store.rows))
+        self._model.prepare(self.n_threads)
 
     def _extend(self, model: ParzenModel, table: Cells, rows: Rows) -> None:
         """Add rows, and search again if their number has doubled."""
@@ -88,7 +90,7 @@ class ParzenEstimator(Estimator):
         search = self.sigma
         if isinstance(search, str):
             check_option("sigma, if text,", search, ["auto"])
-            search = Gradient() if isinstance(model.kernel, Gaussian) else Grid()
+            search = Committee() if isinstance(model.kernel, Gaussian) else Grid()
         if isinstance(search, Search):
             settings = model.settings(
                 n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
@@ -102,6 +104,7 @@ class ParzenEstimator(Estimator):
 
     def _adopt(self, model: ParzenModel) -> None:
         """Take a new model, and show it in the public attributes."""
+        model = seated(model)
         self._model, self.smoothing_, self.sigma_ = model, model.smoothing, model.smoothing.sigma
 
     def _ask(self, X: ArrayLike) -> tuple[ParzenModel, np.ndarray]:

@@ -76,6 +76,14 @@ class ParzenModel:
         return self.placed(lambda function: function(self.rows))
 
     @cached_property
+    def unbiased_placement(self) -> Placement:
+        """With the classes' frequencies as priors."""
+        return replace(self.placement, priors=self.placement.totals / self.placement.totals.sum())
+
+    def prepare(self, n_threads: int | None) -> Any:
+        """Do now what would make the first answer slow. Packing rows is quick, so it can wait."""
+
+    @cached_property
     def layer(self) -> Layer:
         return self.placement.layer(self.rows)
 
@@ -143,14 +151,20 @@ class ParzenModel:
         means = self.regression.predict(X, n_threads)
         return means.clip(*self.regression.target_range) if self.degree == "auto" else means
 
+    def class_shares(self, X: np.ndarray, n_threads: int | None) -> np.ndarray | None:
+        """By (class, row), the log probabilities that rows share, if they are not the kernel's."""
+        return None
+
     def largest_shares(
         self, X: np.ndarray, top: int, n_threads: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """By (query, rank), the rows that carry most of each answer, or -1; and their shares."""
         places, shares = np.empty((len(X), top), np.intp), np.empty((len(X), top))
+        blended = self.class_shares(X, n_threads)
         for block in self.layer.columns(self.layer.patterns, X, n_threads, largest=top):
             assert block.sources is not None
             by_class = decision.log_posterior(self.placement.log_joint(block, X))
+            by_class = by_class if blended is None else blended[:, block.rows]
             logs = decision.log(block.columns[0]) + by_class[:, None]
             logs, sources = (a.reshape(-1, a.shape[2]).T for a in (logs, block.sources))
             order = np.argsort(-logs, axis=1, kind="stable")[:, :top]

@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from parzen._data.fields import UNSEEN
-from parzen._data.holdout import capped, make_folds, named_groups, sample
-from parzen._data.rows import Rows, joined
+from parzen._data.holdout import COPIES, named_groups, sample, together
+from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import coordinate_spreads, distinct_rows
+from parzen._model.decision import log
 from parzen._model.placement import Placement
 from parzen._model.terms import log_heights
 from parzen.kernels import NAMED
@@ -47,36 +48,39 @@ class Typicality:
     """One rule scores training rows and queries: the density of all the rows outside their group.
 
     A query that equals a training row is in that row's group, and so does not count it either.
-    Copies count only where they are evidence: in a discrete table, and in a lone spike.
+    Other rows at the very same place count only beyond the few that copying would explain.
     """
 
     def __init__(self, placement: Placement, rows: Rows, schema: Schema) -> None:
         self.placement = placement
         self.new_codes = np.array([len(schema.field(f).levels) for f in range(schema.n_columns)])
+        rows = rows._replace(y=rows.classes)
         if (groups := named_groups(rows)) is not None and groups.min() == groups.max():
             rows = rows._replace(groups=None)  # forgetting may leave only one
-        (fold,) = make_folds(rows._replace(y=rows.classes), "loo", schema.coded)
-        patterns, self.references = fold.patterns, fold.queries
-        self.keys, self.groups = _keys(patterns.X[:0]), np.zeros(0, np.intp)
-        if self.references is patterns:
-            order = np.argsort(keys := _keys(patterns.X), kind="stable")
-            self.keys, self.groups = keys[order], np.asarray(patterns.groups)[order]
-            patterns = _with_spikes_counted(patterns)
-        self.layer = placement.layer(patterns, patterns.groups)
+        found = together(rows, schema.coded)
+        rows, groups = found.rows, np.asarray(found.rows.groups)
+        self.layer, self.references = (
+            placement.layer(rows, groups),
+            rows._replace(ids=np.arange(len(groups))),
+        )
+        self.order = np.argsort(keys := _keys(rows.X), kind="stable")
+        self.keys = keys[self.order]
         # A large group's rows have fewer others to be near, which is allowed for. Copies get no
         # such allowance: on a lattice, however slight it were, it would break every tie one way.
-        shares = (
-            np.bincount(np.asarray(patterns.groups) + 1, patterns.weights)[1:]
-            / patterns.weights.sum()
-        )
-        self.log_rests = np.log(np.maximum(1 - shares * (named_groups(rows) is not None), TIE))
+        shares = np.bincount(groups, rows.weights)[groups] / rows.weights.sum()
+        self.log_rests = np.log(np.maximum(1 - shares * found.is_named, TIE))
+        counts = np.bincount(
+            found.places, found.observations if found.is_counted else found.counts
+        )[found.places]
+        self.excess = (counts - COPIES) * (not found.is_named)
+        self.units = np.bincount(found.places, rows.weights)[found.places] / counts
         self._complete: tuple[np.ndarray, np.ndarray] | None = None
 
     def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         features, X = self.placement.features, X.astype(np.float64)
         if features.encoding is not None:  # a new level is known to be new, which is no gap
             X = np.where((X == UNSEEN) & (features.encoding.n_levels >= 0), self.new_codes, X)
-        scores = self._scores(X, self._groups(X), n_threads)
+        scores = self._scores(X, self._matches(X), n_threads)
         is_unknown, shares = features.unknown_cells(X), np.empty(len(X))
         first, kinds = distinct_rows(is_unknown)
         members = np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1])
@@ -86,11 +90,10 @@ class Typicality:
             shares[rows] = below[np.searchsorted(ranked, at_most, side="right")]
         return shares
 
-    def _groups(self, X: np.ndarray) -> np.ndarray:
-        if not len(self.keys):
-            return np.full(len(X), NO_GROUP)
+    def _matches(self, X: np.ndarray) -> np.ndarray:
+        """For each query, a training row that equals it, or −1."""
         places = np.searchsorted(self.keys, keys := _keys(X)).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.groups[places], NO_GROUP)
+        return np.where(self.keys[places] == keys, self.order[places], -1)
 
     def _ranked(self, lacking: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """The training rows' scores without some columns, and the share of weight up to each."""
@@ -98,21 +101,28 @@ class Typicality:
             return self._complete
         size = MAX_PARTIAL_REFERENCES if lacking.any() else MAX_REFERENCES
         rows = sample(self.references, size, stratify=False)
-        groups = np.full(len(rows.y), NO_GROUP) if rows.groups is None else rows.groups
-        scores = self._scores(self.placement.features.without(rows.X, lacking), groups, n_threads)
+        X = self.placement.features.without(rows.X, lacking)
+        scores = self._scores(X, np.asarray(rows.ids), n_threads, is_own=True)
         below = np.r_[0, rows.weights[order := np.argsort(scores)].cumsum()]
         result = scores[order], below / below[-1]
         if not lacking.any():
             self._complete = result
         return result
 
-    def _scores(self, X: np.ndarray, groups: np.ndarray, n_threads: int | None) -> np.ndarray:
+    def _scores(
+        self, X: np.ndarray, matches: np.ndarray, n_threads: int | None, is_own: bool = False
+    ) -> np.ndarray:
         """Log densities, up to a term that depends only on which columns a row lacks."""
-        placement, scores = self.placement, np.empty(len(X))
+        placement, scores, is_new = self.placement, np.empty(len(X)), matches < 0
         heights = log_heights(placement.terms.log_widths[:, None], placement.n_known(X))
-        rest = np.where(groups < 0, 0, self.log_rests[groups.clip(0)])
+        groups = np.where(is_new, NO_GROUP, np.asarray(self.references.groups)[matches])
+        copies = np.maximum(self.excess[matches] - is_own, 0) * self.units[matches] * ~is_new
         for block in self.layer.sums(X, n_threads, tags=groups):
-            logs = logsumexp(block.sums[0] + heights[:, block.rows], axis=0) - rest[block.rows]
+            logs = logsumexp(block.sums[0] + heights[:, block.rows], axis=0)
+            logs = (
+                np.logaddexp(logs, log(copies[block.rows]))
+                - (self.log_rests[matches] * ~is_new)[block.rows]
+            )
             distances = np.sqrt(block.nearest.min(axis=0).clip(0, 1e200))
             scores[block.rows] = np.where(logs > UNREACHED, logs, UNREACHED * (1 + distances))
         return scores + placement.features.log_jacobian(X)
@@ -122,10 +132,3 @@ def _keys(X: np.ndarray) -> np.ndarray:
     """Each row as one value that sorts, and that is equal for equal rows."""
     same = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X + 0.0))  # −0 + 0 is 0
     return same.view(f"V{same.itemsize * X.shape[1]}").ravel()
-
-
-def _with_spikes_counted(rows: Rows) -> Rows:
-    """A row that recurs far too often for copying keeps the excess, in no group."""
-    ordinary = capped(rows.weights)
-    spikes = rows._replace(weights=rows.weights - ordinary, groups=np.full(len(ordinary), -1))
-    return joined(rows._replace(weights=ordinary), spikes.take(spikes.weights > 0))

@@ -53,7 +53,10 @@ class CandidateSearch(Search):
     def objective(rows: Rows, settings: Settings, holdout: Any, spread: Any) -> Objective:
         counted = rows if rows.weights.all() else rows.take(rows.weights > 0)
         features = feature_map(Smoothing(1.0), counted, settings.schema)
-        folds = [fold.map(features) for fold in make_folds(rows, holdout, settings.schema.coded)]
+        folds = [
+            fold.map(features)
+            for fold in make_folds(rows, holdout, settings.schema.coded, settings.n_threads)
+        ]
         table = counted._replace(X=features(counted.X)) if folds[0].is_split else None
         return Objective(settings, folds, spread, (), table, features.n_coded, features.owners)
 

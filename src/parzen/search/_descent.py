@@ -21,6 +21,7 @@ def descend(
     max_iter: int,
     advance: Callable[[int], Any],
     moved: np.ndarray | float = 0.0,
+    mixing_share: float = 1.0,
 ) -> tuple[Metric, list[float]]:
     """The metric after at most `max_iter` steps, and the loss before and after each.
 
@@ -35,6 +36,7 @@ def descend(
     head_start[cuts[0] : cuts[1]] = moved
     unit = 1 / np.sqrt(ridge + 1)  # so that the penalties do not make the problem ill-conditioned
     unit[0] = 0.5
+    unit[cuts[1] : cuts[2]] *= mixing_share
     unit[cuts[2] : cuts[3]] = 2 * np.sqrt(1 - start.keep)  # a narrow kernel bears little pull
     tried: list[tuple[float, Metric]] = []
 

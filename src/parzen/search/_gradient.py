@@ -8,6 +8,7 @@ import numpy as np
 
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Fold, make_folds, without_identifiers
+from parzen._data.mixing import mixing_share
 from parzen._data.parameters import check_count, check_numbers, check_option
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
@@ -22,7 +23,6 @@ from parzen.smoothing import Smoothing, feature_map
 
 MAX_PATTERNS = 32_768
 STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
-MAX_FULL = 100  # features, for metric="auto"
 MAX_TARGETS = 4  # principal components of many targets
 
 
@@ -36,7 +36,7 @@ class Gradient(Search):
     ----------
     metric : {"auto", "scalar", "diagonal", "full"}, default="auto"
         One sigma, one for each feature, or a covariance matrix. "auto" is "full" up to 100
-        features and "diagonal" above, and turns on the next three options.
+        features, fades to "diagonal" at 200, and turns on the next three options.
     per_class : bool or "auto", default="auto"
         Also learn a width and an offset for each class.
     pull : bool or "auto", default="auto"
@@ -107,29 +107,35 @@ class Gradient(Search):
                 f"Gradient needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. "
                 f"Use Grid, or Genetic(per_feature=True)."
             )
-        sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
         coded = settings.schema.coded
-        (whole,) = make_folds(without_identifiers(rows, coded), "loo", coded)
-        if settings.labels is None:
-            whole = _principal_targets(whole)
-        affordable = max(STEP_WORK // (rows.X.shape[1] * len(settings.labels or [0])), 1024)
-        fold = whole.sample(MAX_PATTERNS, min(int(self.max_rows), affordable))
+        (whole,) = make_folds(without_identifiers(rows, coded), "loo", coded, settings.n_threads)
         with (
             serial_blas(),
             progress("Gradient", int(self.max_iter) + 1, settings.verbose) as advance,
         ):
-            smoothing, scores = self._learn(settings, fold, whole, advance)
-            if settings.degree:
-                smoothing = _choose_degree(settings, whole, smoothing)
+            smoothing, scores = self.on_fold(whole, settings, advance)
+        return smoothing, {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
+
+    def on_fold(
+        self, whole: Fold, settings: Settings, advance: Callable[[int], Any], is_final: bool = True
+    ) -> tuple[Smoothing, np.ndarray]:
+        """The smoothing and each step's score. Unless it `is_final`, the caller calibrates it."""
+        sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
+        if settings.labels is None:
+            whole = _principal_targets(whole)
+        work = whole.patterns.X.shape[1] * len(settings.labels or [0])
+        fold = whole.sample(MAX_PATTERNS, min(int(self.max_rows), max(STEP_WORK // work, 1024)))
+        smoothing, scores = self._learn(settings, fold, whole, advance, is_final)
+        if settings.degree:
+            smoothing = _choose_degree(settings, whole, smoothing)
         sigma = smoothing.sigma * sharpness
         if self.metric == "scalar" and not self.scale:
             sigma = float(sigma.min())
-        results = {"step": np.arange(len(scores)), "score": scores, "rank": ranks(scores)}
-        return replace(smoothing, sigma=sigma), results
+        return replace(smoothing, sigma=sigma), scores
 
     def _free(self, settings: Settings, n_features: int) -> set[str]:
         full = (self.metric == "full" and n_features > 0) or (
-            self.metric == "auto" and 1 < n_features <= MAX_FULL
+            self.metric == "auto" and mixing_share(n_features) > 0
         )
         if full and n_features > 1000:
             raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
@@ -145,7 +151,12 @@ class Gradient(Search):
         return {name for name in wanted if wanted[name]}
 
     def _learn(
-        self, settings: Settings, fold: Fold, whole: Fold, advance: Callable[[int], Any]
+        self,
+        settings: Settings,
+        fold: Fold,
+        whole: Fold,
+        advance: Callable[[int], Any],
+        is_final: bool,
     ) -> tuple[Smoothing, np.ndarray]:
         """`fold` is a sample of `whole`, or all of it."""
         warp, scalar = self._wants("warp"), self.metric == "scalar"
@@ -170,14 +181,15 @@ class Gradient(Search):
             int(self.max_iter),
             standardiser.knobs,
             features.n_coded,
+            mixing_share(features.n_measured) if self.metric == "auto" else 1.0,
         )
         standard = standardiser.standardised(fold)
         metric, scores = learner.learn(standard, advance)
-        if self.metric == "auto":
-            metric = learner.widen(standard, metric)
         if fold.patterns is not whole.patterns:
             longer = standardiser.standardised(replace(fold, patterns=whole.patterns))
-            metric = learner.narrow(longer, metric)
+            metric = learner.resized(metric, standard, longer)
+        elif self.metric == "auto" and is_final:
+            metric = learner.resized(metric, standard, None)
         return standardiser.smoothing(
             metric, (settings.labels or []) if "widths" in free else []
         ), scores

@@ -16,6 +16,7 @@ from parzen.search._metric import Metric, MetricLoss, project
 KEEP = 0.9  # at the start, at least
 ROWS_PER_FEATURE = 30  # at which the penalty doubles
 FEW_ROWS = 500
+RUNG, N_RUNGS = 1.25, 9  # the ladder that a learned kernel is rescaled on: up to sixfold
 SIFTING_STEPS = 3
 DIAGONAL = {"size", "features"}
 
@@ -31,6 +32,7 @@ class Learner:
     max_iter: int
     knobs: np.ndarray  # the scale that each coordinate shares
     n_coded: int
+    mixing: float  # how freely the features mix, from 0 to 1
 
     def _loss(self, fold: Fold) -> MetricLoss:
         return MetricLoss(fold, self.criterion, self.settings.n_threads, self.n_coded)
@@ -54,7 +56,9 @@ class Learner:
             n_steps -= SIFTING_STEPS
         start = self._start(fold, loss, free, np.exp(moved)[self.knobs])
         moved = moved if "features" in free else moved[:0]
-        metric, later = descend(loss, start, free, self.knobs, penalty, n_steps, advance, moved)
+        metric, later = descend(
+            loss, start, free, self.knobs, penalty, n_steps, advance, moved, self.mixing
+        )
         return metric, np.array(scores[:-1] + later) / fold.size
 
     def _start(self, fold: Fold, loss: MetricLoss, free: set[str], scales: np.ndarray) -> Metric:
@@ -66,7 +70,9 @@ class Learner:
             ridge = (
                 0.1 + (4 * len(scales) / fold.size) ** 2
             )  # few rows would seem to separate anyway
-            shape = scales[:, None] * (axes * (abs(variances) + ridge) ** -0.25 @ axes.T)
+            shape = scales[:, None] * (
+                axes * (abs(variances) + ridge) ** (-self.mixing / 4) @ axes.T
+            )
         fold = fold.sample(len(fold.patterns.y), 512)
         fold = fold.map(lambda Z: project(Z, shape))
         objective = Objective(
@@ -85,38 +91,38 @@ class Learner:
             keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
         return Metric(shape / sigma, keep, *np.zeros((2, len(loss.means))), code_scales / sigma)
 
-    def widen(self, fold: Fold, metric: Metric) -> Metric:
-        """Widen a small table's kernel by as much as suits rows that had no part in learning it.
+    def resized(self, metric: Metric, fold: Fold, whole: Fold | None) -> Metric:
+        """Rescale a kernel to suit the rows that it will meet, which `fold` only stood for.
 
-        With few rows for each feature, even the leave-one-out score is fitted to their noise.
+        If it was a sample of `whole`, that has more rows and may want a narrower kernel. With few
+        rows for each feature, even the leave-one-out score is fitted to their noise; so kernels
+        learned without a third of the rows say how much wider that third wants them.
         """
-        if fold.size >= min(ROWS_PER_FEATURE * (self.knobs.max() + 1), FEW_ROWS):
+        trials: list[tuple[MetricLoss, Metric]] = []
+        if whole is not None:
+            trials, step = [(self._loss(whole), metric)], 1 / RUNG
+        elif fold.size < min(ROWS_PER_FEATURE * (self.knobs.max() + 1), FEW_ROWS):
+            step = RUNG
+            for learning, testing in fold.thirds():
+                trials.append((self._loss(testing), self.learn(learning, lambda steps: None)[0]))
+        if not trials:
             return metric
-        factors, totals = 1.3 ** np.arange(7), np.zeros(7)
-        for learning, testing in fold.thirds():
-            other, loss = self.learn(learning, lambda steps: None)[0], self._loss(testing)
-            totals += [loss(_widened(other, factor), gradient=False)[0] for factor in factors]
-        return _widened(metric, factors[totals.argmin()])
-
-    def narrow(self, fold: Fold, metric: Metric) -> Metric:
-        """Narrow a kernel that was learned on a sample, for as long as the whole table gains."""
-        loss = self._loss(fold)
-        least = loss(metric, gradient=False)[0]
-        for _ in range(8):
-            narrower = metric._replace(
-                matrix=metric.matrix * 1.2,
-                code_scales=metric.code_scales * 1.2,
-                keep=1 - (1 - metric.keep) / 1.2**2,
-            )
-            if not (value := loss(narrower, gradient=False)[0]) < least:
+        least, factor = np.inf, 1.0
+        for rung in step ** np.arange(N_RUNGS):
+            if (
+                not (total := sum(loss(_widened(m, rung), gradient=False)[0] for loss, m in trials))
+                < least
+            ):
                 break
-            metric, least = narrower, value
-        return metric
+            least, factor = total, rung
+        return _widened(metric, factor)
 
 
 def _widened(metric: Metric, factor: float) -> Metric:
+    """A wider kernel gives weaker evidence for gains to balance; a narrower one needs less pull."""
     return metric._replace(
         matrix=metric.matrix / factor,
         code_scales=metric.code_scales / factor,
-        log_gains=metric.log_gains / factor**2,
+        log_gains=metric.log_gains / max(factor, 1) ** 2,
+        keep=1 - (1 - metric.keep) * min(factor, 1) ** 2,
     )

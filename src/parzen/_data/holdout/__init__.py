@@ -1,25 +1,33 @@
 """The one place that decides which rows belong together, and makes folds of them."""
 
-from parzen._data.holdout.folds import Fold, make_folds
-from parzen._data.holdout.sampling import sample
-from parzen._data.holdout.splitters import repeated_splits, shuffled_splits
-from parzen._data.holdout.together import (
+from parzen._data.holdout.copies import (
     SPIKE_RANK,
     capped,
     merged,
     named_groups,
     without_identifiers,
 )
+from parzen._data.holdout.folds import Fold, dealt, leave_one_out, make_folds
+from parzen._data.holdout.sampling import sample, sampled
+from parzen._data.holdout.splitters import repeated_splits, shuffled_splits
+from parzen._data.holdout.together import COPIES, Together, observations, together
 
 __all__ = [
+    "COPIES",
     "SPIKE_RANK",
     "Fold",
+    "Together",
     "capped",
+    "dealt",
+    "leave_one_out",
     "make_folds",
     "merged",
     "named_groups",
+    "observations",
     "repeated_splits",
     "sample",
+    "sampled",
     "shuffled_splits",
+    "together",
     "without_identifiers",
 ]

@@ -8,14 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from parzen._data.holdout.sampling import sample
-from parzen._data.holdout.together import (
-    comparable,
-    is_discrete,
-    merged,
-    named_groups,
-    with_near_copies,
-)
+from parzen._data.holdout.copies import comparable, merged, named_groups
+from parzen._data.holdout.sampling import GOLDEN, sample
+from parzen._data.holdout.together import Together, together
 from parzen._data.parameters import check_option
 from parzen._data.rows import Rows, joined
 from parzen._data.summaries import distinct_rows, effective_size, sums_by
@@ -58,16 +53,11 @@ class Fold:
         patterns, queries = self.patterns, self.queries
         if patterns.groups is None or queries.groups is None:
             return
+        folds = dealt(queries, 3)
         for third in range(3):
-            kept = patterns.take(
-                np.flatnonzero((patterns.groups % 3 != third) | (patterns.groups < 0))
-            )
-            out = queries.groups % 3 == third
-            if patterns.has_classes:  # a class that would vanish stays, and is not scored
-                rare = ~np.isin(patterns.y, kept.y)
-                kept = joined(kept, patterns.take(rare))
-                out &= ~np.isin(queries.y, patterns.y[rare])
-            if 1 < out.sum() < len(out) - 1:
+            out = folds == third
+            kept = patterns.take(~np.isin(patterns.groups, queries.groups[out]))
+            if 1 < out.sum() < len(out) - 1 and np.isin(patterns.classes, kept.classes).all():
                 yield (
                     Fold(kept, queries.take(~out), self.size * (1 - out.mean())),
                     Fold(kept, queries.take(out), self.size * out.mean()),
@@ -84,11 +74,15 @@ class Fold:
         )
 
 
-def make_folds(rows: Rows, holdout: Any, coded: Sequence[int] = ()) -> list[Fold]:
+def make_folds(
+    rows: Rows, holdout: Any, coded: Sequence[int] = (), n_threads: int | None = None
+) -> list[Fold]:
     """`holdout` is "loo", "resubstitution", or what scikit-learn takes as `cv`."""
     if isinstance(holdout, str):
         check_option("holdout, unless it is a splitter,", holdout, ["loo", "resubstitution"])
-        return [(_leave_one_out if holdout == "loo" else _resubstitution)(rows, coded)]
+        if holdout == "loo":
+            return [leave_one_out(together(rows, coded, n_threads))]
+        return [_resubstitution(merged(rows, coded).rows)]
     splitter, groups = check_cv(holdout, rows.y, classifier=rows.has_classes), named_groups(rows)
     if isinstance(holdout, Integral) and groups is not None:
         raise ValueError("A number of folds as holdout would ignore groups: use GroupKFold.")
@@ -106,27 +100,43 @@ def make_folds(rows: Rows, holdout: Any, coded: Sequence[int] = ()) -> list[Fold
     return folds
 
 
-def _resubstitution(given: Rows, coded: Sequence[int]) -> Fold:
-    rows = merged(given, coded)[0]
+def _resubstitution(rows: Rows) -> Fold:
     return Fold(rows, rows._replace(groups=None), effective_size(rows.weights))
 
 
-def _leave_one_out(given: Rows, coded: Sequence[int]) -> Fold:
-    rows, groups = merged(given, coded)
-    if groups is not None:
-        if groups.min() == groups.max():
+def leave_one_out(found: Together) -> Fold:
+    """Each row without its group. But a share of the places stand for being visited again."""
+    rows, groups = found.rows, np.asarray(found.rows.groups)
+    if groups.min() == groups.max():
+        if found.is_named:
             raise ValueError("groups holds only one group, so none can be left out.")
-        rows = rows._replace(groups=groups)
-    elif is_discrete(rows, X := comparable(rows, coded)):
-        # A row's first unit of weight is left out for it. Its other copies are in no group.
-        every, repeated = np.arange(len(rows.y)), np.flatnonzero(rows.weights > 1)
-        both = rows.take(np.r_[every, repeated])._replace(
-            weights=np.r_[np.minimum(rows.weights, 1), rows.weights[repeated] - 1],
-            groups=np.r_[every, np.full(len(repeated), -1)],
-        )
-        return Fold(both, rows._replace(groups=every), rows.weights.sum())
+        return _resubstitution(rows)  # nothing would remain, and no sigma is better than another
+    totals = np.bincount(found.places, found.observations)[found.places]
+    is_open = ((found.places + 1) * GOLDEN % 1 < found.revisits) & (totals > 2)
+    if not is_open.any():
+        return Fold(rows, rows, found.size)
+    # There, a row leaves out one observation of its own. Its others are in no group.
+    queries = rows._replace(
+        groups=np.where(is_open, groups.max() + 1 + np.arange(len(groups)), groups)
+    )
+    own = rows.weights / np.where(is_open, found.observations, 1)
+    others = rows._replace(weights=rows.weights - own, groups=np.full(len(own), -1))
+    patterns = joined(queries._replace(weights=own), others.take(others.weights > 0))
+    return Fold(patterns, queries, found.size + (found.observations[is_open] - 1).sum())
+
+
+def dealt(rows: Rows, n_folds: int) -> np.ndarray:
+    """A fold for each row, or −1 if its class would vanish with it. Groups stay whole.
+
+    Groups are dealt in turn, in order of class or of target, so that the folds are alike.
+    """
+    _, first, codes = np.unique(np.asarray(rows.groups), return_index=True, return_inverse=True)
+    scattered = (np.arange(len(first)) + 1) * GOLDEN % 1
+    if rows.has_classes:
+        strata = rows.y[first]
     else:
-        rows = with_near_copies(rows, X)
-    if len(rows.y) == 1:  # nothing would remain, and no sigma is better than another
-        return _resubstitution(given, coded)
-    return Fold(rows, rows, effective_size(rows.weights))
+        strata = np.argsort(np.argsort(rows.y[first, 0], kind="stable")) // n_folds
+    folds = (np.argsort(np.lexsort((scattered, strata))) % n_folds)[codes]
+    classes = rows.classes
+    n_holding = np.bincount(np.unique(classes * n_folds + folds) // n_folds)
+    return np.where(n_holding[classes] > 1, folds, -1)

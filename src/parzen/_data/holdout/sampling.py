@@ -29,3 +29,8 @@ def sample(rows: Rows, size: int, stratify: bool) -> Rows:
             )
     order = np.argsort(np.concatenate(chosen))
     return rows.take(np.concatenate(chosen)[order])._replace(weights=np.concatenate(weights)[order])
+
+
+def sampled(rows: Rows, size: int) -> Rows:
+    """A sample by class, whose `ids` are its places among the rows."""
+    return sample(rows._replace(ids=np.arange(len(rows.y)), keys=None), size, rows.has_classes)

@@ -1,0 +1,157 @@
+"""The terms that the trend and the pattern weights are built from.
+
+A numeric column has a straight term, a bent one that follows its warp, and ramps between its
+quantiles. A level or a gap has a term that flags it. Every term is centred, so 0 stands for unknown.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from parzen._data.encoding import UNKNOWN
+from parzen._data.fields import UNSEEN
+from parzen._data.levels import level_codes
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
+from parzen._data.warps import Warp
+
+MAX_RAMPS = 20  # for one column: enough to place a threshold within 5% of the rows
+RAMP_BUDGET = 480  # for all columns together, since the trend costs the square of its terms
+MAX_LEVELS, LEVEL_BUDGET = 128, 1024  # likewise. Rarer levels are left to the Parzen member
+STRAIGHT_REACH = 3.0  # times the farthest row: the straight term bends only beyond this
+GRAIN = 2.0**-10  # of a knee: what is stored is rounded to it, and so is no row's own value
+
+
+class Kind(IntEnum):
+    """Of a block of terms. Blocks of one kind are expected to matter about equally."""
+
+    STRAIGHT = 0
+    BENT = 1
+    RAMPS = 2
+    FLAGS = 3
+
+
+class Basis:
+    """Terms come in the order of `Kind`, with the gaps' flags before the levels'.
+
+    Attributes
+    ----------
+    owners, kinds, blocks : ndarray
+        By term: its column, its kind, and a code for the terms that share both.
+    """
+
+    def __init__(self, settings: dict[str, Any], schema: Schema) -> None:
+        self.settings, self.owners, self.kinds = settings, settings["owners"], settings["kinds"]
+        self.blocks = np.unique(self.kinds * schema.n_columns + self.owners, return_inverse=True)[1]
+        # For each code, then for a gap, then for an unseen level: its term, or one past the last.
+        self._slots = {
+            f: np.array(
+                [
+                    slots.get(level, len(self.owners))
+                    for level in (*schema.field(f).levels, None, ...)
+                ]
+            )
+            for f, slots in settings["levels"].items()
+        }
+
+    @classmethod
+    def learn(cls, rows: Rows, schema: Schema, warp: Warp) -> "Basis":
+        X = rows.X
+        is_gap, varies = np.isnan(X), np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)
+        is_numeric = ~np.isin(range(schema.n_columns), schema.coded)
+        numeric, flagged = (
+            np.flatnonzero(is_numeric & varies),
+            np.flatnonzero(is_numeric & is_gap.any(axis=0)),
+        )
+        knee = warp.knee[numeric]
+        centre = warp.centre[numeric] - np.fmod(warp.centre[numeric], knee * GRAIN)
+        with np.errstate(over="ignore"):
+            t = ((X[:, numeric] - centre) / knee).clip(-1e100, 1e100)
+        n_ramps = min(MAX_RAMPS, RAMP_BUDGET // max(len(numeric), 1))
+        knots = [_knots(x[~np.isnan(x)], n_ramps) for x in np.arcsinh(t.T)]
+        ramped = np.arange(len(numeric)).repeat([len(some[1:]) for some in knots])
+
+        owners, levels = [*numeric, *numeric, *numeric[ramped], *flagged], {}
+        for f in schema.coded:
+            names = [*schema.field(f).levels, None]
+            most = min(MAX_LEVELS, max(LEVEL_BUDGET // len(schema.coded), 4))
+            if len(common := _common(level_codes(X[:, f], len(names) - 1), most)):
+                levels[f] = {names[code]: len(owners) + i for i, code in enumerate(common)}
+                owners += [f] * len(common)
+        sizes = (
+            len(numeric),
+            len(numeric),
+            len(ramped),
+            len(owners) - 2 * len(numeric) - len(ramped),
+        )
+        settings = {
+            "owners": np.array(owners, np.intp),
+            "kinds": np.repeat(list(Kind), sizes),
+            "numeric": numeric,
+            "centre": centre,
+            "knee": knee,
+            "reach": 2 ** np.ceil(np.log2(STRAIGHT_REACH * np.fmax.reduce(abs(t), axis=0))),
+            "ramped": ramped,
+            "starts": np.concatenate([[], *(some[:-1] for some in knots)]),
+            "slopes": 1 / np.concatenate([[], *map(np.diff, knots)]),
+            "flagged": flagged,
+            "levels": levels,
+            "has_gaps": is_gap.any(axis=0),
+        }
+        basis = cls(settings, schema)
+        raw, shares = basis._raw(X), rows.weights / rows.weights.sum()
+        is_known = ~np.isnan(raw)
+        means = shares @ np.where(is_known, raw, 0) / np.maximum(shares @ is_known, 1e-300)
+        variances = np.bincount(
+            basis.blocks, shares @ np.square(np.where(is_known, raw - means, 0))
+        )
+        scales = np.where(variances > 1e-200, variances, np.inf)[basis.blocks] ** -0.5
+        settings |= {"means": means, "scales": np.where(basis.kinds == Kind.FLAGS, 1, scales)}
+        return basis
+
+    def unknown_cells(self, X: np.ndarray) -> np.ndarray:
+        """A mask of the cells about which training can say nothing."""
+        is_unknown = (np.isnan(X) & ~self.settings["has_gaps"]) | (X == UNKNOWN)
+        for f in self._slots:
+            is_unknown[:, f] |= X[:, f] == UNSEEN
+        return is_unknown
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        terms = self._raw(X)
+        terms -= self.settings["means"]
+        terms *= self.settings["scales"]
+        if self._slots or not np.isfinite(X).all():
+            terms[np.isnan(terms) | self.unknown_cells(X)[:, self.owners]] = 0
+        return terms
+
+    def _raw(self, X: np.ndarray) -> np.ndarray:
+        s, raw = self.settings, np.zeros((len(X), len(self.owners) + 1))
+        p, r = len(s["numeric"]), len(s["ramped"])
+        with np.errstate(over="ignore"):
+            t = ((X[:, s["numeric"]] - s["centre"]) / s["knee"]).clip(-1e100, 1e100)
+        raw[:, :p], raw[:, p : 2 * p] = np.arcsinh(t / s["reach"]), (bent := np.arcsinh(t))
+        raw[:, 2 * p : 2 * p + r] = ((bent[:, s["ramped"]] - s["starts"]) * s["slopes"]).clip(0, 1)
+        raw[:, 2 * p + r : 2 * p + r + len(s["flagged"])] = np.isnan(X[:, s["flagged"]])
+        for f, slots in self._slots.items():
+            raw[np.arange(len(X)), slots[level_codes(X[:, f], len(slots) - 2)]] = 1
+        return raw[:, :-1]
+
+
+def _knots(x: np.ndarray, n_ramps: int) -> np.ndarray:
+    """Half are quantiles of the rows, and half of the distinct values, which ties do not crowd."""
+    knots = np.unique(x)
+    if len(knots) > n_ramps + 1:
+        shares = (np.linspace(0, 1, n_ramps // 2 + extra) for extra in (1, 2))
+        knots = np.concatenate(
+            [np.quantile(*pair) for pair in zip((x, knots), shares, strict=True)]
+        )
+    knots = np.unique(np.rint(knots / GRAIN) * GRAIN)
+    return knots if len(knots) > 2 and n_ramps > 1 else knots[:0]
+
+
+def _common(codes: np.ndarray, most: int) -> np.ndarray:
+    """The commonest codes that recur, if there is any to tell them from. Ties go by first row."""
+    levels, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    order = np.lexsort((first, -counts))[:most]
+    return levels[order[(counts[order] > 1) & (len(levels) > 1)]]

@@ -1,0 +1,142 @@
+"""Solves (K + ΦΦᵀ + diag(noise)) α = targets, by conjugate gradients on the engine's K·v.
+
+The preconditioner is exact among a few landmarks' directions and within blocks of neighbours. A short
+table is one block, and is then solved in a step or two.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from parzen._core.geometry import Geometry
+from parzen._core.knots import Knots, Profile
+from parzen._core.packing import neighbourly_order
+from parzen._core.sums import SignedPatterns
+
+MATERN = Knots([Profile.MATERN], [1 / math.log(2)])
+ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
+BLOCK, N_LANDMARKS = 512, 512
+TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
+MAX_STEPS = 40
+
+
+def matern(
+    A: np.ndarray, B: np.ndarray, codes: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """(1 + d) exp(−d) and exp(−d) between two small sets of rows. `codes` adds to d²."""
+    d = A @ (-2 * B.T)
+    d += np.einsum("ij,ij->i", A, A)[:, None]
+    d += np.einsum("ij,ij->i", B, B)
+    if np.ndim(codes):
+        d += codes
+    np.sqrt(np.clip(d, 0, 900, out=d), out=d)  # farther would only give subnormals, which are slow
+    decay = np.exp(-d)
+    d += 1
+    d *= decay
+    return d, decay
+
+
+def solve(
+    geometry: Geometry,
+    additive: np.ndarray,
+    noise: np.ndarray,
+    targets: np.ndarray,
+    n_threads: int | None,
+) -> np.ndarray:
+    def product(v: np.ndarray) -> np.ndarray:
+        sums = SignedPatterns(geometry, v).sums(None, MATERN, n_threads=n_threads)[0, 0].T
+        return sums + additive @ (additive.T @ v) + noise[:, None] * v
+
+    def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->j", a, b) + 1e-300
+
+    inverse, enough = (
+        _preconditioner(geometry, additive, noise),
+        TOLERANCE**2 * np.vdot(targets, targets),
+    )
+    alpha, residual, direction, before = np.zeros_like(targets), targets.copy(), 0.0, np.inf
+    for _ in range(MAX_STEPS):  # SciPy's takes one column at a time, and so one pass for each
+        if np.vdot(residual, residual) <= enough:
+            break
+        step = inverse(residual)
+        gain = dots(step, residual)
+        direction, before = step + gain / before * direction, gain
+        change = product(direction)
+        length = gain / dots(direction, change)
+        alpha += length * direction
+        residual -= length * change
+    return alpha
+
+
+def _preconditioner(
+    geometry: Geometry, additive: np.ndarray, noise: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The inverse of UUᵀ + D by Woodbury's identity: U of low rank, and D in blocks."""
+    n, d = len(noise), geometry.n_measured
+    Z, codes = geometry.X[:, :d].clip(-1e4, 1e4).astype(np.float32), geometry.X[:, d:].T
+    costs = np.square(geometry.scale[d:], dtype=np.float32)
+
+    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        apart = np.zeros((len(a), len(b)), np.float32) if len(costs) else 0.0
+        for column, cost in zip(codes.astype(np.float32), costs, strict=True):
+            apart += (column[a, None] != column[b]) * cost
+        centre = Z[b].mean(axis=0)
+        return matern(Z[a] - centre, Z[b] - centre, apart)[0]
+
+    U = additive.astype(np.float32)
+    if n <= ONE_BLOCK:
+        matrix = blas.ssyrk(
+            1,
+            U.T,
+            1,
+            kernel(np.arange(n), np.arange(n)).T,
+            trans=True,
+            lower=True,
+            overwrite_c=True,
+        )
+        factor = _factor(matrix, noise)
+        return lambda v: lapack.spotrs(factor, v, lower=True)[0].astype(np.float64)
+
+    order = neighbourly_order(geometry.X * geometry.scale, BLOCK // 32)
+    landmarks = order[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
+    root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, 1e-3))
+    blocks, factors = np.split(order, range(BLOCK, n, BLOCK)), []
+    W = np.empty((n, N_LANDMARKS + U.shape[1]), np.float32)
+    for start, block in zip(range(0, n, BLOCK), blocks, strict=True):
+        low = blas.strsm(1, root, kernel(block, landmarks).T, lower=True, overwrite_b=True)
+        rest = blas.ssyrk(
+            -1, low, 1, kernel(block, block).T, trans=True, lower=True, overwrite_c=True
+        )
+        factors.append(_factor(rest, noise[block]))
+        W[start : start + BLOCK] = blas.strsm(
+            1, factors[-1], np.hstack((low.T, U[block])), lower=True
+        )
+    W = W.astype(np.float64)  # the identity subtracts nearly equal numbers
+    core = lapack.dpotrf(W.T @ W + np.eye(W.shape[1]), lower=True)[0]
+
+    def by_block(v: np.ndarray, transposed: bool) -> np.ndarray:
+        parts = zip(factors, np.split(v, range(BLOCK, n, BLOCK)), strict=True)
+        return np.vstack(
+            [blas.strsm(1, L, part, lower=True, trans_a=transposed) for L, part in parts]
+        )
+
+    def inverse(v: np.ndarray) -> np.ndarray:
+        whitened, result = by_block(v[order], False).astype(np.float64), np.empty_like(v)
+        whitened -= W @ lapack.dpotrs(core, W.T @ whitened, lower=True)[0]
+        result[order] = by_block(whitened, True)
+        return result
+
+    return inverse
+
+
+def _factor(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """Cholesky's factor in float32, with as much added to the diagonal as rounding makes needful."""
+    base, jitter = matrix.diagonal() + diagonal.clip(max=1e20), 1e-6
+    while True:
+        np.fill_diagonal(matrix, base + jitter * (1 + abs(base)))
+        factor, failed = lapack.spotrf(matrix, lower=True, clean=False)
+        if not failed or jitter > 1e6:
+            return factor
+        jitter *= 30
