@@ -221,7 +221,7 @@ def _back_off(
 ) -> dict[str, Any] | None:
     """Each scored row leaves out one observation of its own, and looks up its twins in the table."""
     rows, some, twins = found.rows, few.found, found.twins
-    if found.is_named or (twins.codes.max() + 1 == len(rows.y) and found.observations.max() <= 1):
+    if found.is_named or (np.bincount(twins.codes).max() == 1 and found.observations.max() <= 1):
         return None
     counts = evidence(rows, found.counts, found.observations, found.is_counted)
     values = np.equal.outer(rows.y, range(len(answers))) if rows.has_classes else rows.y

@@ -157,12 +157,11 @@ class CommitteeModel(ParzenModel):
         known: Any,
         n_threads: int | None,
     ) -> np.ndarray:
-        if weights[PARZEN].any():
-            logits[PARZEN], nearest = members.parzen_logits(self, X, n_threads)
-            # Far beyond any held-out row, the widest class's tail would decide. The trend does.
-            usual = (self.smoothing.committee or {})["remoteness"]
-            lost = weights[PARZEN] * -np.expm1(np.minimum(1 - nearest / usual, 0))
-            weights = weights + np.multiply.outer([-1, 1, 0], lost)
+        logits[PARZEN], nearest = members.parzen_logits(self, X, n_threads)
+        # Farther out than any held-out row, nothing vouches for a kernel. The trend takes over.
+        usual = (self.smoothing.committee or {})["remoteness"]
+        weights = weights * np.exp(np.minimum(1 - nearest / usual, 0))
+        weights[TREND] += 1 - weights.sum(axis=0)
         return parts.blend.log_probabilities(logits, parts.log_frequencies, weights, known)
 
     def _regressed(
