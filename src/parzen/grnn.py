@@ -7,14 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen._data.parameters import check_option
-from parzen._data.rows import Rows
+from parzen._committee.model import seated
+from parzen._data.parameters import check_numbers, check_option
+from parzen._data.rows import Rows, Store
+from parzen._data.schema import Schema
 from parzen._data.targets import check_groups, check_targets, check_weights
 from parzen._estimator.base import atomic
 from parzen._estimator.lazy import blockwise
 from parzen._estimator.supervised import ParzenEstimator
 from parzen._model.fitted import ParzenModel
 from parzen._model.local_linear import EXACT, check_plane_size
+from parzen._model.quantiles import Quantiles
+from parzen.kernels import NAMED, Gaussian
+from parzen.search import Committee, Gradient
+
+SCALE_PENALTY = float(__import__("os").environ.get("QP", 1))
 
 
 class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
@@ -30,8 +37,10 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     degree : {"auto", 0, 1}, default="auto"
         0 is Specht's weighted mean. 1 fits a plane around each query, which follows slopes, and
         extrapolates them for a few sigmas before it levels off.
-        With "auto", a `Gradient` search picks the better of the two and predictions
-        stay within the range of the training targets; without such a search, it means 0.
+        Either gives that local fit alone.
+        With "auto", the default search blends the better of the two with its other members, and
+        `Gradient` picks it; without such a search, it means 0. Predictions then stay within the
+        range of the training targets.
     categorical_features, n_threads, random_state, verbose
         As in `PNNClassifier`.
 
@@ -94,7 +103,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add rows. The search runs again when their number has doubled."""
+        """Add rows. The search runs again when that is due: see `PNNClassifier.partial_fit`."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         table = self._read(X, first=False)
@@ -131,3 +140,50 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         """The local fit's value at each row of X."""
         model, X = self._ask(X)
         return model.means(X, self.n_threads).reshape(len(X), *self._target_shape)
+
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> np.ndarray:
+        """Quantiles of the target at each row of X, by (row, quantile); with several targets, by
+        (row, quantile, target).
+
+        They never cross, and they widen where the noise does and far from the data. The first call
+        measures the model's errors by fitting it up to seven more times, and later calls reuse them.
+
+        Parameters
+        ----------
+        X : table of shape (n_queries, n_features)
+        quantiles : float or array-like of float
+            Between 0 and 1. ``[0.05, 0.95]`` gives a 90% interval.
+        """
+        model, X = self._ask(X)
+        levels = check_numbers("quantiles", quantiles).ravel()
+        if not (len(levels) and (levels > 0).all() and (levels < 1).all()):
+            raise ValueError(f"quantiles must lie strictly between 0 and 1; got {quantiles!r}.")
+        found = model.derived("quantiles", lambda: self._measured(model))(X, levels, self.n_threads)
+        return found.reshape(len(X), len(levels), *self._target_shape)
+
+    def _measured(self, model: ParzenModel) -> Quantiles:
+        """A committee is learned anew in each fold, since its settings remember the rows."""
+
+        def refit(rows: Rows, schema: Schema, is_local_mean: bool) -> ParzenModel:
+            other = ParzenModel(
+                Store(rows), schema, model.smoothing, model.kernel, None, model.degree
+            )
+            search = Committee() if model.smoothing.committee else None
+            if is_local_mean:
+                other, search = (
+                    replace(other, kernel=NAMED["gaussian"], degree=0),
+                    Gradient("diagonal", warp=True, penalty=SCALE_PENALTY),
+                )
+            elif (
+                search is None
+                and model.smoothing.knee is not None
+                and isinstance(model.kernel, Gaussian)
+            ):
+                search = Gradient()
+            if search is not None:
+                other = replace(
+                    other, smoothing=search.run(rows, other.settings(n_threads=self.n_threads))[0]
+                )
+            return seated(other)
+
+        return Quantiles(model, refit, self.n_threads)

@@ -35,7 +35,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     ----------
     sigma : "auto", float, array-like, search or Smoothing, default="auto"
         The kernel's standard deviation, or one for each feature, in the features' own units; or
-        a search from `parzen.search`; or another model's ``smoothing_``. "auto" is `Gradient()`
+        a search from `parzen.search`; or another model's ``smoothing_``. "auto" is `Committee()`
         for Gaussian kernels and `Grid()` for the others.
     kernel : str, Sharpened or Taylor, default="gaussian"
         See `parzen.kernels`. A query that a compact kernel does not reach goes to the class of
@@ -60,9 +60,9 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     priors_ : ndarray of shape (n_classes,)
     sigma_ : float or ndarray of shape (n_features,)
     smoothing_ : Smoothing
-        All that the search learned.
+        All that the search learned. Its ``members`` are the weights of the default's three models.
     search_results_ : dict of ndarray
-        A row for each candidate or step, with its "score" (lower is better) and "rank".
+        A row for each member, candidate or step, with its "score" (lower is better) and "rank".
     feature_importances_ : ndarray of shape (n_features,)
     patterns_ : ndarray of shape (n_patterns, n_features)
     n_features_in_, feature_names_in_
@@ -116,7 +116,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
             It may hold numbers, text, categories, booleans, dates, durations and gaps.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Frequencies: 2 is the same as giving a row twice, and 0 as leaving it out.
+            2 is the same as giving a row twice, and 0 as leaving it out. Only their ratios matter.
         groups : array-like of shape (n_rows,), optional
             Rows that the search holds out together, such as repeated measures of one patient.
         """
@@ -136,9 +136,10 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Add rows, of old or new classes. The search runs again when their number has doubled.
+        """Add rows, of old or new classes. The search runs again when that is due.
 
-        Until then the smoothing stays, so a feature that has been constant stays ignored.
+        It is due when a class first appears or a constant feature first varies, and when half as
+        many rows as it saw have come or gone: in all, in one class, or off a feature's usual value.
         `classes` is optional. Those it names get a column, of probability 0, before they arrive.
         """
         first = not self.__sklearn_is_fitted__()

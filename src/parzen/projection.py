@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from parzen._core.runtime import serial_blas, thread_count
 from parzen._data.encoding import Encoding
 from parzen._data.features import FeatureMap
-from parzen._data.holdout import merged
+from parzen._data.holdout import merged, sample
 from parzen._data.parameters import as_seed, check_count, check_option, check_threads
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema, open_queries, read_training
@@ -25,7 +25,8 @@ from parzen._estimator.lazy import blockwise
 from parzen._model.classes import Classes
 from parzen._projection.criterion import BASES
 from parzen._projection.linear import linear_rows, numbers
-from parzen._projection.pursuit import Pursuit
+from parzen._projection.pursuit import SEARCH_ROWS, Pursuit
+from parzen._projection.shrinking import directions_worth_keeping
 from parzen._projection.whiten import whitening
 from parzen.kde import KDE
 
@@ -139,6 +140,10 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
             Z = np.nan_to_num(_linear_map(self.mean_, whiten)(rows.X)).clip(-1e100, 1e100)
             norms = np.linalg.norm(Z, axis=1)
             Z[~tame] *= np.minimum(1, norms[tame].max() / (norms[~tame, None] + 1e-300))
+            if self.order == "auto":
+                some = sample(rows._replace(X=Z), SEARCH_ROWS, stratify=True)
+                k = directions_worth_keeping(some, int(self.n_components), self.n_threads)
+                Z, whiten = Z[:, -k:], whiten[-k:]
             d, rng = (
                 min(int(self.n_components), len(whiten)),
                 np.random.default_rng(as_seed(self.random_state)),

@@ -11,14 +11,16 @@ import numpy as np
 
 from parzen._data.encoding import UNKNOWN
 from parzen._data.fields import UNSEEN
-from parzen._data.levels import level_codes
+from parzen._data.levels import LevelScorer, level_codes
+from parzen._data.holdout import Fold
+from parzen._committee.rare import WIDTH, RareMeans
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.warps import Warp
 
 MAX_RAMPS = 20  # for one column: enough to place a threshold within 5% of the rows
 RAMP_BUDGET = 480  # for all columns together, since the trend costs the square of its terms
-MAX_LEVELS, LEVEL_BUDGET = 128, 1024  # likewise. Rarer levels are left to the Parzen member
+MAX_LEVELS, LEVEL_BUDGET = 48, 640  # likewise. Rarer levels share a few terms: see `rare`
 STRAIGHT_REACH = 3.0  # times the farthest row: the straight term bends only beyond this
 GRAIN = 2.0**-10  # of a knee: what is stored is rounded to it, and so is no row's own value
 
@@ -33,7 +35,8 @@ class Kind(IntEnum):
 
 
 class Basis:
-    """Terms come in the order of `Kind`, with the gaps' flags before the levels'.
+    """Terms come in the order of `Kind`, with the gaps' flags before the levels'. Those of rare
+    levels come last, and count as straight. They are derived from `rows`, the whole table.
 
     Attributes
     ----------
@@ -41,7 +44,7 @@ class Basis:
         By term: its column, its kind, and a code for the terms that share both.
     """
 
-    def __init__(self, settings: dict[str, Any], schema: Schema) -> None:
+    def __init__(self, settings: dict[str, Any], schema: Schema, rows: Rows) -> None:
         self.settings, self.owners, self.kinds = settings, settings["owners"], settings["kinds"]
         self.blocks = np.unique(self.kinds * schema.n_columns + self.owners, return_inverse=True)[1]
         # For each code, then for a gap, then for an unseen level: its term, or one past the last.
@@ -54,9 +57,12 @@ class Basis:
             )
             for f, slots in settings["levels"].items()
         }
+        is_rare = {f: self._slots[f] == len(self.owners) for f in settings["rare"]}
+        self._rare = RareMeans(rows, settings["rare"], is_rare) if is_rare else None
 
     @classmethod
-    def learn(cls, rows: Rows, schema: Schema, warp: Warp) -> "Basis":
+    def learn(cls, whole: Rows, rows: Rows, schema: Schema, warp: Warp) -> "Basis":
+        """`rows` are a sample of `whole`, or all of it."""
         X = rows.X
         is_gap, varies = np.isnan(X), np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)
         is_numeric = ~np.isin(range(schema.n_columns), schema.coded)
@@ -73,12 +79,16 @@ class Basis:
         ramped = np.arange(len(numeric)).repeat([len(some[1:]) for some in knots])
 
         owners, levels = [*numeric, *numeric, *numeric[ramped], *flagged], {}
+        scorer, rare = LevelScorer(Fold(whole, whole, 0)) if schema.coded else None, {}
         for f in schema.coded:
             names = [*schema.field(f).levels, None]
             most = min(MAX_LEVELS, max(LEVEL_BUDGET // len(schema.coded), 4))
             if len(common := _common(level_codes(X[:, f], len(names) - 1), most)):
                 levels[f] = {names[code]: len(owners) + i for i, code in enumerate(common)}
                 owners += [f] * len(common)
+                codes = level_codes(whole.X[:, f], len(names) - 1)
+                if len(common) == most and scorer and (found := scorer((codes, codes), len(names))):
+                    rare[f] = found.prior
         sizes = (
             len(numeric),
             len(numeric),
@@ -86,8 +96,8 @@ class Basis:
             len(owners) - 2 * len(numeric) - len(ramped),
         )
         settings = {
-            "owners": np.array(owners, np.intp),
-            "kinds": np.repeat(list(Kind), sizes),
+            "owners": np.r_[owners, np.repeat(list(rare), WIDTH)].astype(np.intp),
+            "kinds": np.repeat([*Kind, Kind.STRAIGHT], [*sizes, WIDTH * len(rare)]),
             "numeric": numeric,
             "centre": centre,
             "knee": knee,
@@ -97,10 +107,11 @@ class Basis:
             "slopes": 1 / np.concatenate([[], *map(np.diff, knots)]),
             "flagged": flagged,
             "levels": levels,
+            "rare": rare,
             "has_gaps": is_gap.any(axis=0),
         }
-        basis = cls(settings, schema)
-        raw, shares = basis._raw(X), rows.weights / rows.weights.sum()
+        basis = cls(settings, schema, whole)
+        raw, shares = basis._raw(X, rows), rows.weights / rows.weights.sum()
         is_known = ~np.isnan(raw)
         means = shares @ np.where(is_known, raw, 0) / np.maximum(shares @ is_known, 1e-300)
         variances = np.bincount(
@@ -117,15 +128,16 @@ class Basis:
             is_unknown[:, f] |= X[:, f] == UNSEEN
         return is_unknown
 
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        terms = self._raw(X)
+    def __call__(self, X: np.ndarray, own: Rows | None = None) -> np.ndarray:
+        """The terms of queries, or of some `own` training rows, whose X this is."""
+        terms = self._raw(X, own)
         terms -= self.settings["means"]
         terms *= self.settings["scales"]
         if self._slots or not np.isfinite(X).all():
             terms[np.isnan(terms) | self.unknown_cells(X)[:, self.owners]] = 0
         return terms
 
-    def _raw(self, X: np.ndarray) -> np.ndarray:
+    def _raw(self, X: np.ndarray, own: Rows | None) -> np.ndarray:
         s, raw = self.settings, np.zeros((len(X), len(self.owners) + 1))
         p, r = len(s["numeric"]), len(s["ramped"])
         with np.errstate(over="ignore"):
@@ -135,6 +147,8 @@ class Basis:
         raw[:, 2 * p + r : 2 * p + r + len(s["flagged"])] = np.isnan(X[:, s["flagged"]])
         for f, slots in self._slots.items():
             raw[np.arange(len(X)), slots[level_codes(X[:, f], len(slots) - 2)]] = 1
+        if self._rare:
+            raw[:, -1 - WIDTH * len(s["rare"]) : -1] = self._rare(X, own)
         return raw[:, :-1]
 
 

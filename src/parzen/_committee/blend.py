@@ -15,10 +15,11 @@ from parzen._model.decision import log_posterior
 
 MEMBERS = ("parzen", "trend", "pattern_weights")
 GRID_STEPS = 20  # shares are squares of whole numbers that add up to this, so small ones are fine
+PRIOR_COUNTS = np.array([0.5, 2, 1])  # Dirichlet's: until the rows say more, the trend is safest
 TEMPER = 0.5  # of the log likelihood, since folds share their training rows
 LEAST_WEIGHT = 0.02  # below which a member is not worth its time, and is left out
 # Normal priors. A gain's is about 1, in units of what the member's own outputs claim.
-GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.7, 0.3, 0.7, 0.1
+GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.3, 0.4, 0.7, 0.1
 LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
 
 
@@ -58,7 +59,10 @@ def _candidates() -> np.ndarray:
 
 
 def _posterior_mean(log_likelihoods: np.ndarray) -> np.ndarray:
-    weights = softmax(TEMPER * log_likelihoods) @ _candidates()
+    weights = (
+        softmax(TEMPER * log_likelihoods + np.log(_candidates() + LEAST_WEIGHT / 2) @ PRIOR_COUNTS)
+        @ _candidates()
+    )
     weights *= weights >= LEAST_WEIGHT
     return weights / weights.sum()
 

@@ -19,21 +19,19 @@ from parzen._committee.metric import Layout, MetricLearner
 from parzen._committee.model import TREND_ROWS, WEIGHTED_ROWS
 from parzen._committee.pattern_weights import PatternWeights
 from parzen._committee.targets import Targets
-from parzen._committee.trend import learn_trend
+from parzen._committee.trend import Trend, learn_trend
 from parzen._data.holdout import Together, dealt
 from parzen._data.rows import Store
 from parzen._data.summaries import effective_size
 from parzen._data.warps import Warp
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
+from parzen._model.remoteness import usual_distance
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing
 
 N_FOLDS = 3
 BLENDED_ROWS = 2100  # in the folds: three weights and some gains are known well enough from these
-USUAL = (
-    0.99  # of the held-out rows lie within the distance at which the Parzen member starts to fade
-)
 LearnParzen = Callable[[Together, Settings], Smoothing]
 
 
@@ -43,6 +41,10 @@ class Side(NamedTuple):
     found: Together
     terms: np.ndarray
     targets: Targets
+
+    def take(self, which: np.ndarray) -> "Side":
+        found = self.found.take(which)
+        return Side(found, self.terms[which], Targets.of(found.rows, self.targets.unit))
 
     def learner(
         self, layout: Layout, variances: np.ndarray, coefficients: np.ndarray
@@ -76,45 +78,32 @@ def learn_committee(
 ) -> tuple[dict[str, Any], np.ndarray]:
     """The settings, and the held-out loss of each member and then of the blend."""
     many = found.sampled(TREND_ROWS)
-    basis, unit = Basis.learn(many.rows, settings.schema, warp), Targets.of(many.rows).unit
+    basis, unit = (
+        Basis.learn(found.rows, many.rows, settings.schema, warp),
+        Targets.of(many.rows).unit,
+    )
 
     def side(some: Together) -> Side:
-        return Side(some, basis(some.rows.X), Targets.of(some.rows, unit))
+        return Side(some, basis(some.rows.X, some.rows), Targets.of(some.rows, unit))
 
     whole = side(many)
     few = whole if len(many.rows.y) <= BLENDED_ROWS else side(many.sampled(BLENDED_ROWS))
     folds = dealt(few.found.rows, N_FOLDS)
     tests = [np.flatnonzero(folds == k) for k in range(N_FOLDS) if (folds == k).any()]
-    trains = [side(few.found.take(np.delete(np.arange(len(folds)), test))) for test in tests]
+    trains = [few.take(np.delete(np.arange(len(folds)), test)) for test in tests]
     trends = [learn_trend(train.terms, train.independent, basis) for train in trains]
-    start = (
-        np.mean([trend.variances for trend in trends], axis=0) if trends and few is whole else None
-    )
+    start = np.mean([own.variances for own in trends], axis=0) if trends and few is whole else None
     trend = learn_trend(whole.terms, whole.independent, basis, start)
     layout = Layout.of(basis, few.terms, trend.coefficients)
 
-    outputs, nearest, metrics = (
-        np.zeros((3, len(whole.targets.mean), len(folds))),
-        [np.zeros(0)],
-        [],
-    )
+    outputs = np.zeros((len(MEMBERS), len(whole.targets.mean), len(folds)))
+    metrics, nearest = [], [np.zeros(0)]
     for train, test, own in zip(trains, tests, trends, strict=True):
-        learner, X, terms = (
-            train.learner(layout, own.variances, own.coefficients),
-            few.found.rows.X[test],
-            few.terms[test],
-        )
-        metrics.append(learner.learn(n_steps, train.independent.weights.sum()))
-        weighted = PatternWeights(
-            learner.settings(metrics[-1]),
-            train.found.rows.X,
-            train.terms,
-            train.targets,
-            settings.n_threads,
-        )
-        by_weights = members.weighted_outputs(weighted(X, terms, settings.n_threads), train.targets)
+        X, terms = few.found.rows.X[test], few.terms[test]
+        metric, by_weights = _weighted_outputs(train, own, layout, n_steps, X, terms, settings)
         by_parzen, distances = _parzen_outputs(train, X, settings, learn_parzen)
         outputs[..., test] = by_parzen, members.trend_outputs(own.coefficients, terms), by_weights
+        metrics.append(metric)
         nearest.append(distances)
         advance(1)
 
@@ -136,7 +125,7 @@ def learn_committee(
             )
         ),
         "sharpness": blend.sharpness,
-        "remoteness": _remoteness(np.concatenate(nearest)),
+        "remoteness": usual_distance(np.concatenate(nearest)),
         "basis": basis.settings,
         "trend": trend.variances * whole.independence,
         "pattern_weights": learner.settings(metric),
@@ -150,6 +139,24 @@ def learn_committee(
         settings.schema.n_columns,
     )
     return learned, losses
+
+
+def _weighted_outputs(
+    train: Side,
+    trend: Trend,
+    layout: Layout,
+    n_steps: int,
+    X: np.ndarray,
+    terms: np.ndarray,
+    settings: Settings,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The metric that one fold learns, and its pattern weights' outputs at some other rows."""
+    learner = train.learner(layout, trend.variances, trend.coefficients)
+    metric, n_threads = learner.learn(n_steps, train.independent.weights.sum()), settings.n_threads
+    weighted = PatternWeights(
+        learner.settings(metric), train.found.rows.X, train.terms, train.targets, n_threads
+    )
+    return metric, members.weighted_outputs(weighted(X, terms, n_threads), train.targets)
 
 
 def _parzen_outputs(
@@ -168,11 +175,6 @@ def _parzen_outputs(
     return (
         (model.means(X, settings.n_threads) - train.targets.mean) / train.targets.unit
     ).T, np.zeros(0)
-
-
-def _remoteness(nearest: np.ndarray) -> float:
-    """A squared distance, in the engine's units. It is never under about two kernel widths."""
-    return max(float(np.quantile(nearest, USUAL)), 4.0) if len(nearest) else np.inf
 
 
 def _blended(

@@ -10,7 +10,7 @@ twice its downhill slope in K is
 
     K⁻¹ H αᵀ + α Hᵀ K⁻¹ − K⁻¹ (H Rᵀ + R Hᵀ, within groups) K⁻¹.
 
-A block is one row's nearest neighbours, so it is as dense as the whole table, at a fixed cost.
+Most blocks are one row's nearest neighbours, and so as dense as the whole table at a fixed cost.
 """
 
 from typing import Any, NamedTuple
@@ -30,20 +30,14 @@ BLOCKS_AT_A_TIME = 10  # that are chosen in the same coordinates
 MAX_SCORES = 2  # for one categorical column
 LEAST_SCORE = 1e-4  # of the trend's variance, for a score to be worth a coordinate
 LEAST_NOISE = 3e-4  # of the kernel's height: float32 must still factor a block
-RATE = 0.2  # of Adam, in the logarithm of a scale
+RATE = 0.3  # of Adam, in the logarithm of a scale
 MIXING_RATE = 0.3  # of that, over the root of the coordinates
 MOMENTUM, MEMORY, DAMPING = 0.7, 0.9, 0.3  # Adam's, short because there are few steps
-import os
-
 # The precisions of normal priors. The loss is in nats, summed over the table.
-PRIORS = {
-    "overall": 0.1,
-    "scales": float(os.environ.get("SP", 2)),
-    "shapes": float(os.environ.get("WP", 1)),
-    "mixing": float(os.environ.get("MP", 20)),
-}
-BLOCK = int(os.environ.get("B", 160))
-RATE = float(os.environ.get("LR", 0.2))
+PRIORS = {"overall": 0.1, "scales": 2.0, "shapes": 0.5, "mixing": 20.0}
+FIRST = np.array([0.7, 0.2, 2])  # the trend's share and the noise, beside a kernel of 1; the gain
+EASY_ODDS = 0.3  # of a row that the trend gets right being chosen, beside a typical row's 1 more
+SCATTERED = 3  # every third block is drawn from all over, or no step would see the broad shape
 
 
 class Layout(NamedTuple):
@@ -69,7 +63,7 @@ class Layout(NamedTuple):
 
         scores, least = [], LEAST_SCORE * max((terms @ coefficients[:-1]).var(axis=0).mean(), 1e-9)
         for f in coded:
-            levels = np.flatnonzero(basis.owners == f)
+            levels = np.flatnonzero((basis.owners == f) & (basis.kinds == Kind.FLAGS))
             values = terms[:, levels] @ coefficients[levels]
             _, roots, axes = np.linalg.svd(values / np.sqrt(len(values)), full_matrices=False)
             for root, axis in list(zip(roots, axes, strict=True))[
@@ -122,7 +116,9 @@ class MetricLearner:
         self.order = np.argsort(layout.owners, kind="stable")
         self.columns = np.ascontiguousarray(self.columns[:, self.order])
 
-        levels = np.flatnonzero(np.isin(layout.basis.owners, layout.coded))
+        levels = np.flatnonzero(
+            np.isin(layout.basis.owners, layout.coded) & (layout.basis.kinds == Kind.FLAGS)
+        )
         self.flags = (terms[:, levels] + layout.basis.settings["means"][levels] > 0.5).astype(
             np.float32
         )
@@ -132,6 +128,10 @@ class MetricLearner:
             np.float32
         )
 
+        outputs = terms @ coefficients[:-1] + coefficients[-1]
+        if targets.are_classes:
+            outputs = softmax(outputs + np.log(targets.mean), axis=1) - targets.mean
+        self.hardness = np.linalg.norm(targets.values - outputs, axis=1)
         self.mixing = mixing_share(self.q)
         counts = [4, self.q + n_coded, len(layout.owners), self.q**2 * (self.mixing > 0)]
         self.cuts = np.cumsum(counts)[:-1]
@@ -146,7 +146,7 @@ class MetricLearner:
         overall, scales, shapes, mixing = np.split(x, self.cuts)
         scales = np.exp(scales + overall[2]) / np.sqrt(max(len(scales), 1))
         matrix = np.eye(self.q) + mixing.reshape(self.q, self.q) if len(mixing) else None
-        share, noise, gain = np.exp(overall[[0, 1, 3]]) * [0.7, 0.2, 2]
+        share, noise, gain = np.exp(overall[[0, 1, 3]]) * FIRST
         return (
             share,
             noise + LEAST_NOISE,
@@ -247,12 +247,16 @@ class MetricLearner:
         """Adam, at a rate that falls to 0. The rows are worth `size` independent ones."""
         x, n = np.zeros(len(self.priors)) if start is None else start, len(self.values)
         rng, mean, square = np.random.default_rng(0), 0.0, 0.0
-        odds = self.weights.astype(np.float64)
+        odds = self.weights * (
+            self.hardness / (self.hardness.mean() or 1) + EASY_ODDS
+        )
         anchors = rng.choice(n, n_steps, p=odds / odds.sum())
         for step in range(n_steps):
             if n > BLOCK and step % BLOCKS_AT_A_TIME == 0:
                 blocks = self._neighbours(x, anchors[step : step + BLOCKS_AT_A_TIME])
             rows = blocks[step % BLOCKS_AT_A_TIME] if n > BLOCK else np.arange(n)
+            if step % SCATTERED == 0 and n > BLOCK:
+                rows = rng.choice(n, BLOCK, replace=False, p=odds / odds.sum())
             with np.errstate(all="ignore"):
                 uphill = np.nan_to_num(self.gradient(x, rows), posinf=0, neginf=0)
             uphill = uphill * (size / self.weights[rows].sum()) - self.priors * x

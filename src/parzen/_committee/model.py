@@ -21,9 +21,11 @@ from parzen._data.weights import trust
 from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 from parzen._model.interface import Rule
+from parzen._model.remoteness import nearness
 
 TREND_ROWS = 32_768  # beyond which its few hundred coefficients are as good as known
 WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
+PATIENCE = np.array([[1], [1], [4]])  # by member: pattern weights revert to a trend by themselves
 BATCH = 2**19  # terms of queries at a time, so that they stay in cache
 
 
@@ -52,16 +54,19 @@ class CommitteeModel(ParzenModel):
 
     def prepare(self, n_threads: int | None) -> Parts:
         """Fit the members to the rows, unless that is done. Threads change no bit of them."""
-        if "parts" not in self.__dict__:
-            with serial_blas():
-                self.__dict__["parts"] = self._fitted(self.smoothing.committee or {}, n_threads)
-        return self.__dict__["parts"]
+        return self.derived(
+            "parts", lambda: self._fitted(self.smoothing.committee or {}, n_threads)
+        )
 
+    @serial_blas()
     def _fitted(self, settings: dict[str, Any], n_threads: int | None) -> Parts:
-        coded, basis = self.schema.coded, Basis(settings["basis"], self.schema)
+        coded = self.schema.coded
         found = merged(without_identifiers(self.dense_codes(self.store.rows), coded), coded)
-        rows = sampled(found.rows, TREND_ROWS)
-        terms, targets = basis(rows.X), Targets.of(rows)
+        basis, rows = (
+            Basis(settings["basis"], self.schema, found.rows),
+            sampled(found.rows, TREND_ROWS),
+        )
+        terms, targets = basis(rows.X, rows), Targets.of(rows)
         coefficients = Trend.fitted(terms, targets, settings["trend"])
         weights, weighted, back_off = (
             np.array([settings["weights"][name] for name in MEMBERS]),
@@ -160,7 +165,7 @@ class CommitteeModel(ParzenModel):
         logits[PARZEN], nearest = members.parzen_logits(self, X, n_threads)
         # Farther out than any held-out row, nothing vouches for a kernel. The trend takes over.
         usual = (self.smoothing.committee or {})["remoteness"]
-        weights = weights * np.exp(np.minimum(1 - nearest / usual, 0))
+        weights = weights * nearness(nearest, usual * PATIENCE)
         weights[TREND] += 1 - weights.sum(axis=0)
         return parts.blend.log_probabilities(logits, parts.log_frequencies, weights, known)
 

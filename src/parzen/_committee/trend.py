@@ -14,7 +14,7 @@ from parzen._committee.targets import Targets
 
 ROUNDS, POOLED_ROUNDS = 8, 2  # of MacKay's update; in the first few, a kind has one variance
 ROUND_STEPS, FINAL_STEPS = 4, 12  # of conjugate gradients, between two measures of the curvature
-FIRST_SHARES = np.array([1, 0.1, 0.1, 1])  # of the variance, by kind: straight lines come first
+FIRST_SHARES = np.array([1, 0.01, 0.03, 1])  # of the variance, by kind: straight lines come first
 LEAST_POOLING = 0.3  # coefficients' worth of pull toward the kind's typical variance
 LEAST_SIGNAL = 0.02  # a block that could explain less than this of one row's noise is dropped
 LEAST_NOISE = 1e-9  # of the targets' variance, so that an exact fit stays well conditioned

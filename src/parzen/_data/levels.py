@@ -26,6 +26,7 @@ class LevelMeans(NamedTuple):
     scores: np.ndarray  # by (level, direction)
     held_out: np.ndarray  # each query's, from the rows that it may see
     reliability: float  # the share of the raw means' spread that is not noise
+    prior: float  # s² / τ², in rows of the mean weight
 
 
 def level_codes(cells: np.ndarray, n_levels: int) -> np.ndarray:
@@ -45,7 +46,7 @@ class LevelScorer:
         covariance = targets.T @ self.weighted / len(targets)
         self.variance = covariance.trace()
         self.dimensions = self.variance**2 / (np.square(covariance).sum() or 1)
-        # A pattern in no group stands for as many independent rows as it outweighs one that is in one.
+        # A pattern in no group stands for several independent rows, by its weight.
         is_free = rows.groups < 0
         self.groups = np.where(
             is_free, rows.groups.max() + 1 + np.arange(len(targets)), rows.groups
@@ -67,7 +68,9 @@ class LevelScorer:
         sums, counts = sums @ axes, counts + noise / signal
         own = self.fold.left_out_sums(kinds, np.c_[self.weights, self.weighted @ axes])
         held_out = (sums[kinds[1]] - own[:, 1:]) / (counts[kinds[1]] - own[:, 0])[:, None]
-        return LevelMeans(sums / counts[:, None], held_out, min(signal / sizes.sum(), 1) ** 0.5)
+        return LevelMeans(
+            sums / counts[:, None], held_out, min(signal / sizes.sum(), 1) ** 0.5, noise / signal
+        )
 
     def _variances(
         self, codes: np.ndarray, counts: np.ndarray, sums: np.ndarray

@@ -20,8 +20,8 @@ ATYPICAL = 0.05
 class Evidence:
     """Why a model answered as it did. Print it, show it in a notebook, or call `plot`.
 
-    Each attribute is a dict of columns, which ``pandas.DataFrame`` takes. In each, ``query`` is a
-    row's position in the X that was asked about.
+    Each attribute but ``members`` is a dict of columns, which ``pandas.DataFrame`` takes. In
+    each, ``query`` is a row's position in the X that was asked about.
 
     Attributes
     ----------
@@ -36,6 +36,8 @@ class Evidence:
         For each ``query`` and ``feature``, the ``effect``: the answer's probability, or the
         prediction, less the same when that feature is unknown. With several targets, it is the
         length of that change.
+    members : dict
+        By name, each member's weight in the answers. Shares and distances are the Parzen member's.
     query_values, row_values : dict
         By feature, the values of the queries, and of the rows in ``rows``.
     """
@@ -43,6 +45,7 @@ class Evidence:
     answers: Table
     rows: Table
     features: Table
+    members: dict[str, float]
     query_values: Table
     row_values: Table
 
@@ -98,6 +101,11 @@ class Evidence:
             "share: the part of the answer that rests on a training row.",
             "distance: from this case to that row, in kernel widths.",
         ]
+        if len(self.members) > 1:
+            parts = (
+                f"{name.replace('_', ' ')} {weight:.0%}" for name, weight in self.members.items()
+            )
+            notes.append(f"The answer blends three models: {', '.join(parts)}.")
         n_queries, n_features = len(self.answers["query"]), len(self.query_values)
         if n_features > SHOWN_FEATURES:
             notes.append(

@@ -44,6 +44,7 @@ def gather(
             feature=np.tile(_objects(names), m),
             effect=effects.ravel(),
         ),
+        members=model.smoothing.members,
         query_values=Table(zip(names, _query_values(model, source, X), strict=True)),
         row_values=Table(zip(names, model.schema.values(behind.X).T, strict=True)),
     )

@@ -14,9 +14,11 @@ from parzen._committee.model import seated
 from parzen._data.arguments import is_labelled
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
+from parzen._estimator.streams import Ledger, usual_values
 from parzen._model.classes import Classes, binding
 from parzen._model.fitted import ParzenModel
 from parzen.kernels import as_kernel
+from parzen.search import Search
 
 FORMAT = 2
 State = dict[str, Any]
@@ -74,6 +76,7 @@ def _from_format_1(state: State) -> None:
         state.pop(derived, None)
     if "_store" in state:
         rows = state.pop("_store")
+        state["_ledger"], state["_usual"] = _ledger_of_format_1(state, Rows(**rows)), None
         state["_model"] = {
             "rows": rows | {"keys": rows["ids"]},
             "schema": Schema(state["n_features_in_"], {}).saved(),
@@ -82,6 +85,14 @@ def _from_format_1(state: State) -> None:
             "classes": _classes_of_format_1(state) if "classes_" in state else None,
             "degree": state.pop("_degree", 0),
         }
+
+
+def _ledger_of_format_1(state: State, rows: Rows) -> np.ndarray | None:
+    """Its rows are counted as if they had just been searched."""
+    state.pop("_n_searched")
+    if not isinstance(state["sigma"], str | Search):
+        return None
+    return np.array(Ledger.of(rows, usual_values(rows.X), len(state.get("classes_", ()))))
 
 
 def _classes_of_format_1(state: State) -> State:

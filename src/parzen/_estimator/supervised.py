@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: rows that can be added, removed and explained."""
 
 import copy
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -22,6 +23,7 @@ from parzen._estimator import saved
 from parzen._estimator.base import Estimator, atomic, taking_tables
 from parzen._estimator.explaining import gather
 from parzen._estimator.lazy import blockwise
+from parzen._estimator.streams import Ledger, usual_values
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows, without
@@ -49,8 +51,9 @@ class ParzenEstimator(Estimator):
     verbose: bool
 
     _model: ParzenModel
+    _usual: np.ndarray | None
     _n_arrived: int
-    _n_searched: int
+    _ledger: Ledger | None  # None if the smoothing was given, and so is never searched for
 
     def _start(
         self, table: Cells, rows: Rows, classes: Classes | None, degree: int | str = 0
@@ -67,15 +70,27 @@ class ParzenEstimator(Estimator):
         self._model.prepare(self.n_threads)
 
     def _extend(self, model: ParzenModel, table: Cells, rows: Rows) -> None:
-        """Add rows, and search again if their number has doubled."""
-        store = model.store.plus(self._numbered(rows, table).take(np.flatnonzero(rows.weights)))
+        """Add rows, and search again if that is due."""
+        new = self._numbered(rows, table).take(np.flatnonzero(rows.weights))
+        store, is_due = model.store.plus(new), self._noted(new, self._model, model)
         is_changed = table.schema.fields != model.schema.fields
         model = replace(model, store=store, schema=table.schema)
         if is_changed and not rows.weights.all():  # a weightless row brings no level
             model = with_rows(model, store.rows)
-        if len(store) >= 2 * self._n_searched:
+        if is_due:
             model = self._smoothed(model, model.store.rows)
         self._adopt(model)
+
+    def _noted(self, rows: Rows, before: ParzenModel, after: ParzenModel) -> bool:
+        """Count some rows that come or go, coded as in `after`, and say whether a search is due."""
+        if self._ledger is None:
+            return False
+        if self._usual is None:  # it holds rows' values, so it is neither saved nor kept past them
+            self._usual = usual_values(before.store.rows.X)
+        self._ledger = self._ledger.relabelled(_labels(before), _labels(after)).plus(
+            rows, self._usual
+        )
+        return self._ledger.is_due
 
     def _numbered(self, rows: Rows, table: Cells) -> Rows:
         ids = np.arange(self._n_arrived, self._n_arrived + len(rows.y))
@@ -99,7 +114,10 @@ class ParzenEstimator(Estimator):
         else:
             smoothing = as_smoothing(by_feature(self, "sigma", search), self.n_features_in_)
             self.search_results_ = {}
-        self._n_searched = len(model.store)
+        self._ledger = self._usual = None
+        if isinstance(search, Search):
+            self._usual = usual_values(model.store.rows.X)
+            self._ledger = Ledger.of(model.store.rows, self._usual, len(_labels(model)))
         return replace(model, smoothing=smoothing)
 
     def _adopt(self, model: ParzenModel) -> None:
@@ -196,7 +214,8 @@ class ParzenEstimator(Estimator):
     def forget(self, indices: ArrayLike | None = None, *, keys: Any = None) -> Self:
         """Remove training rows, in place, with any label, level or value that only they had.
 
-        There is no new search: the smoothing changes only where it held one of those.
+        The smoothing changes where it held one of those. The search runs again once half as many
+        rows as it saw have come or gone.
 
         Parameters
         ----------
@@ -214,7 +233,13 @@ class ParzenEstimator(Estimator):
         is_gone = (
             with_ids(rows, indices, self._n_arrived) if keys is None else with_keys(rows, keys)
         )
-        self._adopt(without(self._model, is_gone))
+        before, model = self._model, without(self._model, is_gone)
+        is_due, self._usual = self._noted(rows.take(is_gone), before, before), None
+        self._ledger = self._ledger and self._ledger.relabelled(_labels(before), _labels(model))
+        if is_due:
+            with suppress(ValueError):  # too few rows for a splitter must not stop the forgetting
+                model = self._smoothed(model, model.store.rows)
+        self._adopt(model)
         return self
 
     def condense(self, n_patterns: int) -> Self:
@@ -228,16 +253,29 @@ class ParzenEstimator(Estimator):
         if n_patterns < len(other._model.store):
             other._adopt(condensed(other._model, n_patterns, self.n_threads))
             other._n_arrived, other.search_results_ = len(other._model.store), {}
+            other._usual = None
         return other
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return (
-            state | {"_model": saved.model_state(state["_model"])} if "_model" in state else state
-        )
+        if "_model" not in state:
+            return state
+        ledger = state["_ledger"] and np.array(state["_ledger"])
+        return state | {
+            "_model": saved.model_state(state["_model"]),
+            "_ledger": ledger,
+            "_usual": None,
+        }
 
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
-        return state | {"_model": saved.model_from(state["_model"])} if "_model" in state else state
+        if "_model" not in state:
+            return state
+        ledger = None if state["_ledger"] is None else Ledger(*state["_ledger"])
+        return state | {"_model": saved.model_from(state["_model"]), "_ledger": ledger}
+
+
+def _labels(model: ParzenModel) -> Any:
+    return () if model.classes is None else model.classes.labels
 
 
 def _checked_top(model: ParzenModel, top: int) -> int:

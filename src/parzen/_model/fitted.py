@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from parzen._core.sums import Block
+from parzen._core.sums import Block, Patterns
 from parzen._data.encoding import Total
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
@@ -80,6 +80,12 @@ class ParzenModel:
         """With the classes' frequencies as priors."""
         return replace(self.placement, priors=self.placement.totals / self.placement.totals.sum())
 
+    def derived(self, name: str, make: Callable[[], Any]) -> Any:
+        """Something that a higher layer works out from this model, made once."""
+        if name not in self.__dict__:
+            self.__dict__[name] = make()
+        return self.__dict__[name]
+
     def prepare(self, n_threads: int | None) -> Any:
         """Do now what would make the first answer slow. Packing rows is quick, so it can wait."""
 
@@ -150,6 +156,20 @@ class ParzenModel:
     def means(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
         means = self.regression.predict(X, n_threads)
         return means.clip(*self.regression.target_range) if self.degree == "auto" else means
+
+    def nearest(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """Each query's least squared distance to a kernel, in the engine's units."""
+        blocks = self.layer.sums(X, n_threads)
+        return self._table(len(X), blocks, lambda block: block.nearest, np.inf).min(axis=0)
+
+    def held_out_means(self, n_threads: int | None) -> np.ndarray:
+        """Each row's local mean of the targets, without its own group."""
+        rows, means = self.rows, np.empty(self.rows.y.shape)
+        layer = self.placement.layer(rows, rows.groups)
+        patterns = Patterns(layer.geometry, rows.weights, rows.y)
+        for block in layer.sums(rows.X, n_threads, patterns=patterns, tags=rows.groups):
+            means[block.rows] = block.columns[0, 0].T
+        return means
 
     def class_shares(self, X: np.ndarray, n_threads: int | None) -> np.ndarray | None:
         """By (class, row), the log probabilities that rows share, if they are not the kernel's."""

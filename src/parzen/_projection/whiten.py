@@ -6,7 +6,8 @@ from parzen._data.summaries import mean_and_spread, median_and_deviation, quanti
 
 
 def whitening(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, a matrix by (direction, feature), and which rows are not gross outliers."""
+    """The mean, a matrix by (direction, feature) in order of rising variance, and which rows are
+    not gross outliers."""
     median, deviation = median_and_deviation(X, weights, 0.75)
     with np.errstate(over="ignore"):
         norms = np.linalg.norm((X - median) / np.where(deviation > 0, deviation, 1), axis=1)
@@ -19,7 +20,7 @@ def whitening(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
         variances, axes = np.linalg.eigh(standard.T @ standard)
     else:
         _, roots, rows = np.linalg.svd(standard, full_matrices=False)
-        variances, axes = roots**2, rows.T
+        variances, axes = roots[::-1] ** 2, rows[::-1].T
     kept = variances > 1e-10
     if not kept.any():
         raise ValueError("Every feature is constant, so there is no direction to project on.")

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -30,8 +31,10 @@ from parzen.distributed._shards import (
     schema_of,
 )
 from parzen.grnn import GRNNRegressor
-from parzen.kernels import as_kernel
+from parzen.kernels import Gaussian, as_kernel
 from parzen.pnn import PNNClassifier
+from parzen.search import Committee, Gradient
+from parzen.smoothing import Smoothing
 
 
 class _Sharded(Estimator):
@@ -42,6 +45,7 @@ class _Sharded(Estimator):
     def _fit_sample(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         """Check every shard, and fit the estimator to a sample of them."""
         as_kernel(estimator.kernel, density=True)
+        estimator.set_params(sigma=_parzen_only(estimator))
         check_columns(self, source := header(X), reset=True)
         is_lazy = is_dask_array(X) or is_dask_table(X)
         X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]
@@ -80,6 +84,18 @@ class _Sharded(Estimator):
         return state | {"_model": ShardedModel(sample, shards)}
 
 
+def _parzen_only(estimator: Any) -> Any:
+    """Its `sigma` without a committee's other members, whose sums do not add up over shards."""
+    sigma, is_gaussian = estimator.sigma, isinstance(as_kernel(estimator.kernel), Gaussian)
+    if isinstance(sigma, Smoothing):
+        return replace(sigma, committee=None)
+    if is_gaussian and (
+        isinstance(sigma, Committee) or (isinstance(sigma, str) and sigma == "auto")
+    ):
+        return Gradient()
+    return sigma
+
+
 def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:
     shared = dask.delayed(schema, traverse=False)
     return [dask.delayed(checked)(*shard, shared, classify) for shard in raw_shards(arrays)]
@@ -94,7 +110,8 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
     Parameters
     ----------
     estimator : PNNClassifier, optional
-        Gives the search, kernel, priors, loss and ``categorical_features``.
+        Gives the search, kernel, priors, loss and ``categorical_features``. Of a `Committee`, only
+        the Parzen member is learned.
     n_sampled : int, default=32768
         About how many rows the smoothing is chosen on.
 

@@ -1,7 +1,6 @@
 """The default search: a Parzen kernel, a trend and pattern weights, blended on unseen rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,8 @@ from parzen.kernels import Gaussian
 from parzen.search._base import Results, Search, ranks
 from parzen.search._gradient import Gradient
 from parzen.smoothing import Smoothing
+
+FOLD_STEPS = 12  # of a fold's Parzen kernel, which only has to show what that member is worth
 
 
 class Committee(Search):
@@ -55,20 +56,20 @@ class Committee(Search):
             raise ValueError(
                 f"Committee needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. Use Grid."
             )
-        parzen = Gradient(criterion="log_loss" if rows.has_classes else "brier")
-        if len(settings.labels or "??") < 2 or (not rows.has_classes and settings.degree != "auto"):
-            return parzen.run(rows, settings)
+        if len(settings.labels) < 2 if settings.labels else settings.degree != "auto":
+            return Gradient().run(rows, settings)
 
-        def learn_parzen(found: Together, settings: Settings) -> Smoothing:
-            return parzen.on_fold(
-                leave_one_out(found), settings, lambda steps: None, is_final=False
-            )[0]
+        def learn_parzen(found: Together, settings: Settings, steps: int = FOLD_STEPS) -> Smoothing:
+            fold = leave_one_out(found)
+            return Gradient(max_iter=steps).on_fold(fold, settings, lambda n: None, is_final=False)[
+                0
+            ]
 
         with serial_blas(), progress("Committee", N_FOLDS + 1, settings.verbose) as advance:
             found = together(without_identifiers(rows, coded), coded, settings.n_threads)
-            smoothing = learn_parzen(found, settings)
+            smoothing = learn_parzen(found, settings, Gradient().max_iter)
             advance(1)
-            warp: Any = Warp(smoothing.centre, smoothing.knee)
+            warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
             committee, losses = learn_committee(
                 found, settings, warp, learn_parzen, n_steps, advance
             )

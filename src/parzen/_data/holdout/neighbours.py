@@ -42,7 +42,9 @@ class Space(NamedTuple):
         if n_chunks < 2:
             return [rows]
         with np.errstate(over="ignore", invalid="ignore"):
-            order = neighbourly_order((self.Z[rows] - self.Z[rows[0]]) * self.scale, -(-len(rows) // n_chunks))
+            order = neighbourly_order(
+                (self.Z[rows] - self.Z[rows[0]]) * self.scale, -(-len(rows) // n_chunks)
+            )
         return [np.sort(chunk) for chunk in np.array_split(rows[order], n_chunks)]
 
     def steps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -52,15 +54,30 @@ class Space(NamedTuple):
             steps[..., d:] = steps[..., d:] != 0
             return (steps * self.scale).clip(-1e100, 1e100)
 
-    def neighbours(self, rows: np.ndarray, among: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def neighbours(
+        self, rows: np.ndarray, among: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For each of some rows, up to k of the nearest others and their distances, nearest first."""
         k, Z = min(k, len(among) - 1), self.Z
-        geometry = Geometry(Z[among] if len(among) < len(Z) else Z, self.scale, n_coded=self.n_coded, tags=among, least_ordered=len(Z))
-        others, knots = np.empty((len(rows), k), np.intp), Knots([Profile.GAUSSIAN], [1 / np.count_nonzero(self.scale)])
-        for block in Patterns(geometry).blocks(Z[rows], knots, tags=rows, largest=k, n_threads=self.n_threads):
+        geometry = Geometry(
+            Z[among] if len(among) < len(Z) else Z,
+            self.scale,
+            n_coded=self.n_coded,
+            tags=among,
+            least_ordered=len(Z),
+        )
+        others, knots = (
+            np.empty((len(rows), k), np.intp),
+            Knots([Profile.GAUSSIAN], [1 / np.count_nonzero(self.scale)]),
+        )
+        for block in Patterns(geometry).blocks(
+            Z[rows], knots, tags=rows, largest=k, n_threads=self.n_threads
+        ):
             others[block.rows] = among[np.asarray(block.sources)[0].T]
         parts = np.array_split(np.arange(len(rows)), others.size * Z.shape[1] // 2**18 + 1)
-        distances = np.vstack([np.linalg.norm(self.steps(rows[part, None], others[part]), axis=2) for part in parts])
+        distances = np.vstack(
+            [np.linalg.norm(self.steps(rows[part, None], others[part]), axis=2) for part in parts]
+        )
         distances = np.nan_to_num(distances, nan=1e150).clip(1e-150, 1e150)
         order = np.argsort(distances, axis=1, kind="stable")
         return np.take_along_axis(others, order, 1), np.take_along_axis(distances, order, 1)

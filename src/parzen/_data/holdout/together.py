@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._data.holdout.copies import Merged, merged
+from parzen._data.holdout.interpolated import interpolated
+from parzen._data.holdout.neighbours import Space
 from parzen._data.holdout.sampling import sampled
 from parzen._data.holdout.twins import MOST_TWINS, Twins, find_twins
-from parzen._data.holdout.neighbours import Space
-from parzen._data.holdout.interpolated import interpolated
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size, means_by
 
@@ -85,19 +85,26 @@ def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = Non
     found = merged(given, coded)
     rows, places = found.rows, np.asarray(found.rows.groups)
     first = np.flatnonzero(np.diff(places, prepend=-1))
-    space = Space.of(found.keys[first] if len(first) < len(places) else found.keys, list(coded), n_threads)
+    space = Space.of(
+        found.keys[first] if len(first) < len(places) else found.keys, list(coded), n_threads
+    )
     every = np.arange(len(first))
-    twins, is_made = Twins(every, space.scale[np.argsort(space.columns)], 0.0), np.zeros(len(first), bool)
+    twins, is_made = (
+        Twins(every, space.scale[np.argsort(space.columns)], 0.0),
+        np.zeros(len(first), bool),
+    )
     if len(first) > LEAST_PLACES and space.scale.any():
         others, distances = space.neighbours(space.probes, every, MOST_TWINS + 1)
         if rows.has_classes:
             is_made = interpolated(space, rows.y[first], others)
         if not is_made.any():
-            twins = find_twins(space, every, distances)
+            twins = find_twins(space, every, distances, rows.y[first])
     twins = twins._replace(codes=twins.codes[places])
     groups = found.named if found.named is not None else _sparing_classes(rows, twins.codes, places)
     rows = rows._replace(groups=groups, ids=np.arange(len(groups)))
-    whole = Together(rows, places, twins, found.counts, *observations(found), found.named is not None)
+    whole = Together(
+        rows, places, twins, found.counts, *observations(found), found.named is not None
+    )
     return _without(whole, is_made[places]) if is_made.any() else whole
 
 
@@ -107,7 +114,9 @@ def _without(found: Together, is_made: np.ndarray) -> Together:
     is_made = is_made & (np.bincount(classes, ~is_made) > 0)[classes]
     growth = np.bincount(classes, weights) / np.bincount(classes, weights * ~is_made)
     kept = found.take(np.flatnonzero(~is_made))
-    rows = kept.rows._replace(weights=kept.rows.weights * growth[kept.rows.y], ids=np.arange(len(kept.places)))
+    rows = kept.rows._replace(
+        weights=kept.rows.weights * growth[kept.rows.y], ids=np.arange(len(kept.places))
+    )
     return kept._replace(rows=rows)
 
 

@@ -12,13 +12,16 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from parzen._data.holdout.neighbours import Space
-import os
+
 MOST_TWINS = 48  # of one row. A larger set is a cluster, unless the user names it as a group
 # Levels of surprise, each with the least jump that must go with it. At the first, a row needs no
 # support from others: chance gives it to one row in a thousand, and no lattice's shells are as far apart.
 SURPRISES = np.array([7, 5, 4, 3, 2, 1.5, 1, 0.6])
-JUMPS = np.log(np.geomspace(3, float(os.environ.get("J",1.15)), len(SURPRISES)))
-LEAST_SHARE = np.linspace(0, float(os.environ.get("LS",.5)), len(SURPRISES))  # of the rows, beyond chance, that must reach each
+JUMPS = np.log(np.geomspace(3, 1.15, len(SURPRISES)))
+LEAST_SHARE = np.linspace(
+    0, 0.5, len(SURPRISES)
+)  # of the rows, beyond chance, that must reach each
+SHARED = 0.5  # twins' targets differ at most this much as the next rows' do, or they share no noise
 REACH = 1.5  # times the typical width of a set of twins: where a query counts as one of them
 
 
@@ -28,7 +31,7 @@ class Twins(NamedTuple):
     radius: float  # in those units; 0 if no row has twins
 
 
-def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray) -> Twins:
+def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray, y: np.ndarray) -> Twins:
     """Among some distinct rows. `probed` are the distances from a few of them to their neighbours."""
     n = len(space.Z)
     alone = Twins(np.arange(n), space.scale[np.argsort(space.columns)], 0.0)
@@ -36,20 +39,32 @@ def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray) -> Twins:
     levels = _levels(*_jumps(probed, dimension))
     if not (most := _count_twins(probed, dimension, levels).max()):
         return alone
-    pairs, widths = [], []
+    pairs, widths, beyond = [], [], []
     for chunk in space.chunks(rows):
-        others, distances = space.neighbours(chunk, chunk, min(most + most // 2 + 3, probed.shape[1]))
+        others, distances = space.neighbours(
+            chunk, chunk, min(most + most // 2 + 3, probed.shape[1])
+        )
         counts = _count_twins(distances, dimension, levels)
         pairs.append((chunk.repeat(counts), others[np.arange(others.shape[1]) < counts[:, None]]))
+        beyond.append(others[np.arange(len(chunk)), counts].repeat(counts))
         widths.append(distances[counts > 0, counts[counts > 0] - 1])
     if not len(width := np.concatenate(widths)):
         return alone
     first, second = np.hstack(pairs)
+    near, far = (_disagreement(y[first], y[other]) for other in (second, np.concatenate(beyond)))
+    if near > SHARED * far + 1e-300:
+        return alone
     links = coo_array((np.ones(len(first)), (first, second)), (n, n))
     codes = connected_components(links, directed=False)[1].astype(np.intp)
     # Links that chain into a crowd are a lattice or a curve, and no set of twins.
     codes = np.where(np.bincount(codes)[codes] > 2 * MOST_TWINS, n + alone.codes, codes)
-    return Twins(np.unique(codes, return_inverse=True)[1], alone.scale, REACH * float(np.median(width)))
+    return Twins(
+        np.unique(codes, return_inverse=True)[1], alone.scale, REACH * float(np.median(width))
+    )
+
+
+def _disagreement(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.mean(a != b if a.ndim == 1 else abs(a - b)))
 
 
 def _jumps(distances: np.ndarray, dimension: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,126 @@
+"""Quantiles of a regression, from residuals of rows that the model had not seen.
+
+A quantile is the prediction plus a local scale times a quantile of the scaled residuals. The scale is
+a kernel mean of the residuals' sizes. The scaled residuals are those of rows with a like prediction,
+mixed with all of them. A residual is scaled without its own help, or the intervals would be too narrow.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from parzen._data.holdout import Together, dealt, together, without_identifiers
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
+from parzen._data.summaries import effective_size, mean_and_spread
+from parzen._model.fitted import ParzenModel
+from parzen._model.remoteness import nearness, usual_distance
+
+N_FOLDS = 7  # so each fit has six sevenths of the rows, and errs almost as the whole model does
+N_RESIDUALS = 2000  # enough to place the 5% quantile within half a point
+LEAST_SCALE = 0.05  # of the mean scale, so that no residual is divided by nearly nothing
+N_ANCHORS = 24  # predictions at which the scaled residuals' quantiles are taken
+NEAR_ROWS = 60  # of like prediction: the standard deviation, in ranks, of their weights
+POOLED_ROWS = 40  # what all the residuals together count for, beside those
+# Makes a model of other rows: of the same kind, or if told so a local mean.
+Fit = Callable[[Rows, Schema, bool], ParzenModel]
+
+
+class Residuals(NamedTuple):
+    rows: Rows  # with predictions and residuals side by side as targets
+    nearest: np.ndarray
+
+
+def _held_out(model: ParzenModel, found: Together, refit: Fit, n_threads: int | None) -> Residuals:
+    """As many folds as it takes. In a long table, one fold is a smaller share of the rows."""
+    rows = found.rows
+    folds = dealt(rows, max(N_FOLDS, len(rows.y) // N_RESIDUALS))
+    places, means, nearest = [np.zeros(0, np.intp)], [rows.y[:0]], [np.zeros(0)]
+    for fold in range(folds.max() + 1):
+        if sum(map(len, places)) < N_RESIDUALS * 0.75 and len(
+            test := np.flatnonzero(folds == fold)
+        ):
+            train = found.take(np.flatnonzero(folds != fold))
+            other = refit(
+                train.rows._replace(groups=train.rows.groups if train.is_named else None),
+                model.schema,
+                False,
+            )
+            places.append(test)
+            means.append(other.means(rows.X[test], n_threads))
+            nearest.append(replace(model, store=other.store).nearest(rows.X[test], n_threads))
+    if len(places) == 1:
+        raise ValueError(
+            "Quantiles need at least two distinct training rows, to measure errors on."
+        )
+    tested, predictions = rows.take(np.concatenate(places)), np.vstack(means)
+    return Residuals(
+        tested._replace(y=np.c_[predictions, tested.y - predictions]), np.concatenate(nearest)
+    )
+
+
+class Quantiles:
+    def __init__(self, model: ParzenModel, refit: Fit, n_threads: int | None) -> None:
+        coded = model.schema.coded
+        found = together(without_identifiers(model.store.rows, coded), coded, n_threads)
+        rows, nearest = _held_out(model, found, refit, n_threads)
+        self.model, self.usual = model, usual_distance(nearest)
+        self.spreads = mean_and_spread(found.rows.y, found.rows.weights)[1]
+        schema = replace(model.schema, n_columns=model.schema.n_columns + 1)
+        self.errors = [
+            Errors(rows._replace(y=rows.y[:, k :: len(self.spreads)]), schema, refit, n_threads)
+            for k in range(len(self.spreads))
+        ]
+
+    def __call__(self, X: np.ndarray, quantiles: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """By (row, quantile, target)."""
+        means = self.model.means(X, n_threads)
+        steps = [
+            errors(X, own, quantiles, n_threads)
+            for errors, own in zip(self.errors, means.T, strict=True)
+        ]
+        # Far from the data, as little is known as before any was seen.
+        lost = 1 - nearness(self.model.nearest(X, n_threads), self.usual)
+        wide = np.multiply.outer(lost, np.outer(ndtri(quantiles), self.spreads))
+        return means[:, None] + np.stack(steps, axis=2) + wide
+
+
+class Errors:
+    """The law of one target's residuals. The rows' targets are a prediction and its residual."""
+
+    def __init__(self, rows: Rows, schema: Schema, refit: Fit, n_threads: int | None) -> None:
+        predictions, residuals = rows.y.T
+        roots = np.sqrt(abs(residuals))  # nearly normal, where the sizes themselves are skewed
+        sizes = rows._replace(X=np.c_[rows.X, predictions], y=roots[:, None])
+        self.sizes = refit(sizes, schema, True)
+        self.least = LEAST_SCALE * np.average(roots**2, weights=rows.weights) + 1e-300
+        scaled = residuals / self._scales(self.sizes.held_out_means(n_threads))
+
+        order, ranks = np.argsort(scaled), np.argsort(np.argsort(predictions))
+        anchors = np.linspace(0, len(ranks) - 1, N_ANCHORS)
+        near = np.exp(-np.square((ranks - anchors[:, None]) / NEAR_ROWS) / 2)
+        weights = (near + POOLED_ROWS / len(ranks)) * rows.weights
+        self.anchors, self.scaled = (
+            np.interp(anchors, range(len(ranks)), np.sort(predictions)),
+            scaled[order],
+        )
+        # The k-th of n values has k / (n + 1) of new ones below it.
+        ends = 1 / np.array([effective_size(own) for own in weights])[:, None]
+        shares = weights[:, order] / weights.sum(axis=1, keepdims=True)
+        self.levels = (shares.cumsum(axis=1) - shares / 2 + ends / 2) / (1 + ends)
+
+    def _scales(self, roots: np.ndarray) -> np.ndarray:
+        return np.square(roots[:, 0]) + self.least
+
+    def __call__(
+        self, X: np.ndarray, means: np.ndarray, quantiles: np.ndarray, n_threads: int | None
+    ) -> np.ndarray:
+        """Quantiles of the residuals at some rows, whose predictions are `means`."""
+        scales = self._scales(self.sizes.means(np.c_[X, means], n_threads))
+        table = np.array([np.interp(quantiles, levels, self.scaled) for levels in self.levels])
+        return scales[:, None] * np.column_stack(
+            [np.interp(means, self.anchors, own) for own in table.T]
+        )
