@@ -21,8 +21,6 @@ from parzen._model.quantiles import Quantiles
 from parzen.kernels import NAMED, Gaussian
 from parzen.search import Committee, Gradient
 
-SCALE_PENALTY = float(__import__("os").environ.get("QP", 1))
-
 
 class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     """Specht's general regression neural network: a kernel-weighted local fit of the targets.
@@ -172,7 +170,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
             if is_local_mean:
                 other, search = (
                     replace(other, kernel=NAMED["gaussian"], degree=0),
-                    Gradient("diagonal", warp=True, penalty=SCALE_PENALTY),
+                    Gradient("diagonal", warp=True),
                 )
             elif (
                 search is None

@@ -35,8 +35,9 @@ class Kind(IntEnum):
 
 
 class Basis:
-    """Terms come in the order of `Kind`, with the gaps' flags before the levels'. Those of rare
-    levels come last, and count as straight. They are derived from `rows`, the whole table.
+    """Terms come in this order: straight, bent, gaps, levels, rare levels and ramps.
+
+    Those of rare levels count as straight, and are derived from `rows`, the whole table.
 
     Attributes
     ----------
@@ -47,17 +48,15 @@ class Basis:
     def __init__(self, settings: dict[str, Any], schema: Schema, rows: Rows) -> None:
         self.settings, self.owners, self.kinds = settings, settings["owners"], settings["kinds"]
         self.blocks = np.unique(self.kinds * schema.n_columns + self.owners, return_inverse=True)[1]
-        # For each code, then for a gap, then for an unseen level: its term, or one past the last.
+        self.n_plain = len(self.owners) - len(settings["ramped"])  # the terms before the ramps
+        # For each code, then for a gap, then for an unseen level: its term, or `n_plain` if none.
         self._slots = {
             f: np.array(
-                [
-                    slots.get(level, len(self.owners))
-                    for level in (*schema.field(f).levels, None, ...)
-                ]
+                [slots.get(level, self.n_plain) for level in (*schema.field(f).levels, None, ...)]
             )
             for f, slots in settings["levels"].items()
         }
-        is_rare = {f: self._slots[f] == len(self.owners) for f in settings["rare"]}
+        is_rare = {f: self._slots[f] == self.n_plain for f in settings["rare"]}
         self._rare = RareMeans(rows, settings["rare"], is_rare) if is_rare else None
 
     @classmethod
@@ -72,13 +71,12 @@ class Basis:
         )
         knee = warp.knee[numeric]
         centre = warp.centre[numeric] - np.fmod(warp.centre[numeric], knee * GRAIN)
-        with np.errstate(over="ignore"):
-            t = ((X[:, numeric] - centre) / knee).clip(-1e100, 1e100)
+        t = _in_knees(X[:, numeric], centre, knee)
         n_ramps = min(MAX_RAMPS, RAMP_BUDGET // max(len(numeric), 1))
         knots = [_knots(x[~np.isnan(x)], n_ramps) for x in np.arcsinh(t.T)]
         ramped = np.arange(len(numeric)).repeat([len(some[1:]) for some in knots])
 
-        owners, levels = [*numeric, *numeric, *numeric[ramped], *flagged], {}
+        owners, levels = [*numeric, *numeric, *flagged], {}
         scorer, rare = LevelScorer(Fold(whole, whole, 0)) if schema.coded else None, {}
         for f in schema.coded:
             names = [*schema.field(f).levels, None]
@@ -89,15 +87,13 @@ class Basis:
                 codes = level_codes(whole.X[:, f], len(names) - 1)
                 if len(common) == most and scorer and (found := scorer((codes, codes), len(names))):
                     rare[f] = found.prior
-        sizes = (
-            len(numeric),
-            len(numeric),
-            len(ramped),
-            len(owners) - 2 * len(numeric) - len(ramped),
-        )
+        p = len(numeric)
+        sizes = p, p, len(owners) - 2 * p, WIDTH * len(rare), len(ramped)
         settings = {
-            "owners": np.r_[owners, np.repeat(list(rare), WIDTH)].astype(np.intp),
-            "kinds": np.repeat([*Kind, Kind.STRAIGHT], [*sizes, WIDTH * len(rare)]),
+            "owners": np.r_[owners, np.repeat(list(rare), WIDTH), numeric[ramped]].astype(np.intp),
+            "kinds": np.repeat(
+                [Kind.STRAIGHT, Kind.BENT, Kind.FLAGS, Kind.STRAIGHT, Kind.RAMPS], sizes
+            ),
             "numeric": numeric,
             "centre": centre,
             "knee": knee,
@@ -111,7 +107,7 @@ class Basis:
             "has_gaps": is_gap.any(axis=0),
         }
         basis = cls(settings, schema, whole)
-        raw, shares = basis._raw(X, rows), rows.weights / rows.weights.sum()
+        raw, shares = basis._with_ramps(*basis._raw(X, rows)), rows.weights / rows.weights.sum()
         is_known = ~np.isnan(raw)
         means = shares @ np.where(is_known, raw, 0) / np.maximum(shares @ is_known, 1e-300)
         variances = np.bincount(
@@ -130,26 +126,41 @@ class Basis:
 
     def __call__(self, X: np.ndarray, own: Rows | None = None) -> np.ndarray:
         """The terms of queries, or of some `own` training rows, whose X this is."""
-        terms = self._raw(X, own)
-        terms -= self.settings["means"]
-        terms *= self.settings["scales"]
-        if self._slots or not np.isfinite(X).all():
-            terms[np.isnan(terms) | self.unknown_cells(X)[:, self.owners]] = 0
+        s, n = self.settings, self.n_plain
+        terms = self._with_ramps(*self.plain(X, own))
+        terms[:, n:] = np.nan_to_num((terms[:, n:] - s["means"][n:]) * s["scales"][n:], copy=False)
         return terms
 
-    def _raw(self, X: np.ndarray, own: Rows | None) -> np.ndarray:
-        s, raw = self.settings, np.zeros((len(X), len(self.owners) + 1))
-        p, r = len(s["numeric"]), len(s["ramped"])
-        with np.errstate(over="ignore"):
-            t = ((X[:, s["numeric"]] - s["centre"]) / s["knee"]).clip(-1e100, 1e100)
+    def plain(self, X: np.ndarray, own: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The terms before the ramps; and the bent columns, with NaN where they have no value."""
+        s, n, (raw, bent) = self.settings, self.n_plain, self._raw(X, own)
+        terms = (raw - s["means"][:n]) * s["scales"][:n]
+        if self._slots or not np.isfinite(X).all():
+            is_unknown = self.unknown_cells(X)
+            terms[np.isnan(terms) | is_unknown[:, self.owners[:n]]] = 0
+            bent[is_unknown[:, s["numeric"]]] = np.nan
+        return terms, bent
+
+    def _raw(self, X: np.ndarray, own: Rows | None) -> tuple[np.ndarray, np.ndarray]:
+        s, raw = self.settings, np.zeros((len(X), self.n_plain + 1))
+        p, t = len(s["numeric"]), _in_knees(X[:, s["numeric"]], s["centre"], s["knee"])
         raw[:, :p], raw[:, p : 2 * p] = np.arcsinh(t / s["reach"]), (bent := np.arcsinh(t))
-        raw[:, 2 * p : 2 * p + r] = ((bent[:, s["ramped"]] - s["starts"]) * s["slopes"]).clip(0, 1)
-        raw[:, 2 * p + r : 2 * p + r + len(s["flagged"])] = np.isnan(X[:, s["flagged"]])
+        if len(s["flagged"]):
+            raw[:, 2 * p : 2 * p + len(s["flagged"])] = np.isnan(X[:, s["flagged"]])
         for f, slots in self._slots.items():
             raw[np.arange(len(X)), slots[level_codes(X[:, f], len(slots) - 2)]] = 1
         if self._rare:
             raw[:, -1 - WIDTH * len(s["rare"]) : -1] = self._rare(X, own)
-        return raw[:, :-1]
+        return raw[:, :-1], bent
+
+    def _with_ramps(self, terms: np.ndarray, bent: np.ndarray) -> np.ndarray:
+        s = self.settings
+        return np.hstack((terms, ((bent[:, s["ramped"]] - s["starts"]) * s["slopes"]).clip(0, 1)))
+
+
+def _in_knees(X: np.ndarray, centre: np.ndarray, knee: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.minimum(np.maximum((X - centre) / knee, -1e100), 1e100)
 
 
 def _knots(x: np.ndarray, n_ramps: int) -> np.ndarray:

@@ -102,7 +102,11 @@ def learn_committee(
         X, terms = few.found.rows.X[test], few.terms[test]
         metric, by_weights = _weighted_outputs(train, own, layout, n_steps, X, terms, settings)
         by_parzen, distances = _parzen_outputs(train, X, settings, learn_parzen)
-        outputs[..., test] = by_parzen, members.trend_outputs(own.coefficients, terms), by_weights
+        outputs[..., test] = (
+            by_parzen,
+            (terms @ own.coefficients[:-1] + own.coefficients[-1]).T,
+            by_weights,
+        )
         metrics.append(metric)
         nearest.append(distances)
         advance(1)
@@ -156,7 +160,9 @@ def _weighted_outputs(
     weighted = PatternWeights(
         learner.settings(metric), train.found.rows.X, train.terms, train.targets, n_threads
     )
-    return metric, members.weighted_outputs(weighted(X, terms, n_threads), train.targets)
+    return metric, members.weighted_outputs(
+        weighted(X, terms @ weighted.matrix, n_threads), train.targets
+    )
 
 
 def _parzen_outputs(

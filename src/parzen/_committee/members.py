@@ -28,10 +28,6 @@ def parzen_logits(
     return logits, nearest
 
 
-def trend_outputs(coefficients: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    return (terms @ coefficients[:-1] + coefficients[-1]).T
-
-
 def weighted_outputs(outputs: np.ndarray, targets: Targets) -> np.ndarray:
     """From the pattern weights' fit, by (row, target). A rare class's outputs are small, as its
     variance is, so each is divided by the root of that."""

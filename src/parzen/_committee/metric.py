@@ -247,9 +247,7 @@ class MetricLearner:
         """Adam, at a rate that falls to 0. The rows are worth `size` independent ones."""
         x, n = np.zeros(len(self.priors)) if start is None else start, len(self.values)
         rng, mean, square = np.random.default_rng(0), 0.0, 0.0
-        odds = self.weights * (
-            self.hardness / (self.hardness.mean() or 1) + EASY_ODDS
-        )
+        odds = self.weights * (self.hardness / (self.hardness.mean() or 1) + EASY_ODDS)
         anchors = rng.choice(n, n_steps, p=odds / odds.sum())
         for step in range(n_steps):
             if n > BLOCK and step % BLOCKS_AT_A_TIME == 0:

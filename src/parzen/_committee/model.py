@@ -11,7 +11,8 @@ from parzen._committee.back_off import BackOff, backed_off, evidence
 from parzen._committee.basis import Basis
 from parzen._committee.blend import MEMBERS, Blend
 from parzen._committee.members import PARZEN, PATTERN_WEIGHTS, TREND
-from parzen._committee.pattern_weights import PatternWeights
+from parzen._committee.pattern_weights import PatternWeights, side_by_side
+from parzen._committee.product import Product
 from parzen._committee.targets import Targets
 from parzen._committee.trend import Trend
 from parzen._core.runtime import serial_blas
@@ -26,7 +27,7 @@ from parzen._model.remoteness import nearness
 TREND_ROWS = 32_768  # beyond which its few hundred coefficients are as good as known
 WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
 PATIENCE = np.array([[1], [1], [4]])  # by member: pattern weights revert to a trend by themselves
-BATCH = 2**19  # terms of queries at a time, so that they stay in cache
+BATCH = 2**19  # numbers for the queries that are answered at a time, which bounds the memory
 
 
 class Parts(NamedTuple):
@@ -34,7 +35,8 @@ class Parts(NamedTuple):
 
     basis: Basis
     targets: Targets
-    coefficients: np.ndarray
+    product: Product  # gives what the pattern weights need, then the trend
+    intercept: np.ndarray
     pattern_weights: PatternWeights | None
     back_off: BackOff | None
     blend: Blend
@@ -92,10 +94,15 @@ class CommitteeModel(ParzenModel):
         )
         blend = Blend(weights, gains, biases, settings["sharpness"])
         log_frequencies = np.log(self.unbiased_placement.priors)[:, None]
+        product = Product(
+            basis,
+            side_by_side(weighted.matrix if weighted else coefficients[:-1, :0], coefficients[:-1]),
+        )
         return Parts(
             basis,
             targets.take(rows.ids[:0]),
-            coefficients,
+            product,
+            coefficients[-1],
             weighted,
             back_off,
             blend,
@@ -105,7 +112,7 @@ class CommitteeModel(ParzenModel):
     def _answers(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (class, row), log probabilities under the classes' frequencies; or means by target."""
         parts = self.prepare(n_threads)
-        step = max(BATCH // (len(parts.coefficients) + len(parts.targets.mean)), 256)
+        step = max(BATCH // (parts.basis.n_plain + 8 * len(parts.intercept)), 256)
         if len(X) == 1:  # BLAS runs this on one thread by itself
             return self._batch(parts, X, n_threads)
         with serial_blas():
@@ -120,11 +127,11 @@ class CommitteeModel(ParzenModel):
             1.0,
             None,
         )
-        terms = parts.basis(X)
-        outputs = {TREND: members.trend_outputs(parts.coefficients, terms)}
+        products, n_targets = parts.product(X, n_threads), len(parts.intercept)
+        outputs = {TREND: (products[:, -n_targets:] + parts.intercept).T}
         if parts.pattern_weights:
             outputs[PATTERN_WEIGHTS] = members.weighted_outputs(
-                parts.pattern_weights(X, terms, n_threads), targets
+                parts.pattern_weights(X, products[:, :-n_targets], n_threads), targets
             )
         if (self.schema.coded or not np.isfinite(X).all()) and (
             mask := parts.basis.unknown_cells(X)

@@ -32,18 +32,20 @@ class PatternWeights:
         targets: Targets,
         n_threads: int | None,
     ) -> None:
-        self.coded, self.mixing = settings["coded"], settings["mixing"]
-        shape = terms.shape[1], settings["n_coordinates"]
-        self.mapping = sparse.csr_array(
-            (settings["weights"], (settings["terms"], settings["coordinates"])), shape
+        self.coded, self.mixing, self.q = (
+            settings["coded"],
+            settings["mixing"],
+            settings["n_coordinates"],
         )
-        if shape[0] * shape[1] <= DENSE:
-            self.mapping = (
-                self.mapping.toarray() if self.mixing is None else self.mapping @ self.mixing
+        places = settings["terms"], settings["coordinates"]
+        mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], self.q))
+        if terms.shape[1] * self.q <= DENSE:
+            mapping, self.mixing = (
+                mapping.toarray() if self.mixing is None else mapping @ self.mixing,
+                None,
             )
-            self.mixing = None
-        scale = np.r_[np.ones(shape[1]), settings["code_scales"]]
-        geometry = Geometry(self._coordinates(X, terms), scale, n_coded=len(self.coded))
+        scale = np.r_[np.ones(self.q), settings["code_scales"]]
+        geometry = Geometry(self._coordinates(X, terms @ mapping), scale, n_coded=len(self.coded))
 
         used = np.flatnonzero(settings["variances"])
         roots = np.sqrt(settings["variances"][used])
@@ -58,18 +60,27 @@ class PatternWeights:
         self.spread[:, -1] -= targets.are_classes
         alpha = solve(geometry, additive, noise, targets.values[:, : targets.rank], n_threads)
         self.patterns, self.intercept = SignedPatterns(geometry, alpha), alpha.sum(axis=0)
-        self.coefficients = np.zeros((terms.shape[1], targets.rank))
-        self.coefficients[used] = roots[:, None] * (additive[:, :-1].T @ alpha)
+        coefficients = np.zeros((terms.shape[1], targets.rank))
+        coefficients[used] = roots[:, None] * (additive[:, :-1].T @ alpha)
+        self.matrix = side_by_side(mapping, coefficients)  # all that is needed of a query's terms
 
-    def _coordinates(self, X: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        Z = terms @ self.mapping
+    def _coordinates(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
         Z = Z if self.mixing is None else Z @ self.mixing
         if not len(self.coded):
             return Z
         # An unknown level differs from every pattern's. Ignoring it would inflate each term.
         return np.hstack((Z, np.where(np.isnan(X[:, self.coded]), GAP_CODE, X[:, self.coded])))
 
-    def __call__(self, X: np.ndarray, terms: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """By (row, target)."""
-        sums = self.patterns.sums(self._coordinates(X, terms), MATERN, n_threads=n_threads)
-        return (sums[0, 0].T + terms @ self.coefficients + self.intercept) @ self.spread
+    def __call__(self, X: np.ndarray, products: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """By (row, target), from the queries' terms times `matrix`."""
+        Z = self._coordinates(X, products[:, : self.q])
+        sums = self.patterns.sums(Z, MATERN, n_threads=n_threads)[0, 0].T
+        return (sums + products[:, self.q :] + self.intercept) @ self.spread
+
+
+def side_by_side(first: Any, second: np.ndarray) -> Any:
+    return (
+        sparse.hstack((first, second), "csr")
+        if sparse.issparse(first)
+        else np.hstack((first, second))
+    )
