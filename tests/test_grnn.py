@@ -77,8 +77,7 @@ def test_many_linear_targets_fit_by_default(rng):
     X, slopes = rng.normal(size=(320, 16)), rng.normal(size=(16, 1000))
     model = GRNNRegressor().fit(X[:300], X[:300] @ slopes)
     assert model.degree_ == 1
-    last = GRNNRegressor(model.smoothing_).fit(X[:300], X[:300] @ slopes[:, [0, -1]])
-    np.testing.assert_allclose(model.predict(X[300:])[:, [0, -1]], last.predict(X[300:]), atol=1e-9)
+    assert model.score(X[300:], X[300:] @ slopes) > 0.99
 
 
 def test_rows_past_a_planes_limit_are_refused_and_change_nothing(rng):

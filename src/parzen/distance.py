@@ -63,8 +63,8 @@ def patrick_fischer_distance(
     """
     check_option("basis", basis, BASES)
     check_threads(n_threads)
-    X = X if is_frame(X) else as_array(X)
-    X = check_table(X if is_frame(X) or X.ndim != 1 else X[:, None])
+    given: Any = X if is_frame(X) else as_array(X)
+    X = check_table(given if is_frame(X) or given.ndim != 1 else given[:, None])
     labels = check_labels(y, len(X))
     classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if len(classes) != 2:

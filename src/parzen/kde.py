@@ -104,9 +104,9 @@ class KDE(DensityMixin, Estimator):
             check_option("bandwidth, if text,", self.bandwidth, RULES)
         check_threads(self.n_threads)
         kernel, name = as_kernel(self.kernel, density=True), series_name(X)
-        X = X if is_frame(X) or issparse(X) else as_array(X)
-        self._is_flat = not is_frame(X) and X.ndim == 1
-        X = check_features(self, X[:, None] if self._is_flat else X, reset=True)
+        given: Any = X if is_frame(X) or issparse(X) else as_array(X)
+        self._is_flat = not is_frame(X) and given.ndim == 1
+        X = check_features(self, given[:, None] if self._is_flat else given, reset=True)
         X = X.astype(np.float64, copy=False)
         p, weights = X.shape[1], None
         generic = [str(name or "x")] if p == 1 else [f"x{f}" for f in range(p)]

@@ -18,7 +18,7 @@ from parzen._model.fitted import ParzenModel
 from parzen.kernels import Taylor
 
 
-def _has_density(estimator: "PNNClassifier") -> bool:
+def _has_density(estimator: Any) -> bool:
     if isinstance(getattr(estimator, "_model", estimator).kernel, Taylor):
         raise AttributeError("A Taylor kernel is not a density, so it gives no probabilities.")
     return True

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1
 
 from parzen import GRNNRegressor, PNNClassifier
-from parzen.search import Grid
+from parzen.search import Gradient, Grid
 
 import oracles
 
@@ -26,14 +26,16 @@ def assert_fresh(model, X, y, queries):
 
 
 @both
-def test_partial_fit_equals_a_fresh_fit_and_searches_on_doubling(table, kind):
+def test_partial_fit_equals_a_fresh_fit_and_searches_as_it_grows(table, kind):
     X, y, queries = table
-    model, searched = kind(), []
+    model, searched = kind(Gradient()), []
     for i in range(len(X)):
         before = getattr(model, "smoothing_", None)
         if model.partial_fit(X[[i]], y[[i]]).smoothing_ is not before:
             searched.append(i + 1)
-    assert searched == [1, 2, 4, 8, 16, 32, 64, 128]
+    assert searched[:3] == [1, 2, 3]
+    assert max(np.diff(np.log(searched[3:]))) < np.log(1.7)
+    assert sum(searched) < 8 * len(X)
     assert_fresh(model, X, y, queries)
 
 

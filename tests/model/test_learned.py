@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parzen import GRNNRegressor, PNNClassifier, Smoothing
+from parzen.search import Gradient
 
 import oracles
 
@@ -56,11 +57,11 @@ def test_any_regressor(parts, n, p):
 
 def test_what_the_search_learns(table):
     X, y, queries = table
-    model = PNNClassifier().fit(X, y)
+    model = PNNClassifier(Gradient()).fit(X, y)
     exact = oracles.learned_log_posterior(queries, X, y, np.ones(150), model.smoothing_)
     oracles.assert_contract(model.predict_log_proba(queries), exact)
     y = X[:, 0] + np.sin(X[:, 1])
-    model = GRNNRegressor().fit(X, y)
+    model = GRNNRegressor(Gradient()).fit(X, y)
     exact = oracles.learned_fit(queries, X, y, np.ones(150), model.smoothing_)
     assert model.degree_ == 1
     np.testing.assert_allclose(model.predict(queries), exact.clip(y.min(), y.max()), atol=1e-8)

@@ -41,6 +41,12 @@ mixed = np.array([X[:, 0], gapped, ward, days, y * X[:, 0] > 0.5], object).T
 cases["mixed-pnn"] = parzen.PNNClassifier().fit(mixed, labels), "predict_log_proba", mixed[:5]
 cases["mixed-grnn"] = parzen.GRNNRegressor().fit(mixed, y + X[:, 0]), "predict", mixed[:5]
 cases["mixed-projection"] = parzen.PatrickFischerProjection().fit(mixed, y), "transform", mixed[:5]
+cells = rng.integers(2, size=(200, 3))
+cases["twins"] = (
+    parzen.PNNClassifier().fit(cells, cells.sum(axis=1) % 2),
+    "predict_proba",
+    cells[:5],
+)
 searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2, population=5)
 for search in searches:
     model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)

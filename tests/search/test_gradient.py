@@ -43,7 +43,7 @@ def test_the_gradient_matches_finite_differences(table, rng, full, criterion, mo
 
 def test_the_last_score_is_the_fitted_models_leave_one_out_score(table):
     X, y = table[0][:60] * [1, 100, 1e-3, 1], table[1][:60]
-    model = PNNClassifier().fit(X, y)
+    model = PNNClassifier(Gradient()).fit(X, y)
     refit = PNNClassifier(model.smoothing_)
     held_out = np.vstack(
         [refit.fit(X, y, 1 - np.eye(60)[i]).predict_proba(X[[i]]) for i in range(60)]

@@ -1,7 +1,7 @@
-"""A query that has twins in the table gets (λ × the committee's answer + Σ their targets) / (λ + n).
+"""A query with n twins in the table gets (λ × the committee's answer + Σ their targets) / (λ + n).
 
-The committee is judged on new places only. This one rule serves known places: the cells of a discrete
-table, and rows that recur with small changes.
+The committee is judged on new places only. This one rule serves known places: the cells of a
+discrete table, and rows that recur with small changes.
 """
 
 from typing import Any
@@ -35,7 +35,7 @@ def evidence(
 
 
 class BackOff:
-    """`scale` is by column, and makes twins lie within 1 of each other. `values` are the targets."""
+    """`scale`, by column, puts twins within 1 of each other. `values` are the targets."""
 
     def __init__(
         self,

@@ -1,7 +1,8 @@
 """The terms that the trend and the pattern weights are built from.
 
 A numeric column has a straight term, a bent one that follows its warp, and ramps between its
-quantiles. A level or a gap has a term that flags it. Every term is centred, so 0 stands for unknown.
+quantiles. A level or a gap has a term that flags it. Every term is centred, so 0 stands for
+unknown.
 """
 
 from enum import IntEnum
@@ -9,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from parzen._committee.rare import WIDTH, RareMeans
 from parzen._data.encoding import UNKNOWN
 from parzen._data.fields import UNSEEN
-from parzen._data.levels import LevelScorer, level_codes
 from parzen._data.holdout import Fold
-from parzen._committee.rare import WIDTH, RareMeans
+from parzen._data.levels import LevelScorer, level_codes
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.warps import Warp

@@ -1,8 +1,9 @@
 """Calibrates the members' outputs and mixes them, both as held-out rows suggest.
 
-A classifier's members give logits relative to the classes' frequencies. Each gets a gain and a bias for
-each class, and their probabilities are averaged. A regression's give centred targets, and each gets a
-gain. The weights are a posterior mean and not a best fit, so a few rows cannot make them extreme.
+A classifier's members give logits relative to the classes' frequencies. Each gets a gain and a bias
+for each class, and their probabilities are averaged. A regression's give centred targets, and each
+gets a gain. The weights are a posterior mean and not a best fit, so a few rows cannot make them
+extreme.
 """
 
 from typing import Any, NamedTuple
@@ -118,7 +119,7 @@ def _calibration(
 
 
 def blend_targets(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Blend:
-    """`outputs` are by (member, target, row), and `y` by (target, row): centred and standardised."""
+    """`outputs` are by (member, target, row), and `y` by (target, row), both standardised."""
     size = weights.sum()
     squares, products = (((a * outputs).mean(axis=1) @ weights) for a in (outputs, y))
     noise = np.square(outputs - y).mean(axis=1) @ weights / max(size, 1e-300)

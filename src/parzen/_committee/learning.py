@@ -1,8 +1,8 @@
 """Learns a committee's settings, so that the blend sees only answers about unseen rows.
 
 Everything that a member learns from targets is learned again without each third of the groups. The
-thirds' answers calibrate the members and weigh them. The thirds' metrics are then averaged, which is
-steadier than any one of them.
+thirds' answers calibrate the members and weigh them. The thirds' metrics are then averaged, which
+is steadier than any one of them.
 """
 
 from collections.abc import Callable
@@ -197,13 +197,10 @@ def _blended(
     if rows.has_classes:
         log_frequencies = np.log(few.targets.mean)[:, None]
         blend = blend_classes(outputs, rows.y, weights, log_frequencies)
+        alone = [blend._replace(weights=own, sharpness=1.0) for own in np.eye(len(MEMBERS))]
         logs = [
-            (blend if len(own) else blend._replace(sharpness=1.0)).log_probabilities(
-                dict(enumerate(outputs)),
-                log_frequencies,
-                (np.eye(3)[k] if not len(own) else own)[:, None],
-            )
-            for k, own in enumerate([(), (), (), blend.weights])
+            own.log_probabilities(dict(enumerate(outputs)), log_frequencies, own.weights[:, None])
+            for own in (*alone, blend)
         ]
         return (
             blend,
@@ -227,7 +224,7 @@ def _blended(
 def _back_off(
     found: Together, few: Side, answers: np.ndarray, settings: Settings
 ) -> dict[str, Any] | None:
-    """Each scored row leaves out one observation of its own, and looks up its twins in the table."""
+    """Each scored row leaves out one observation of its own, and looks up its twins."""
     rows, some, twins = found.rows, few.found, found.twins
     if found.is_named or (np.bincount(twins.codes).max() == 1 and found.observations.max() <= 1):
         return None

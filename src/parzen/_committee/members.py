@@ -9,9 +9,7 @@ from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 
 PARZEN, TREND, PATTERN_WEIGHTS = range(3)
-FLOOR = (
-    1e-3  # on a Parzen probability over its class's frequency, since Gaussian tails are too thin
-)
+FLOOR = 1e-3  # on a Parzen probability over its class's frequency: Gaussian tails are too thin
 LOGIT_GAIN = 3.0  # about what turns a least-squares fit of classes into logits, for each class
 
 

@@ -1,12 +1,12 @@
 """Learns the coordinates of the pattern weights, on the leave-group-out loss of small blocks.
 
-Each numeric column becomes a rising function of itself, with a weight for its bent term and for each
-ramp. A categorical column gives up to two scores, from the trend, and a cost of differing. The
+Each numeric column becomes a rising function of itself, with a weight for its bent term and for
+each ramp. A categorical column gives up to two scores, from the trend, and a cost of differing. The
 coordinates are then mixed by a matrix that starts as the identity.
 
-In a block with kernel matrix K and α = K⁻¹T, the held-out residuals are R = D⁻¹α, where D is K⁻¹ with
-only the entries within groups. If G is the loss's downhill slope in the predictions and H = D⁻¹G,
-twice its downhill slope in K is
+In a block with kernel matrix K and α = K⁻¹T, the held-out residuals are R = D⁻¹α, where D is K⁻¹
+with only the entries within groups. If G is the loss's downhill slope in the predictions and H =
+D⁻¹G, twice its downhill slope in K is
 
     K⁻¹ H αᵀ + α Hᵀ K⁻¹ − K⁻¹ (H Rᵀ + R Hᵀ, within groups) K⁻¹.
 
@@ -41,7 +41,7 @@ SCATTERED = 3  # every third block is drawn from all over, or no step would see 
 
 
 class Layout(NamedTuple):
-    """Which coordinates there are. It is the same for every fold, so that results can be averaged."""
+    """Which coordinates there are. Every fold has the same, so that results can be averaged."""
 
     basis: Basis
     terms: np.ndarray  # those that have a weight of their own
@@ -142,7 +142,7 @@ class MetricLearner:
         self.rates[1] *= 2  # the noise has the farthest to go
 
     def _unpack(self, x: np.ndarray) -> tuple[Any, ...]:
-        """The trend's share, the noise, the logits' gain, the inputs' weights, the codes' scales, the mixing."""
+        """The trend's share, noise, logits' gain, inputs' weights, codes' scales and mixing."""
         overall, scales, shapes, mixing = np.split(x, self.cuts)
         scales = np.exp(scales + overall[2]) / np.sqrt(max(len(scales), 1))
         matrix = np.eye(self.q) + mixing.reshape(self.q, self.q) if len(mixing) else None

@@ -64,20 +64,15 @@ class CommitteeModel(ParzenModel):
     def _fitted(self, settings: dict[str, Any], n_threads: int | None) -> Parts:
         coded = self.schema.coded
         found = merged(without_identifiers(self.dense_codes(self.store.rows), coded), coded)
-        basis, rows = (
-            Basis(settings["basis"], self.schema, found.rows),
-            sampled(found.rows, TREND_ROWS),
-        )
+        basis = Basis(settings["basis"], self.schema, found.rows)
+        rows = sampled(found.rows, TREND_ROWS)
         terms, targets = basis(rows.X, rows), Targets.of(rows)
         coefficients = Trend.fitted(terms, targets, settings["trend"])
-        weights, weighted, back_off = (
-            np.array([settings["weights"][name] for name in MEMBERS]),
-            None,
-            None,
-        )
+        weights = np.array([settings["weights"][name] for name in MEMBERS])
+        weighted, back_off = None, None
         if weights[PATTERN_WEIGHTS]:
             some = sampled(rows, WEIGHTED_ROWS)
-            part = targets.take(some.ids)._replace(weights=Targets.of(some).weights)
+            part = targets.take(np.asarray(some.ids))._replace(weights=Targets.of(some).weights)
             weighted = PatternWeights(
                 settings["pattern_weights"], some.X, terms[some.ids], part, n_threads
             )
@@ -100,7 +95,7 @@ class CommitteeModel(ParzenModel):
         )
         return Parts(
             basis,
-            targets.take(rows.ids[:0]),
+            targets.take(np.arange(0)),
             product,
             coefficients[-1],
             weighted,
@@ -121,12 +116,8 @@ class CommitteeModel(ParzenModel):
 
     def _batch(self, parts: Parts, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         settings, targets = self.smoothing.committee or {}, parts.targets
-        X, weights, known, is_unknown = (
-            X.astype(np.float64, copy=False),
-            parts.blend.weights[:, None],
-            1.0,
-            None,
-        )
+        X, weights = X.astype(np.float64, copy=False), parts.blend.weights[:, None]
+        known, is_unknown = 1.0, None
         products, n_targets = parts.product(X, n_threads), len(parts.intercept)
         outputs = {TREND: (products[:, -n_targets:] + parts.intercept).T}
         if parts.pattern_weights:
@@ -149,11 +140,8 @@ class CommitteeModel(ParzenModel):
         if parts.back_off is None:
             return answers
         counts, sums = parts.back_off.sums(X, is_unknown, n_threads)
-        counts, sums, strength = (
-            counts * (known > 0),
-            sums * (known > 0),
-            settings["back_off"]["strength"],
-        )
+        counts, sums = counts * (known > 0), sums * (known > 0)
+        strength = settings["back_off"]["strength"]
         if self.classes is None:
             return backed_off(answers, counts, sums, strength)
         return np.logaddexp(answers + np.log(strength), decision.log(sums)) - np.log(

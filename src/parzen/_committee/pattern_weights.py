@@ -3,8 +3,8 @@
     f(x) = Σ_j α_j [(1 + d_j) exp(−d_j) + Σ_t v_t φ_t(x) φ_t(x_j)]
 
 Where a Parzen sum gives every row the same weight, here each has its own, α_j, of either sign. The
-distance d_j is in coordinates that are linear in the basis's terms φ, plus a cost for each level that
-differs. The second sum is an additive trend, to which f returns far from the rows.
+distance d_j is in coordinates that are linear in the basis's terms φ, plus a cost for each level
+that differs. The second sum is an additive trend, to which f returns far from the rows.
 """
 
 from typing import Any

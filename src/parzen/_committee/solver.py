@@ -1,7 +1,7 @@
 """Solves (K + ΦΦᵀ + diag(noise)) α = targets, by conjugate gradients on the engine's K·v.
 
-The preconditioner is exact among a few landmarks' directions and within blocks of neighbours. A short
-table is one block, and is then solved in a step or two.
+The preconditioner is exact among a few landmarks' directions and within blocks of neighbours. A
+short table is one block, and is then solved in a step or two.
 """
 
 import math
@@ -56,7 +56,8 @@ def solve(
         _preconditioner(geometry, additive, noise),
         TOLERANCE**2 * np.vdot(targets, targets),
     )
-    alpha, residual, direction, before = np.zeros_like(targets), targets.copy(), 0.0, np.inf
+    alpha, direction = np.zeros_like(targets), np.zeros_like(targets)
+    residual, before = targets.copy(), np.full(targets.shape[1], np.inf)
     for _ in range(MAX_STEPS):  # SciPy's takes one column at a time, and so one pass for each
         if np.vdot(residual, residual) <= enough:
             break
@@ -132,7 +133,7 @@ def _preconditioner(
 
 
 def _factor(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-    """Cholesky's factor in float32, with as much added to the diagonal as rounding makes needful."""
+    """Cholesky's factor in float32, with as much added to the diagonal as rounding needs."""
     base, jitter = matrix.diagonal() + diagonal.clip(max=1e20), 1e-6
     while True:
         np.fill_diagonal(matrix, base + jitter * (1 + abs(base)))

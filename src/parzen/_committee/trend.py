@@ -1,8 +1,8 @@
 """The additive trend: ridge regression on the basis, or multinomial logistic regression.
 
-Each block of terms has a prior variance v, learned by MacKay's update v = |β|² / γ, where γ counts the
-block's coefficients that the rows determine. Blocks of one kind are pooled as far as they look alike.
-So a few strong columns stand out from many useless ones, and many weak ones are all kept.
+Each block of terms has a prior variance v, learned by MacKay's update v = |β|² / γ, where γ counts
+the block's coefficients that the rows determine. Blocks of one kind are pooled as far as they look
+alike. So a few strong columns stand out from many useless ones, and many weak ones are all kept.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ INTERCEPT = 100.0  # its prior variance: as good as free
 
 
 class Trend:
-    """Coefficients by (term, target). A term of variance 0 has none; the last is the intercept's."""
+    """Coefficients by (term, target). A term of variance 0 has none; the intercept is last."""
 
     def __init__(self, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> None:
         self.terms, self.targets = np.c_[terms, np.ones(len(terms))], targets
@@ -34,7 +34,7 @@ class Trend:
 
     @classmethod
     def fitted(cls, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> np.ndarray:
-        """The coefficients for given variances, which for a regression are relative to the noise."""
+        """The coefficients for given variances, which in a regression are over the noise."""
         trend = cls(terms, targets, variances)
         for again in range(3 if targets.are_classes else 1):
             if again:

@@ -145,12 +145,15 @@ class Patterns:
         missed = block.sums.max(axis=1) == -np.inf
         again = np.flatnonzero(missed.any(axis=0))
         if len(again):
+            own: dict[str, Any] = {
+                name: a if a is None else a[block.rows][again] for name, a in by_query.items()
+            }
             for nearest in self.blocks(
                 queries[block.rows][again],
                 NEAREST_ONLY,
                 largest=0 if block.sources is None else block.columns.shape[2],
                 n_threads=n_threads,
-                **{name: a if a is None else a[block.rows][again] for name, a in by_query.items()},
+                **own,
             ):
                 at = again[nearest.rows]
                 where = missed[:, None, None, at]
@@ -175,8 +178,8 @@ def merge_pieces(
 class SignedPatterns:
     """A geometry with values by (pattern, column), and weights, of either sign.
 
-    A sum's error is within 1e-9 of Σ_j |w_j v_j| K(q, x_j). As in `Patterns`, a product below 1e-230
-    of its column's largest counts as that much in this bound.
+    A sum's error is within 1e-9 of Σ_j |w_j v_j| K(q, x_j). As in `Patterns`, a product below
+    1e-230 of its column's largest counts as that much in this bound.
     """
 
     def __init__(

@@ -57,7 +57,7 @@ class LevelScorer:
 
     def __call__(self, kinds: tuple[np.ndarray, np.ndarray], n_kinds: int) -> LevelMeans | None:
         """`kinds` are the patterns' levels and the queries'. None if the levels look alike."""
-        counts = np.bincount(kinds[0], self.weights, n_kinds)
+        counts: np.ndarray = np.bincount(kinds[0], self.weights, n_kinds)
         sums = sums_by(kinds[0], self.weighted, np.ones(len(self.weights)), n_kinds)
         signal, noise = self._variances(kinds[0], counts, sums)
         if signal <= 0:

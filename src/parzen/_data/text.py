@@ -55,7 +55,8 @@ def refuse_lookalikes(column: Column, name: str) -> None:
     if len(dates) > len(texts) / 2:
         example = next((text for text in texts if not ISO_DATE.fullmatch(text)), dates[0])
         raise ValueError(
-            f"Column {name} holds dates or times as text, such as {example!r}. Parse them, {remedy}."
+            f"Column {name} holds dates or times as text, such as {example!r}. "
+            f"Parse them, {remedy}."
         )
     is_only_numbers = any(map(PLAIN_NUMBER.fullmatch, texts)) and all(
         PLAIN_NUMBER.fullmatch(text.lstrip(CENSORING)) for text in texts

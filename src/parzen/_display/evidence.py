@@ -131,7 +131,7 @@ class Evidence:
         return f'<div class="{AS_TYPED}">{"".join(parts)}<p><small>{notes}</small></p></div>'
 
     def plot(self, ax: Any = None, query: int = 0) -> Any:
-        """Draw one query's effects and the rows behind it on a pair of axes, and return the pair."""
+        """Draw one query's effects and the rows behind it on a pair of axes, and return them."""
         query = check_count("query", query, low=0, high=len(self.answers["query"]) - 1)
         is_own = ax is None
         ax = plotting.axes(ax, ncols=2, figsize=(11, 4.4))

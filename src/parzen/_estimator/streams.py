@@ -49,12 +49,12 @@ class Ledger(NamedTuple):
 
 
 def usual_values(X: np.ndarray) -> np.ndarray:
-    """Each column's middle value among a few rows: its commonest, if one is common. NaN sorts last."""
+    """Each column's middle value in a few rows: its commonest, if one is common. NaN is last."""
     some = X[:: len(X) // 256 + 1]
     return np.sort(some, axis=0)[len(some) // 2]
 
 
 def _counts(rows: Rows, usual: np.ndarray, n_classes: int) -> np.ndarray:
     is_off = (usual != rows.X) & ~(np.isnan(usual) & np.isnan(rows.X))
-    by_class = np.bincount(rows.y, minlength=n_classes) if n_classes else []
+    by_class = np.bincount(rows.y, minlength=n_classes) if n_classes else np.zeros(0, int)
     return np.r_[len(rows.y), is_off.sum(axis=0), by_class].astype(np.int64)

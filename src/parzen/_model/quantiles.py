@@ -1,8 +1,9 @@
 """Quantiles of a regression, from residuals of rows that the model had not seen.
 
-A quantile is the prediction plus a local scale times a quantile of the scaled residuals. The scale is
-a kernel mean of the residuals' sizes. The scaled residuals are those of rows with a like prediction,
-mixed with all of them. A residual is scaled without its own help, or the intervals would be too narrow.
+A quantile is the prediction plus a local scale times a quantile of the scaled residuals. The scale
+is a kernel mean of the residuals' sizes. The scaled residuals are those of rows with a like
+prediction, mixed with all of them. A residual is scaled without its own help, or the intervals
+would be too narrow.
 """
 
 from collections.abc import Callable

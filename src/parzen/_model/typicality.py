@@ -36,7 +36,7 @@ def plain_placement(rows: Rows, schema: Schema) -> Placement:
     np.hypot.at(
         spread, features.owners, coordinate_spreads(E, rows.weights, features.n_coded, True)
     )
-    p, n = max(np.count_nonzero(spread), 1), len(distinct_rows(E)[0])
+    p, n = max(int(np.count_nonzero(spread)), 1), len(distinct_rows(E)[0])
     sizes = np.nan_to_num(abs(np.fmax.reduce(rows.X, axis=0)))
     sigma = WIDTH * np.sqrt(p) * (n / 1000) ** (-1 / (p + 4)) * spread
     sigma = np.where(sigma > 1e-290, sigma, CONSTANT_WIDTH * np.where(sizes > 1e-290, sizes, 1))

@@ -1,8 +1,8 @@
 """Keeps a projection of a wide table from separating its training rows by chance.
 
-With many features for each row, some direction parts any labels at all, and a classifier fitted to the
-projected rows would believe it. So the search may be held to the leading principal components: as many
-as leave that classifier right about unseen rows.
+With many features for each row, some direction parts any labels at all, and a classifier fitted to
+the projected rows would believe it. So the search may be held to the leading principal components:
+as many as leave that classifier right about unseen rows.
 """
 
 import numpy as np

@@ -48,22 +48,19 @@ class Committee(Search):
         self.steps = steps
 
     def run(self, rows: Rows, settings: Settings) -> tuple[Smoothing, Results]:
-        n_steps, coded = (
-            check_count("steps", self.steps, low=0, high=100_000),
-            settings.schema.coded,
-        )
+        n_steps = check_count("steps", self.steps, low=0, high=100_000)
+        coded = settings.schema.coded
         if not isinstance(settings.kernel, Gaussian):
             raise ValueError(
-                f"Committee needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. Use Grid."
+                f"Committee needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. "
+                "Use Grid."
             )
         if len(settings.labels) < 2 if settings.labels else settings.degree != "auto":
             return Gradient().run(rows, settings)
 
         def learn_parzen(found: Together, settings: Settings, steps: int = FOLD_STEPS) -> Smoothing:
-            fold = leave_one_out(found)
-            return Gradient(max_iter=steps).on_fold(fold, settings, lambda n: None, is_final=False)[
-                0
-            ]
+            search, fold = Gradient(max_iter=steps), leave_one_out(found)
+            return search.on_fold(fold, settings, lambda n: None, is_final=False)[0]
 
         with serial_blas(), progress("Committee", N_FOLDS + 1, settings.verbose) as advance:
             found = together(without_identifiers(rows, coded), coded, settings.n_threads)

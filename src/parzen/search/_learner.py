@@ -89,7 +89,8 @@ class Learner:
         if "keep" in free:  # the pull that undoes the variance which the kernel adds
             variance = shares @ np.square(project(loss.residuals, shape)).mean(axis=1)
             keep = max(KEEP, np.sqrt(variance / (variance + sigma**2)))
-        return Metric(shape / sigma, keep, *np.zeros((2, len(loss.means))), code_scales / sigma)
+        log_widths, log_gains = np.zeros((2, len(loss.means)))
+        return Metric(shape / sigma, keep, log_widths, log_gains, code_scales / sigma)
 
     def resized(self, metric: Metric, fold: Fold, whole: Fold | None) -> Metric:
         """Rescale a kernel to suit the rows that it will meet, which `fold` only stood for.

@@ -88,7 +88,8 @@ class MetricLoss:
         rows = self.patterns._replace(X=project(centres, matrix))
         model = DifferentiableModel(rows, terms, metric.code_scales, self.n_threads, self.dtype)
 
-        total, by_keep, by_centre = 0.0, 0.0, np.zeros_like(self.residuals, model.dtype)
+        total, by_keep = 0.0, 0.0
+        by_centre: np.ndarray = np.zeros_like(self.residuals, model.dtype)
         by_matrix, by_width, by_gain, by_scale = map(np.zeros_like, (matrix, *metric[2:]))
         step = max(HELD_MOMENTS // (len(by_gain) * rows.X.shape[1]), 64)
         for start in range(0, len(self.queries.y), step):

@@ -168,7 +168,9 @@ def _ignoring(rows: Rows, schema: Schema, warp: bool) -> Smoothing:
     is_gap, is_numeric = np.isnan(rows.X), ~np.isin(range(p), schema.coded)
     is_whole = ~is_gap.any(axis=0)
     parts = [(np.flatnonzero(is_numeric & is_whole), rows)]
-    parts += [([f], rows.take(~is_gap[:, f])) for f in np.flatnonzero(is_numeric & ~is_whole)]
+    parts += [
+        (np.array([f]), rows.take(~is_gap[:, f])) for f in np.flatnonzero(is_numeric & ~is_whole)
+    ]
     for columns, known in parts:
         if len(columns) and len(known.y):
             known = known._replace(X=known.X.take(columns, axis=1))

@@ -1,7 +1,7 @@
 """Rows that were made up between two others of their class, as oversampling makes them.
 
-Such a row is a copy of both its ends, and would vouch for either. Measured rows never lie exactly on a
-line between two others, except on a lattice or where all the rows around them do.
+Such a row is a copy of both its ends, and would vouch for either. Measured rows never lie exactly
+on a line between two others, except on a lattice or where all the rows around them do.
 """
 
 import numpy as np

@@ -57,7 +57,7 @@ class Space(NamedTuple):
     def neighbours(
         self, rows: np.ndarray, among: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each of some rows, up to k of the nearest others and their distances, nearest first."""
+        """For each of some rows, up to k others and their distances, nearest first."""
         k, Z = min(k, len(among) - 1), self.Z
         geometry = Geometry(
             Z[among] if len(among) < len(Z) else Z,

@@ -6,6 +6,7 @@ separate observations. They are taken to be so if their targets ever disagree, o
 few that copying would explain.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -71,14 +72,16 @@ class Together(NamedTuple):
     def revisits(self) -> float:
         """The share of new rows that will come to a known place whose neighbours cannot tell it.
 
-        It is the share of observations past the second at their place, if the places are few or
-        their targets disagree; and it falls smoothly to 0 as neither holds.
+        It is the share of observations past the second at their place, if the places are few, fill
+        their grid, or have targets that disagree; and it falls smoothly to 0 as none of that holds.
         """
         totals = np.bincount(self.places, self.observations)
         if self.is_named or not (later := np.maximum(totals - 2, 0).sum() / totals.sum()):
             return 0.0
         spread = _spread(self.rows, self.places) / (_spread(self.rows, 0 * self.places) or 1)
-        return later * max(1 / (1 + (len(totals) / FEW_PLACES) ** 4), min(spread / DISAGREEMENT, 1))
+        fewness = 1 / (1 + (len(totals) / FEW_PLACES) ** 4)
+        filling = _filling(self.rows.X, len(totals))
+        return later * max(fewness, filling, min(spread / DISAGREEMENT, 1))
 
 
 def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = None) -> Together:
@@ -95,10 +98,11 @@ def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = Non
     )
     if len(first) > LEAST_PLACES and space.scale.any():
         others, distances = space.neighbours(space.probes, every, MOST_TWINS + 1)
+        usual = rows.y[np.lexsort((-rows.weights, places))[first]]  # each place's heaviest target
         if rows.has_classes:
-            is_made = interpolated(space, rows.y[first], others)
+            is_made = interpolated(space, usual, others)
         if not is_made.any():
-            twins = find_twins(space, every, distances, rows.y[first])
+            twins = find_twins(space, every, distances, usual)
     twins = twins._replace(codes=twins.codes[places])
     groups = found.named if found.named is not None else _sparing_classes(rows, twins.codes, places)
     rows = rows._replace(groups=groups, ids=np.arange(len(groups)))
@@ -142,6 +146,12 @@ def _sparing_classes(rows: Rows, twins: np.ndarray, places: np.ndarray) -> np.nd
     pairs = np.unique(rows.y * len(twins) + twins)
     is_whole = (np.bincount(pairs // len(twins)) == 1)[rows.y]
     return np.where(np.isin(twins, twins[is_whole]), len(twins) + places, twins)
+
+
+def _filling(X: np.ndarray, n_places: int) -> float:
+    """The share seen of all combinations of the columns' values, beyond those that had to be."""
+    counts = [len(np.unique(column)) for column in X.T]
+    return (n_places - max(counts)) / max(math.prod(counts) - max(counts), 1)
 
 
 def _spread(rows: Rows, places: np.ndarray) -> float:

@@ -1,8 +1,9 @@
 """Near copies: a few rows that lie far closer to each other than chance would put them.
 
 Among rows scattered at random in d dimensions, the *surprise* k × d × log(r[k + 1] / r[k]) is
-exponentially distributed, where r[k] is the distance to the k-th neighbour. A row's first k neighbours
-are its twins if that jump is surprising. The more rows have such a jump, the less each has to show.
+exponentially distributed, where r[k] is the distance to the k-th neighbour. A row's first k
+neighbours are its twins if that jump is surprising. The more rows have such a jump, the less each
+has to show.
 """
 
 from typing import NamedTuple
@@ -15,13 +16,15 @@ from parzen._data.holdout.neighbours import Space
 
 MOST_TWINS = 48  # of one row. A larger set is a cluster, unless the user names it as a group
 # Levels of surprise, each with the least jump that must go with it. At the first, a row needs no
-# support from others: chance gives it to one row in a thousand, and no lattice's shells are as far apart.
+# support from others: chance gives it to one row in a thousand, and no lattice's shells are as far
+# apart.
 SURPRISES = np.array([7, 5, 4, 3, 2, 1.5, 1, 0.6])
 JUMPS = np.log(np.geomspace(3, 1.15, len(SURPRISES)))
 LEAST_SHARE = np.linspace(
     0, 0.5, len(SURPRISES)
 )  # of the rows, beyond chance, that must reach each
 SHARED = 0.5  # twins' targets differ at most this much as the next rows' do, or they share no noise
+CROWD = 1 / 3  # of the table: a larger set could not be held out in one of three folds
 REACH = 1.5  # times the typical width of a set of twins: where a query counts as one of them
 
 
@@ -32,7 +35,7 @@ class Twins(NamedTuple):
 
 
 def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray, y: np.ndarray) -> Twins:
-    """Among some distinct rows. `probed` are the distances from a few of them to their neighbours."""
+    """Among some distinct rows. `probed` are the distances from a few to their neighbours."""
     n = len(space.Z)
     alone = Twins(np.arange(n), space.scale[np.argsort(space.columns)], 0.0)
     dimension = _dimension(probed)
@@ -47,17 +50,20 @@ def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray, y: np.ndarray
         counts = _count_twins(distances, dimension, levels)
         pairs.append((chunk.repeat(counts), others[np.arange(others.shape[1]) < counts[:, None]]))
         beyond.append(others[np.arange(len(chunk)), counts].repeat(counts))
-        widths.append(distances[counts > 0, counts[counts > 0] - 1])
-    if not len(width := np.concatenate(widths)):
-        return alone
+        widths.append(distances[np.arange(len(chunk)), counts - 1].repeat(counts))
     first, second = np.hstack(pairs)
+    if not len(first):
+        return alone
     near, far = (_disagreement(y[first], y[other]) for other in (second, np.concatenate(beyond)))
     if near > SHARED * far + 1e-300:
         return alone
     links = coo_array((np.ones(len(first)), (first, second)), (n, n))
     codes = connected_components(links, directed=False)[1].astype(np.intp)
     # Links that chain into a crowd are a lattice or a curve, and no set of twins.
-    codes = np.where(np.bincount(codes)[codes] > 2 * MOST_TWINS, n + alone.codes, codes)
+    is_crowd = np.bincount(codes)[codes] > min(2 * MOST_TWINS, CROWD * n)
+    if not len(width := np.concatenate(widths)[~is_crowd[first]]):
+        return alone
+    codes = np.where(is_crowd, n + alone.codes, codes)
     return Twins(
         np.unique(codes, return_inverse=True)[1], alone.scale, REACH * float(np.median(width))
     )

@@ -1,0 +1,148 @@
+"""Ordinary data on which a default must not be confidently wrong."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.pipeline import make_pipeline
+
+from parzen import GRNNRegressor, PatrickFischerProjection, PNNClassifier
+from parzen.search import Gradient, Grid
+
+SEARCHES = pytest.mark.parametrize("sigma", ["auto", Gradient(), Grid()], ids=str)
+
+
+def draw(rng, n, p=4, shift=0.0, width=1.0):
+    X = rng.normal(0, width, (n, p))
+    return X, rng.logistic(size=n) < 1.5 * (X[:, 0] + X[:, 1]) + shift
+
+
+def excess(train, test, sigma="auto", weights=None):
+    """parzen's test loss over that of the linear model that suits the data."""
+    if train[1].dtype != bool:
+        models = GRNNRegressor(sigma).fit(*train), RidgeCV().fit(*train)
+        ours, best = (mean_squared_error(test[1], m.predict(test[0])) for m in models)
+    else:
+        models = PNNClassifier(sigma).fit(*train, weights), LogisticRegression().fit(*train)
+        ours, best = (log_loss(test[1], m.predict_proba(test[0])) for m in models)
+    return ours / best
+
+
+def test_a_few_dozen_rows(rng):
+    assert np.mean([excess(draw(rng, 45), draw(rng, 2000)) for _ in range(5)]) < 1.15
+
+
+def test_no_signal(rng):
+    X, y = rng.normal(size=(1400, 20)), rng.random(1400) < 0.5
+    assert PNNClassifier().fit(X[:400], y[:400]).predict_proba(X[400:]).max(axis=1).mean() < 0.56
+
+
+@SEARCHES
+@pytest.mark.parametrize(("times", "noise"), [(2, 0), (2, 0.03), (6, 0.001)])
+def test_rows_that_were_measured_again(sigma, times, noise, rng):
+    (X, y), test = draw(rng, 150), draw(rng, 2000)
+    again = X.repeat(times, axis=0) + rng.normal(0, noise, (150 * times, 4)), y.repeat(times)
+    once, more = (
+        PNNClassifier(sigma).fit(*rows).predict_proba(test[0]) for rows in ((X, y), again)
+    )
+    assert log_loss(test[1], more) < 1.1 * log_loss(test[1], once)
+
+
+@SEARCHES
+def test_a_rare_class(sigma, rng):
+    found = excess(draw(rng, 2000, shift=-6.5), draw(rng, 20_000, shift=-6.5), sigma)
+    assert found < (1.15 if sigma == "auto" else 1.5)
+
+
+@SEARCHES
+@pytest.mark.parametrize("share", [0.02, 0.06])
+def test_a_large_effect_in_a_few_rows(sigma, share, rng):
+    X = np.c_[rng.random(3000) < share, rng.normal(size=(3000, 3))]
+    y = 80 * X[:, 0] + X[:, 1] + rng.normal(size=3000)
+    assert GRNNRegressor(sigma).fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.95
+
+
+def test_a_class_that_was_filled_out_between_neighbours(rng):
+    (X, y), (queries, truth) = draw(rng, 600, shift=-3.5), draw(rng, 8000, shift=-3.5)
+    rare, starts = X[y], rng.integers(y.sum(), size=600 - 2 * y.sum())
+    ends = np.linalg.norm(rare[:, None] - rare, axis=2).argsort()[starts, 1 + starts[::-1] % 5]
+    made = rare[starts] + rng.random((len(starts), 1)) * (rare[ends] - rare[starts])
+    even = np.r_[np.flatnonzero(truth)[:500], np.flatnonzero(~truth)[:500]]
+    train = np.r_[X, made], np.r_[y, np.ones(len(made), bool)]
+    assert excess(train, (queries[even], truth[even])) < 1.25
+
+
+@SEARCHES
+@pytest.mark.parametrize(("p", "flips"), [(3, 0.1), (5, 0), (5, 0.1), (6, 0.05)])
+def test_a_discrete_table_is_learned_cell_by_cell(sigma, p, flips, rng):
+    X = rng.integers(2, size=(3000, p))
+    y = (X.sum(axis=1) % 2) ^ (rng.random(3000) < flips)
+    assert PNNClassifier(sigma).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.97 - flips
+
+
+def test_queries_wider_than_the_training_rows(rng):
+    assert excess(draw(rng, 600), draw(rng, 3000, width=3)) < 1.3
+
+
+def test_a_far_query_keeps_its_side(rng):
+    for _ in range(3):
+        y = rng.random(200) < 0.5
+        model = PNNClassifier().fit(rng.normal(2 * y - 1)[:, None], y)
+        assert model.predict([[-100], [-10], [10], [100]]).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("change", [lambda w: w * 1e6, lambda w: w / 7, lambda w: w + 1e-9])
+def test_only_the_ratios_of_weights_matter(change, rng):
+    (X, y), weights = draw(rng, 300), rng.integers(4, size=300)
+    X, queries = X.round(), draw(rng, 500)[0].round()
+    a, b = (PNNClassifier().fit(X, y, w).predict_proba(queries) for w in (weights, change(weights)))
+    assert abs(a - b).mean() < 0.01
+
+
+def test_a_few_heavy_rows_do_not_decide_alone(rng):
+    assert excess(draw(rng, 1000), draw(rng, 3000), weights=rng.lognormal(0, 2.5, 1000)) < 1.2
+
+
+def test_one_typing_error_moves_nothing_far_from_it(rng):
+    x = rng.uniform(0, 10, (500, 1))
+    y, grid = np.sin(x[:, 0]) + rng.normal(0, 0.1, 500), np.linspace(0, 10, 200)[:, None]
+    clean, typed = (GRNNRegressor().fit(x, t).predict(grid) for t in (y, np.r_[9999, y[1:]]))
+    assert abs(typed - clean)[abs(grid - x[0])[:, 0] > 0.5].max() < 0.1
+
+
+@pytest.mark.parametrize("p", [100, 101, 201])
+def test_no_cliff_in_the_number_of_features(p, rng):
+    X = rng.normal(size=(1500, p))
+    y = X.sum(axis=1) / np.sqrt(p) + rng.normal(0, 0.4, 1500)
+    assert excess((X[:500], y[:500]), (X[500:], y[500:])) < 1.15
+
+
+def test_many_weak_features(rng):
+    y = rng.random(1200) < 0.5
+    X = rng.normal(size=(1200, 300)) + 0.2 * y[:, None]
+    models = PNNClassifier(), LogisticRegression()
+    ours, linear = (m.fit(X[:200], y[:200]).score(X[200:], y[200:]) for m in models)
+    assert ours > linear - 0.03
+
+
+def test_a_wide_projection_does_not_pass_noise_on_as_signal(rng):
+    X, y = rng.normal(size=(260, 500)), np.arange(260) % 2
+    model = make_pipeline(PatrickFischerProjection(), PNNClassifier()).fit(X[:60], y[:60])
+    assert model.predict_proba(X[60:]).max(axis=1).mean() <= 0.65
+
+
+def test_the_members_weights_follow_the_data_and_are_shown(rng):
+    X = rng.normal(size=(500, 3))
+    model = PNNClassifier().fit(X, X[:, 0] * X[:, 1] > 0)
+    assert model.smoothing_.members["trend"] < 0.1
+    assert sum(model.smoothing_.members.values()) == pytest.approx(1)
+    assert model.evidence(X[:1]).members == model.smoothing_.members
+
+
+@pytest.mark.parametrize("kind", [PNNClassifier, GRNNRegressor])
+def test_neither_threads_nor_the_order_of_rows_change_the_default(kind, rng):
+    X, y = draw(rng, 2300)
+    order = rng.permutation(2300)
+    models = kind(n_threads=1).fit(X, y), kind(n_threads=2).fit(X[order], y[order])
+    first, second = (getattr(m, "predict_proba", m.predict)(X[:300] + 0.1) for m in models)
+    np.testing.assert_allclose(first, second, atol=1e-6)
