@@ -1,56 +1,85 @@
-"""Default estimators beside scikit-learn's, table by table. Peers get standardised features.
+"""The default estimators beside CatBoost's defaults, table by table: losses and times of `fit`.
 
-Usage: python bench/accuracy.py FOLDER
+Usage: python bench/accuracy.py [--rows N] [--quantiles] FOLDER ...
 
-FOLDER holds .csv.gz tables whose last column is "class", or else a regression target.
+A FOLDER holds .csv.gz tables whose last column is "class", or else a regression target.
+With --quantiles, the regressor's quantiles are compared with quantile-forest's instead.
 """
 
-import sys
-import warnings
+import argparse
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from sklearn import ensemble, neighbors, svm
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from quantile_forest import RandomForestQuantileRegressor
+from scipy.stats import gmean
+from sklearn.metrics import mean_pinball_loss
 
 from parzen import GRNNRegressor, PNNClassifier
 
-from tables import read_table, splits
+from peers import catboost
+from tables import splits
+
+LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
-def entrants(classify, p):
-    kind = "Classifier" if classify else "Regressor"
-    grids = {
-        "k-NN": (getattr(neighbors, f"KNeighbors{kind}")(), {"n_neighbors": [1, 3, 5, 9, 15, 31]})
+def losses(model, X, y, train, test):
+    """In percent: the unexplained variance, or the Brier score and the log loss."""
+    started = perf_counter()
+    model.fit(X.iloc[train], y[train])
+    found, X, y = {"seconds": perf_counter() - started}, X.iloc[test], y[test]
+    if y.dtype == float:
+        return found | {"loss": 100 * (1 - model.score(X, y))}
+    chances, is_right = model.predict_proba(X), y[:, None] == model.classes_
+    right = (chances * is_right).sum(axis=1)
+    return found | {
+        "loss": 100 * np.mean(np.square(chances).sum(axis=1) + 1 - 2 * right),
+        "log loss": -100 * np.log(right.clip(1e-15)).mean(),
     }
-    if classify:
-        grids["SVC"] = svm.SVC(), {"C": [1, 10, 100], "gamma": np.array([0.3, 1, 3]) / p}
-    return {
-        "parzen": PNNClassifier() if classify else GRNNRegressor(),
-        "forest": getattr(ensemble, f"RandomForest{kind}")(random_state=0),
-        **{k: make_pipeline(StandardScaler(), GridSearchCV(*v, cv=3)) for k, v in grids.items()},
-    }
 
 
-def measure(path):
-    """Percent wrong or unexplained; and for classes, 100 times the Brier score."""
-    (X, y), rows = read_table(path), []
-    classify = pd.read_csv(path, nrows=0).columns[-1] == "class"
-    for train, test in splits(len(y)):
-        models = {k: m.fit(X[train], y[train]) for k, m in entrants(classify, X.shape[1]).items()}
-        rows.append({name: 1 - model.score(X[test], y[test]) for name, model in models.items()})
-        for name in ["parzen", "forest"] * classify:
-            misses = models[name].predict_proba(X[test]) - (y[test, None] == models[name].classes_)
-            rows[-1][f"Brier, {name}"] = np.square(misses).sum(axis=1).mean()
-    return 100 * pd.DataFrame(rows).mean()
+def beside_catboost(X, y, train, test):
+    ours = GRNNRegressor() if y.dtype == float else PNNClassifier()
+    entrants = {"parzen": (ours, X), "peer": catboost(X, y)}
+    return {who: losses(*entrant, y, train, test) for who, entrant in entrants.items()}
+
+
+def beside_a_forest(X, y, train, test):
+    coded = pd.get_dummies(X, dtype=float)
+    coded = coded.fillna(coded.iloc[train].median()).to_numpy()
+    forest = RandomForestQuantileRegressor(random_state=0).fit(coded[train], y[train])
+    ours = GRNNRegressor().fit(X.iloc[train], y[train]).predict_quantiles(X.iloc[test], LEVELS)
+    found = {}
+    for who, ends in {"parzen": ours, "peer": forest.predict(coded[test], LEVELS)}.items():
+        each = [mean_pinball_loss(y[test], ends[:, i], alpha=q) for i, q in enumerate(LEVELS)]
+        is_inside = (ends[:, 0] <= y[test]) & (y[test] <= ends[:, -1])
+        found[who] = {"pinball": np.mean(each), "coverage": 100 * is_inside.mean()}
+    return found
+
+
+def measure(path, most_rows, compare):
+    X = pd.read_csv(path)
+    y = X.pop(X.columns[-1])
+    y = pd.factorize(y, sort=True)[0] if y.name == "class" else y.to_numpy(float)
+    runs = [pd.DataFrame(compare(X, y, *split)) for split in splits(len(y), most_rows)]
+    ours, peer = (sum(run[who] for run in runs) / len(runs) for who in ("parzen", "peer"))
+    floor = ours.index.str.endswith("loss")  # so that two losses near 0 count as a tie
+    return pd.concat({"parzen": ours, "ratio": (ours + floor) / (peer + floor)})
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)  # of classes too small for the peers' folds
-    paths = sorted(Path(sys.argv[1]).glob("*.csv.gz"))
-    table = pd.DataFrame({path.name.split(".")[0]: measure(path) for path in paths}).T
-    table.loc["mean"] = table.mean()
-    print(table.round(2).to_string())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--rows", type=int, default=1500, help="the most to train on")
+    parser.add_argument("--quantiles", action="store_true")
+    options, tables = parser.parse_args(), []
+    compare = beside_a_forest if options.quantiles else beside_catboost
+    for folder in options.folders:
+        paths = sorted(folder.glob("*.csv.gz"))
+        tables.append(
+            pd.DataFrame({p.name[:-7]: measure(p, options.rows, compare) for p in paths}).T
+        )
+        print(tables[-1].round(3).to_string(), flush=True)
+        print(f"geometric means:\n{tables[-1]['ratio'].apply(gmean).round(3).to_string()}\n")
+    print(f"medians over all tables:\n{pd.concat(tables)['ratio'].median().round(3).to_string()}")

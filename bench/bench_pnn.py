@@ -12,6 +12,7 @@ from parzen._core import packing
 from parzen._core.geometry import Geometry
 from parzen._core.sums import Patterns, SignedPatterns
 from parzen.kernels import NAMED, Sharpened
+from parzen.search import Gradient
 
 import peers
 from tables import blobs, read_table
@@ -64,11 +65,11 @@ def test_against_todays_kde(race, p, who):
 
 
 @pytest.mark.parametrize("who", ["parzen", "k-NN"])
-@pytest.mark.parametrize("sigma", [1.0, "auto"])
-def test_one_row(race, sigma, who):
+@pytest.mark.parametrize(("sigma", "target"), [(1.0, 2), (Gradient(), 2), ("auto", 1)], ids=str)
+def test_one_row(race, sigma, target, who):
     X, y, query = blobs(1000, 15, 1)
     model = PNNClassifier(sigma) if who == "parzen" else KNeighborsClassifier(algorithm="brute")
-    race(f"one row, sigma={sigma}", who, partial(model.fit(X, y).predict_proba, query), 2)
+    race(f"one row, sigma={sigma}", who, partial(model.fit(X, y).predict_proba, query), target)
 
 
 @pytest.mark.parametrize("who", ["parzen", "one thread"])
@@ -102,7 +103,7 @@ def test_skipping(race, data, monkeypatch, name, who):
         X, queries, y, _ = train_test_split(
             *read_table(data / f"tabular/{name}.csv.gz"), random_state=0
         )
-        model = PNNClassifier()
+        model = PNNClassifier(Gradient())
     race(f"skipping, {name}", who, partial(model.fit(X, y).predict_proba, queries), 1 / 1.05)
 
 

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from parzen import GRNNRegressor, PNNClassifier, compare_kernels
 from parzen.kernels import Taylor
-from parzen.search import Grid
+from parzen.search import Gradient, Grid
 
 import peers
 from tables import blobs
@@ -51,16 +51,16 @@ def test_compare_kernels(race, who):
     ("n", "p", "k", "target"),
     [(2000, 15, 4, 2), (30_000, 15, 4, 1), (200, 8, 2, None), (3000, 200, 10, None)],
 )
-def test_default_fit(race, n, p, k, target, who):
+def test_gradient(race, n, p, k, target, who):
     X, y, _ = blobs(n, p, n_classes=k)
-    model = PNNClassifier() if who == "parzen" else RandomForestClassifier(n_jobs=-1)
-    race(f"default fit {n}x{p}, {k} classes", who, partial(model.fit, X, y), target)
+    model = PNNClassifier(Gradient()) if who == "parzen" else RandomForestClassifier(n_jobs=-1)
+    race(f"Gradient fit {n}x{p}, {k} classes", who, partial(model.fit, X, y), target)
 
 
 @pytest.mark.parametrize("who", ["parzen", "forest"])
 @pytest.mark.parametrize("n", [2000, 30_000])
-def test_default_regression(race, n, who):
+def test_gradient_regression(race, n, who):
     X = blobs(n, 15)[0]
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + np.random.default_rng(1).normal(0, 0.3, n)
-    model = GRNNRegressor() if who == "parzen" else RandomForestRegressor(n_jobs=-1)
-    race(f"default regression fit {n}x15", who, partial(model.fit, X, y))
+    model = GRNNRegressor(Gradient()) if who == "parzen" else RandomForestRegressor(n_jobs=-1)
+    race(f"Gradient regression fit {n}x15", who, partial(model.fit, X, y))

@@ -6,6 +6,7 @@ Each function does its set-up, and returns a callable that does the work to be t
 import math
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.stats import gaussian_kde
 from sklearn.model_selection import StratifiedKFold
@@ -133,3 +134,13 @@ def numpy_kernel_study(X, y, sigmas):
         return errors
 
     return run
+
+
+def catboost(X, y):
+    """CatBoost at its defaults, and a frame as it takes it: with no gaps in the text."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    words = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
+    kind = CatBoostRegressor if y.dtype == float else CatBoostClassifier
+    model = kind(cat_features=words, silent=True, allow_writing_files=False)
+    return model, X.assign(**{name: X[name].map(str) for name in words})

@@ -11,7 +11,7 @@ from time import perf_counter
 from sklearn.model_selection import KFold, cross_val_score, train_test_split
 
 from parzen import PNNClassifier
-from parzen.search import Grid
+from parzen.search import Gradient, Grid
 
 from tables import blobs, read_hepatic, read_mnist, read_table
 
@@ -23,14 +23,14 @@ def timed(call, *arguments):
 
 def main(folder):
     X, y = read_hepatic(folder / "hepatic/hcvdat0.csv")
-    for sigma in ("auto", Grid()):
+    for sigma in ("auto", Gradient(), Grid()):
         right = cross_val_score(
             PNNClassifier(sigma), X, y, cv=KFold(10, shuffle=True, random_state=0)
         )
         print(f"hepatitis C, {len(y)} rows, sigma={sigma}: ten-fold error {1 - right.mean():.2%}")
 
     (X, y), (X_test, y_test) = ((a.reshape(len(a), -1), b) for a, b in read_mnist(folder / "mnist"))
-    for sigma in ("auto", Grid(scale=False)):
+    for sigma in ("auto", Gradient(), Grid(scale=False)):
         model, fitting = timed(PNNClassifier(sigma).fit, X, y)
         right, predicting = timed(model.score, X_test, y_test)
         print(f"MNIST, sigma={sigma}: error {1 - right:.2%}")
@@ -40,7 +40,7 @@ def main(folder):
         table = read_table(folder / f"tabular/{name}.csv.gz")
         X, X_test, y, y_test = train_test_split(*table, test_size=0.3, random_state=0)
         for n in (len(y), 1500):
-            model = PNNClassifier().fit(X[:n], y[:n])
+            model = PNNClassifier(Gradient()).fit(X[:n], y[:n])
             small, seconds = timed(model.condense, n // 10)
             before, after = (1 - m.score(X_test, y_test) for m in (model, small))
             print(

@@ -14,6 +14,14 @@ def blobs(n, p, n_queries=0, dtype=np.float64, n_classes=4):
     return X[:n].astype(dtype), y[:n], X[n:].astype(dtype)
 
 
+def curved(n, n_classes=0):
+    """A noisy target with an interaction, in 15 features; or classes that are slices of it."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 15))
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] / 2 + rng.normal(0, 0.3, n)
+    return X, pd.qcut(y, n_classes, labels=False) if n_classes else y
+
+
 def read_table(path):
     """Features and the last column of a CSV file."""
     table = pd.read_csv(path)
@@ -38,8 +46,8 @@ def read_mnist(folder):
     return (rows[:, :-1].reshape(-1, 28, 28), rows[:, -1]), (images.reshape(-1, 28, 28), labels)
 
 
-def splits(n):
-    """Seeded (train, test) rows: 70% for training, up to 1,500; up to 3,000 of the rest."""
-    size = min(1500, 7 * n // 10)
-    for seed in range(2 if n >= 1100 else 8):
+def splits(n, most=1500):
+    """Seeded (train, test) rows: 70% for training, up to `most`; up to 3,000 of the rest."""
+    size = min(most, 7 * n // 10)
+    for seed in range(4 if n < 1100 else 2 if size <= 1500 else 1):
         yield np.split(np.random.default_rng(seed).permutation(n), [size, size + 3000])[:2]

@@ -55,7 +55,9 @@ def test_the_product_equals_the_terms_times_the_matrix(prepared):
         X[:, numeric] *= rng.choice([1, 1, 1.1, -3, 1e6, np.nan], shape)
         matrix = rng.normal(size=(len(basis.owners), 3))
         product = Product(basis, sparse.csr_array(matrix) if is_sparse else matrix)
-        np.testing.assert_allclose(product(X, 2), basis(X) @ matrix, rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(
+            product(*basis.plain(X), 2), basis(X) @ matrix, rtol=1e-9, atol=1e-9
+        )
 
     check()
 
@@ -78,7 +80,7 @@ def test_the_trend_minimises_its_penalised_loss(prepared, rng):
         slope = design.T @ (expected - targets.values) + B / priors
         return misfit.sum() + (B * B / priors).sum() / 2, slope.ravel()
 
-    found = Trend.fitted(terms, targets, variances).ravel()
+    found = Trend.fitted(terms, targets, variances).coefficients.ravel()
     assert loss(found)[0] < minimize(loss, 0 * found, jac=True).fun + 0.01
 
 

@@ -91,6 +91,13 @@ def test_a_far_query_keeps_its_side(rng):
         assert model.predict([[-100], [-10], [10], [100]]).tolist() == [False, False, True, True]
 
 
+def test_a_slope_that_few_rows_suggest_gives_no_certainty_far_away(rng):
+    X = rng.normal(size=(80, 4))
+    model = PNNClassifier().fit(X, rng.logistic(size=80) < 2 * X[:, :3].sum(axis=1))
+    far = np.outer([-30, 30], [1, -1, 0, 1])
+    assert model.predict_proba(far).max() < 0.97
+
+
 @pytest.mark.parametrize("change", [lambda w: w * 1e6, lambda w: w / 7, lambda w: w + 1e-9])
 def test_only_the_ratios_of_weights_matter(change, rng):
     (X, y), weights = draw(rng, 300), rng.integers(4, size=300)

@@ -14,7 +14,7 @@ from parzen._committee.members import PARZEN, PATTERN_WEIGHTS, TREND
 from parzen._committee.pattern_weights import PatternWeights, side_by_side
 from parzen._committee.product import Product
 from parzen._committee.targets import Targets
-from parzen._committee.trend import Trend
+from parzen._committee.trend import Caution, Trend
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import merged, observations, sampled, without_identifiers
 from parzen._data.rows import Rows
@@ -37,6 +37,7 @@ class Parts(NamedTuple):
     targets: Targets
     product: Product  # gives what the pattern weights need, then the trend
     intercept: np.ndarray
+    caution: Caution | None  # for classes
     pattern_weights: PatternWeights | None
     back_off: BackOff | None
     blend: Blend
@@ -67,7 +68,10 @@ class CommitteeModel(ParzenModel):
         basis = Basis(settings["basis"], self.schema, found.rows)
         rows = sampled(found.rows, TREND_ROWS)
         terms, targets = basis(rows.X, rows), Targets.of(rows)
-        coefficients = Trend.fitted(terms, targets, settings["trend"])
+        trend, n = Trend.fitted(terms, targets, settings["trend"]), basis.n_plain
+        coefficients, caution = trend.coefficients, None
+        if rows.has_classes:
+            caution = Caution(abs(terms[:, :n]).max(axis=0), trend.doubts()[:n])
         weights = np.array([settings["weights"][name] for name in MEMBERS])
         weighted, back_off = None, None
         if weights[PATTERN_WEIGHTS]:
@@ -98,6 +102,7 @@ class CommitteeModel(ParzenModel):
             targets.take(np.arange(0)),
             product,
             coefficients[-1],
+            caution,
             weighted,
             back_off,
             blend,
@@ -118,8 +123,11 @@ class CommitteeModel(ParzenModel):
         settings, targets = self.smoothing.committee or {}, parts.targets
         X, weights = X.astype(np.float64, copy=False), parts.blend.weights[:, None]
         known, is_unknown = 1.0, None
-        products, n_targets = parts.product(X, n_threads), len(parts.intercept)
+        terms, bent = parts.basis.plain(X)
+        products, n_targets = parts.product(terms, bent, n_threads), len(parts.intercept)
         outputs = {TREND: (products[:, -n_targets:] + parts.intercept).T}
+        if parts.caution:
+            outputs[TREND] = parts.caution(outputs[TREND], terms)
         if parts.pattern_weights:
             outputs[PATTERN_WEIGHTS] = members.weighted_outputs(
                 parts.pattern_weights(X, products[:, :-n_targets], n_threads), targets

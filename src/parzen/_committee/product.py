@@ -28,10 +28,10 @@ class Product:
             own = self.rises[run]
             self.feet[run] = own.cumsum(axis=0) - own - s["means"][n:][run] @ own
 
-    def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        s, (terms, bent) = self.basis.settings, self.basis.plain(X)
-        result = np.ascontiguousarray(terms @ self.plain)
-        n_threads = thread_count(n_threads) if len(X) > SHARED_ROWS else 1
+    def __call__(self, terms: np.ndarray, bent: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """From what `Basis.plain` gives."""
+        s, result = self.basis.settings, np.ascontiguousarray(terms @ self.plain)
+        n_threads = thread_count(n_threads) if len(terms) > SHARED_ROWS else 1
         add_ramps(
             bent, self.bounds, s["starts"], s["slopes"], self.feet, self.rises, result, n_threads
         )

@@ -5,6 +5,8 @@ the block's coefficients that the rows determine. Blocks of one kind are pooled 
 alike. So a few strong columns stand out from many useless ones, and many weak ones are all kept.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.special import softmax
@@ -33,14 +35,20 @@ class Trend:
         self._measure()
 
     @classmethod
-    def fitted(cls, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> np.ndarray:
-        """The coefficients for given variances, which in a regression are over the noise."""
+    def fitted(cls, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> "Trend":
+        """The trend for given variances, which in a regression are over the noise."""
         trend = cls(terms, targets, variances)
         for again in range(3 if targets.are_classes else 1):
             if again:
                 trend._measure()
             trend._descend(FINAL_STEPS if again else ROUND_STEPS)
-        return trend.coefficients
+        return trend
+
+    def doubts(self) -> np.ndarray:
+        """By term, the posterior variance of its coefficient."""
+        doubts = np.zeros(len(self.coefficients))
+        doubts[self.active] = np.square(self.roots) * (1 - self._determined()).clip(0)
+        return doubts[:-1]
 
     def _set(self, variances: np.ndarray) -> None:
         self.variances = variances
@@ -139,6 +147,20 @@ class Trend:
             return 1 - np.einsum("ij,ij->j", inverse, inverse)
         reduced = inverse @ self._rows
         return np.einsum("ij,ij->j", reduced, reduced)
+
+
+class Caution(NamedTuple):
+    """Tempers logits where terms lie beyond the training rows', by MacKay's rule for the mean of a
+    logistic function. Coefficients that a few rows suggested then cannot give certainty far away."""
+
+    reach: np.ndarray  # by term, the largest size in training
+    doubts: np.ndarray
+
+    def __call__(self, logits: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """`logits` are by (class, row). A difference of two has twice the variance of one."""
+        if (beyond := abs(terms) - self.reach).max(initial=0) <= 0:
+            return logits
+        return logits / np.sqrt(1 + np.pi / 4 * np.square(beyond.clip(0)) @ self.doubts)
 
 
 def learn_trend(
