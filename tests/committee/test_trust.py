@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from parzen import GRNNRegressor, PatrickFischerProjection, PNNClassifier
@@ -78,6 +78,22 @@ def test_a_discrete_table_is_learned_cell_by_cell(sigma, p, flips, rng):
     X = rng.integers(2, size=(3000, p))
     y = (X.sum(axis=1) % 2) ^ (rng.random(3000) < flips)
     assert PNNClassifier(sigma).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.97 - flips
+
+
+@SEARCHES
+@pytest.mark.parametrize("times", [3, 8, 9])
+@pytest.mark.parametrize("kind", [PNNClassifier, GRNNRegressor])
+def test_a_full_grid_whose_replicates_agree(sigma, kind, times, rng):
+    cells, y = np.indices((6, 6)).reshape(2, -1).T, rng.integers(2, size=36)
+    assert kind(sigma).fit(cells.repeat(times, axis=0), y.repeat(times)).score(cells, y) > 0.95
+
+
+def test_a_class_of_one_group_is_never_tested_and_so_nothing_is_certain(rng):
+    groups = np.arange(240) % 3
+    X = rng.normal(rng.normal(size=(3, 4))[groups], 0.3)
+    model = PNNClassifier().fit(X, groups % 2, groups=groups)
+    assert model.predict_proba(rng.normal(size=(500, 4))).max() < 0.95
+    assert roc_auc_score(groups % 2, model.predict_proba(X)[:, 1]) > 0.95
 
 
 def test_queries_wider_than_the_training_rows(rng):

@@ -58,3 +58,20 @@ def test_bad_levels_are_refused(model, levels):
 def test_one_row_has_no_errors_to_measure():
     with pytest.raises(ValueError, match="two distinct training rows"):
         GRNNRegressor().fit([[0]], [1]).predict_quantiles([[0]], 0.5)
+
+
+@pytest.mark.parametrize(("n_places", "jitter"), [(2, 0), (4, 0), (30, 0), (8, 1e-3), (30, 1e-3)])
+def test_a_known_place_is_as_sure_as_its_replicates(n_places, jitter, rng):
+    places, means = rng.normal(size=(n_places, 2)), rng.normal(0, 10, n_places)
+    which = np.arange(240) % n_places
+    X = places[which] + rng.normal(0, jitter, (240, 2))
+    model = GRNNRegressor().fit(X, rng.normal(means[which], 0.3))
+    low, median, high = model.predict_quantiles(places, [0.05, 0.5, 0.95]).T
+    assert abs(median - means).mean() < 0.3
+    assert 0.7 < np.median(high - low) < 2
+
+
+def test_they_stop_where_targets_pile_up(rng):
+    X = rng.normal(size=(400, 3))
+    y = (rng.logistic(size=400) < X[:, 0] - 2) * rng.gamma(1, 100, 400)
+    assert GRNNRegressor().fit(X[:200], y[:200]).predict_quantiles(X[200:], 0.05).min() == 0

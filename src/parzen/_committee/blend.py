@@ -31,6 +31,7 @@ class Blend(NamedTuple):
     gains: np.ndarray
     biases: np.ndarray
     sharpness: float = 1.0  # a power of the mixed probabilities, which averaging has blurred
+    doubt: float = 0.0  # the share left to the frequencies, for classes that were never tested
 
     def log_probabilities(
         self,
@@ -50,7 +51,10 @@ class Blend(NamedTuple):
         )
         top = logs.max(axis=0)
         mixed = top + np.log(np.exp(np.maximum(logs - top, -700)).sum(axis=0))
-        return log_posterior(mixed + (self.sharpness - 1) * known * mixed)
+        mixed = log_posterior(mixed + (self.sharpness - 1) * known * mixed)
+        if not self.doubt:
+            return mixed
+        return np.logaddexp(mixed + np.log1p(-self.doubt), log_frequencies + np.log(self.doubt))
 
 
 def _candidates() -> np.ndarray:

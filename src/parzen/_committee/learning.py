@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._committee import members
-from parzen._committee.back_off import SAME, BackOff, choose_strength, evidence
+from parzen._committee.back_off import choose_strength, evidence
 from parzen._committee.basis import Basis
 from parzen._committee.blend import MEMBERS, Blend, blend_classes, blend_targets
 from parzen._committee.metric import Layout, MetricLearner
@@ -28,10 +28,12 @@ from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.remoteness import usual_distance
 from parzen._model.settings import Settings
+from parzen._model.twin_sums import TwinSums
 from parzen.smoothing import Smoothing
 
 N_FOLDS = 3
 BLENDED_ROWS = 2100  # in the folds: three weights and some gains are known well enough from these
+UNTESTED_DOUBT = 0.5  # if no class could be held out: so unsure, yet the likeliest class still wins
 LearnParzen = Callable[[Together, Settings], Smoothing]
 
 
@@ -129,6 +131,7 @@ def learn_committee(
             )
         ),
         "sharpness": blend.sharpness,
+        "doubt": UNTESTED_DOUBT * float(np.average(folds < 0, weights=few.targets.weights)),
         "remoteness": usual_distance(np.concatenate(nearest)),
         "basis": basis.settings,
         "trend": trend.variances * whole.independence,
@@ -230,8 +233,8 @@ def _back_off(
         return None
     counts = evidence(rows, found.counts, found.observations, found.is_counted)
     values = np.equal.outer(rows.y, range(len(answers))) if rows.has_classes else rows.y
-    scale, places = twins.scale / max(twins.radius, SAME), np.asarray(some.rows.ids)
-    totals, sums = BackOff(rows.X, values, counts, scale, settings.schema.coded).sums(
+    scale, places = twins.unit_scale, np.asarray(some.rows.ids)
+    totals, sums = TwinSums(rows.X, values, counts, scale, settings.schema.coded).sums(
         some.rows.X, None, settings.n_threads
     )
     own, truth = (counts / found.observations)[places], values[places].T

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._committee import members
-from parzen._committee.back_off import BackOff, backed_off, evidence
+from parzen._committee.back_off import backed_off, evidence
 from parzen._committee.basis import Basis
 from parzen._committee.blend import MEMBERS, Blend
 from parzen._committee.members import PARZEN, PATTERN_WEIGHTS, TREND
@@ -23,6 +23,7 @@ from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 from parzen._model.interface import Rule
 from parzen._model.remoteness import nearness
+from parzen._model.twin_sums import TwinSums
 
 TREND_ROWS = 32_768  # beyond which its few hundred coefficients are as good as known
 WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
@@ -39,7 +40,7 @@ class Parts(NamedTuple):
     intercept: np.ndarray
     caution: Caution | None  # for classes
     pattern_weights: PatternWeights | None
-    back_off: BackOff | None
+    back_off: TwinSums | None
     blend: Blend
     log_frequencies: np.ndarray
 
@@ -86,12 +87,12 @@ class CommitteeModel(ParzenModel):
                 np.equal.outer(every.y, range(len(targets.mean))) if every.has_classes else every.y
             )
             counts = evidence(every, found.counts, *observations(found))
-            back_off = BackOff(every.X, values, counts, settings["back_off"]["scale"], coded)
+            back_off = TwinSums(every.X, values, counts, settings["back_off"]["scale"], coded)
         labels, usual = self.settings().labels or [None], np.array([settings["gains"], np.zeros(3)])
         gains, biases = np.stack(
             [settings["by_class"].get(label, usual) for label in labels], axis=2
         )
-        blend = Blend(weights, gains, biases, settings["sharpness"])
+        blend = Blend(weights, gains, biases, settings["sharpness"], settings["doubt"])
         log_frequencies = np.log(self.unbiased_placement.priors)[:, None]
         product = Product(
             basis,

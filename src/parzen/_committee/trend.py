@@ -151,7 +151,7 @@ class Trend:
 
 class Caution(NamedTuple):
     """Tempers logits where terms lie beyond the training rows', by MacKay's rule for the mean of a
-    logistic function. Coefficients that a few rows suggested then cannot give certainty far away."""
+    logistic function. So slopes that a few rows suggested cannot give certainty far away."""
 
     reach: np.ndarray  # by term, the largest size in training
     doubts: np.ndarray

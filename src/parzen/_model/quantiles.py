@@ -4,6 +4,9 @@ A quantile is the prediction plus a local scale times a quantile of the scaled r
 is a kernel mean of the residuals' sizes. The scaled residuals are those of rows with a like
 prediction, mixed with all of them. A residual is scaled without its own help, or the intervals
 would be too narrow.
+
+A query with twins in the table errs in another way than one at a new place, so each has its own
+law.
 """
 
 from collections.abc import Callable
@@ -13,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from parzen._data.holdout import Together, dealt, together, without_identifiers
-from parzen._data.rows import Rows
+from parzen._data.holdout import Together, comparable, dealt, together, without_identifiers
+from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
-from parzen._data.summaries import effective_size, mean_and_spread
+from parzen._data.summaries import distinct_rows, effective_size, mean_and_spread
 from parzen._model.fitted import ParzenModel
 from parzen._model.remoteness import nearness, usual_distance
+from parzen._model.twin_sums import TwinSums
 
 N_FOLDS = 7  # so each fit has six sevenths of the rows, and errs almost as the whole model does
 N_RESIDUALS = 2000  # enough to place the 5% quantile within half a point
@@ -26,6 +30,7 @@ LEAST_SCALE = 0.05  # of the mean scale, so that no residual is divided by nearl
 N_ANCHORS = 24  # predictions at which the scaled residuals' quantiles are taken
 NEAR_ROWS = 60  # of like prediction: the standard deviation, in ranks, of their weights
 POOLED_ROWS = 40  # what all the residuals together count for, beside those
+FEW_REVISITS = 20  # rows with twins, below which their own law is trusted less and less
 # Makes a model of other rows: of the same kind, or if told so a local mean.
 Fit = Callable[[Rows, Schema, bool], ParzenModel]
 
@@ -63,6 +68,47 @@ def _held_out(model: ParzenModel, found: Together, refit: Fit, n_threads: int | 
     )
 
 
+def _revisited(
+    model: ParzenModel, twins: TwinSums, has_replicates: bool, n_threads: int | None
+) -> Rows:
+    """Some rows that have twins, each predicted with those left in; targets as in `Residuals`.
+
+    If the targets at a place ever differ, rows that are equal in their targets too are mere copies.
+    """
+    rows = model.store.rows
+    first, copies = distinct_rows(comparable(rows, model.schema.coded), rows.y)
+    some = first[:: len(first) // (N_FOLDS * N_RESIDUALS) + 1]
+    if not has_replicates:
+        copies = np.arange(len(copies))
+    some = some[
+        twins.sums(rows.X[some], None, n_threads)[0] > np.bincount(copies)[copies[some]] + 0.5
+    ]
+    some = some[:: len(some) // N_RESIDUALS + 1]
+    predictions = np.empty_like(rows.y[some])
+    for fold in range(min(N_FOLDS, len(some))):
+        test = some[fold::N_FOLDS]
+        others = Store(rows.take(np.flatnonzero(~np.isin(copies, copies[test]))))
+        predictions[fold::N_FOLDS] = replace(model, store=others).means(rows.X[test], n_threads)
+    tested = rows.take(some)
+    # Within a place, a held-out prediction mirrors its residual. The whole model's does not.
+    y = np.c_[model.means(tested.X, n_threads), tested.y - predictions]
+    return tested._replace(y=y, groups=None)
+
+
+def _bounds(found: Together) -> np.ndarray:
+    """By (end, target): an extreme at which unrelated rows pile up, as costs do at 0; else none."""
+    y, codes = found.rows.y, found.twins.codes
+    return np.array(
+        [
+            [
+                end if len(np.unique(codes[own == end])) > 2 else endless
+                for own, end in zip(y.T, ends, strict=True)
+            ]
+            for ends, endless in ((y.min(axis=0), -np.inf), (y.max(axis=0), np.inf))
+        ]
+    )
+
+
 class Quantiles:
     def __init__(self, model: ParzenModel, refit: Fit, n_threads: int | None) -> None:
         coded = model.schema.coded
@@ -71,22 +117,36 @@ class Quantiles:
         self.model, self.usual = model, usual_distance(nearest)
         self.spreads = mean_and_spread(found.rows.y, found.rows.weights)[1]
         schema = replace(model.schema, n_columns=model.schema.n_columns + 1)
-        self.errors = [
-            Errors(rows._replace(y=rows.y[:, k :: len(self.spreads)]), schema, refit, n_threads)
-            for k in range(len(self.spreads))
-        ]
+        self.bounds, n_targets = _bounds(found), len(self.spreads)
+
+        def laws(rows: Rows) -> list[Errors]:
+            each = (rows._replace(y=rows.y[:, k::n_targets]) for k in range(n_targets))
+            return [Errors(own, schema, refit, n_threads) for own in each]
+
+        self.laws, self.trust, X = [laws(rows)], 0.0, model.store.rows.X
+        if not found.is_named and found.twins.codes.max() + 1 < found.observations.sum():
+            self.twins = TwinSums(X, X[:, :0], np.ones(len(X)), found.twins.unit_scale, coded)
+            has_replicates = found.places.max() + 1 < len(found.places)
+            if (n := len((rows := _revisited(model, self.twins, has_replicates, n_threads)).y)) > 1:
+                self.laws.append(laws(rows))
+                self.trust = max(n / len(found.places), -np.expm1(-((n / FEW_REVISITS) ** 2)))
 
     def __call__(self, X: np.ndarray, quantiles: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (row, quantile, target)."""
         means = self.model.means(X, n_threads)
-        steps = [
-            errors(X, own, quantiles, n_threads)
-            for errors, own in zip(self.errors, means.T, strict=True)
-        ]
+        steps, *at_twins = (
+            np.dstack(
+                [law(X, m, quantiles, n_threads) for law, m in zip(own, means.T, strict=True)]
+            )
+            for own in self.laws
+        )
+        if at_twins:
+            is_known = self.twins.sums(X, None, n_threads)[0] > 0.5
+            steps[is_known] += self.trust * (at_twins[0] - steps)[is_known]
         # Far from the data, as little is known as before any was seen.
         lost = 1 - nearness(self.model.nearest(X, n_threads), self.usual)
         wide = np.multiply.outer(lost, np.outer(ndtri(quantiles), self.spreads))
-        return means[:, None] + np.stack(steps, axis=2) + wide
+        return (means[:, None] + steps + wide).clip(*self.bounds)
 
 
 class Errors:

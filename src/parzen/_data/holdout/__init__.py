@@ -3,6 +3,7 @@
 from parzen._data.holdout.copies import (
     SPIKE_RANK,
     capped,
+    comparable,
     merged,
     named_groups,
     without_identifiers,
@@ -18,6 +19,7 @@ __all__ = [
     "Fold",
     "Together",
     "capped",
+    "comparable",
     "dealt",
     "leave_one_out",
     "make_folds",

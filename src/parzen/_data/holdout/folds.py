@@ -112,7 +112,7 @@ def leave_one_out(found: Together) -> Fold:
             raise ValueError("groups holds only one group, so none can be left out.")
         return _resubstitution(rows)  # nothing would remain, and no sigma is better than another
     totals = np.bincount(found.places, found.observations)[found.places]
-    is_open = ((found.places + 1) * GOLDEN % 1 < found.revisits) & (totals > 2)
+    is_open = ((found.places + 1) * GOLDEN % 1 < found.revisits) & (totals >= 2)
     if not is_open.any():
         return Fold(rows, rows, found.size)
     # There, a row leaves out one observation of its own. Its others are in no group.

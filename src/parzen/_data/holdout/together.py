@@ -2,8 +2,8 @@
 
 Rows that belong together are held out together, so that none vouches for another. That asks how a
 model does at a new place. Copies can also say how it does at a known place, but only if they are
-separate observations. They are taken to be so if their targets ever disagree, or else beyond the
-few that copying would explain.
+separate observations. They are taken to be so if their targets ever disagree, if the rows fill
+their grid, or else beyond the few that copying would explain.
 """
 
 import math
@@ -19,6 +19,7 @@ from parzen._data.holdout.sampling import sampled
 from parzen._data.holdout.twins import MOST_TWINS, Twins, find_twins
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size, means_by
+from parzen._data.weights import NEGLIGIBLE
 
 COPIES = 8  # of one row, that a join, a resampling or an oversampling may have made
 FEW_PLACES = 32  # distinct rows: with fewer, their neighbours say too little about each other
@@ -72,16 +73,18 @@ class Together(NamedTuple):
     def revisits(self) -> float:
         """The share of new rows that will come to a known place whose neighbours cannot tell it.
 
-        It is the share of observations past the second at their place, if the places are few, fill
-        their grid, or have targets that disagree; and it falls smoothly to 0 as none of that holds.
+        It is the share of observations past the second at their place, if the places are few or
+        their targets disagree; or of all that recur, if the places fill their grid. It falls
+        smoothly to 0 as none of that holds.
         """
         totals = np.bincount(self.places, self.observations)
-        if self.is_named or not (later := np.maximum(totals - 2, 0).sum() / totals.sum()):
+        if self.is_named or totals.max() <= 1:
             return 0.0
+        later, recurring = np.maximum(totals - 2, 0), totals * np.minimum(totals - 1, 1)
         spread = _spread(self.rows, self.places) / (_spread(self.rows, 0 * self.places) or 1)
-        fewness = 1 / (1 + (len(totals) / FEW_PLACES) ** 4)
+        need = max(1 / (1 + (len(totals) / FEW_PLACES) ** 4), min(spread / DISAGREEMENT, 1))
         filling = _filling(self.rows.X, len(totals))
-        return later * max(fewness, filling, min(spread / DISAGREEMENT, 1))
+        return max(later.sum() * need, recurring.sum() * filling) / totals.sum()
 
 
 def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = None) -> Together:
@@ -133,7 +136,8 @@ def observations(found: Merged) -> tuple[np.ndarray, bool]:
     rows, counts = found.rows, found.counts
     n_mixed = np.count_nonzero(np.bincount(np.asarray(rows.groups)) > 1)
     if not n_mixed:
-        return 1.0 + np.maximum(counts - COPIES, 0), False
+        filling = _filling(rows.X, len(counts)) if counts.max() > 1 else 0.0
+        return 1.0 + np.maximum(counts - COPIES + (COPIES - 1) * filling, 0), False
     if rows.has_classes and counts.max() == 1 and n_mixed >= max(LEAST_MIXED, len(counts) / 4):
         return rows.weights / rows.weights.min(), True
     return counts / min(np.gcd.reduce(counts), COPIES), False
@@ -150,7 +154,11 @@ def _sparing_classes(rows: Rows, twins: np.ndarray, places: np.ndarray) -> np.nd
 
 def _filling(X: np.ndarray, n_places: int) -> float:
     """The share seen of all combinations of the columns' values, beyond those that had to be."""
-    counts = [len(np.unique(column)) for column in X.T]
+    counts = []
+    for column in X.T:
+        counts.append(len(np.unique(column)))
+        if math.prod(counts) > n_places / NEGLIGIBLE:
+            return 0.0
     return (n_places - max(counts)) / max(math.prod(counts) - max(counts), 1)
 
 

@@ -24,6 +24,7 @@ LEAST_SHARE = np.linspace(
     0, 0.5, len(SURPRISES)
 )  # of the rows, beyond chance, that must reach each
 SHARED = 0.5  # twins' targets differ at most this much as the next rows' do, or they share no noise
+SAME = 1e-9  # in standard deviations: the radius within which copies are looked for
 CROWD = 1 / 3  # of the table: a larger set could not be held out in one of three folds
 REACH = 1.5  # times the typical width of a set of twins: where a query counts as one of them
 
@@ -32,6 +33,11 @@ class Twins(NamedTuple):
     codes: np.ndarray  # the same for rows that are twins
     scale: np.ndarray  # by column, what distances were measured in
     radius: float  # in those units; 0 if no row has twins
+
+    @property
+    def unit_scale(self) -> np.ndarray:
+        """By column, the factor that puts twins within 1 of each other."""
+        return self.scale / max(self.radius, SAME)
 
 
 def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray, y: np.ndarray) -> Twins:
