@@ -31,7 +31,7 @@ def race(benchmark):
         started = time.perf_counter()
         call()
         first = time.perf_counter() - started
-        rounds = 1 if first > 5 else min(max(int(seconds / first), 4), 300)
+        rounds = 1 if first > 0.8 else min(max(int(seconds / first), 4), 300)
         benchmark.pedantic(call, rounds=rounds)
         if benchmark.stats:
             RACES[title][who] = benchmark.stats["min"]
