@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from parzen import FourierDescriptors, PatrickFischerProjection, PNNClassifier, compare_stability
 from parzen.datasets import make_gaussian_case
-from parzen.search import Grid
+from parzen.search import Gradient, Grid
 
 from tables import read_mnist
 
@@ -29,11 +29,13 @@ def classifiers(more_dimensions=None):
         "MLP": make_pipeline(StandardScaler(), MLPClassifier()),
         "LDA-Bayes": make_pipeline(LinearDiscriminantAnalysis(), PNNClassifier(Grid())),
         "PF-Bayes, paper": make_pipeline(papers, PNNClassifier(Grid())),
-        "PF-Bayes, default": make_pipeline(PatrickFischerProjection(), PNNClassifier()),
-        "PNN": PNNClassifier(),
+        "PF-Bayes, default": make_pipeline(PatrickFischerProjection(), PNNClassifier(Gradient())),
+        "PNN": PNNClassifier(Gradient()),
     }
     if d := more_dimensions:
-        models[f"PF-Bayes, d = {d}"] = make_pipeline(PatrickFischerProjection(d), PNNClassifier())
+        models[f"PF-Bayes, d = {d}"] = make_pipeline(
+            PatrickFischerProjection(d), PNNClassifier(Gradient())
+        )
     return models
 
 

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from parzen import PatrickFischerProjection, PNNClassifier, datasets
+from parzen.search import Gradient
 
 from tables import read_table, splits
 
@@ -34,7 +35,8 @@ PROJECTIONS = {
 def errors(d, X, X_test, y, y_test):
     k = len(np.unique(y))
     models = {
-        name: make_pipeline(*make(d, k), PNNClassifier()) for name, make in PROJECTIONS.items()
+        name: make_pipeline(*make(d, k), PNNClassifier(Gradient()))
+        for name, make in PROJECTIONS.items()
     }
     return {name: 100 - 100 * m.fit(X, y).score(X_test, y_test) for name, m in models.items()}
 
