@@ -18,7 +18,7 @@ DURATIONS = (datetime.timedelta, np.timedelta64, datetime.time)
 def is_frame(value: Any) -> bool:
     """Whether it is a table with named columns. Attributes cannot tell: a column may be one."""
     found = nw.dependencies
-    return not isinstance(value, np.ndarray | list) and (
+    return not isinstance(value, np.ndarray | list | tuple | str | float | int | None) and (
         found.is_into_dataframe(value) or is_lazy_frame(value)
     )
 
