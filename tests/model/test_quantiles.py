@@ -75,3 +75,10 @@ def test_they_stop_where_targets_pile_up(rng):
     X = rng.normal(size=(400, 3))
     y = (rng.logistic(size=400) < X[:, 0] - 2) * rng.gamma(1, 100, 400)
     assert GRNNRegressor().fit(X[:200], y[:200]).predict_quantiles(X[200:], 0.05).min() == 0
+
+
+def test_they_do_not_cross_when_most_replicates_weigh_nothing(rng):
+    X = (np.arange(240) % 4)[:, None]
+    weights = np.where(np.arange(240) < 40, 1, 1e-9)
+    model = GRNNRegressor().fit(X, rng.normal(10 * X[:, 0], 0.3), weights)
+    assert (np.diff(model.predict_quantiles(X[:4], LEVELS)) >= 0).all()

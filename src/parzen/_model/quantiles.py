@@ -129,7 +129,8 @@ class Quantiles:
             has_replicates = found.places.max() + 1 < len(found.places)
             if (n := len((rows := _revisited(model, self.twins, has_replicates, n_threads)).y)) > 1:
                 self.laws.append(laws(rows))
-                self.trust = max(n / len(found.places), -np.expm1(-((n / FEW_REVISITS) ** 2)))
+                share = min(n / len(found.places), 1)  # n also counts rows that weigh nothing
+                self.trust = max(share, -np.expm1(-((n / FEW_REVISITS) ** 2)))
 
     def __call__(self, X: np.ndarray, quantiles: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (row, quantile, target)."""
