@@ -144,7 +144,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         (row, quantile, target).
 
         They never cross, and they widen where the noise does and far from the data. The first call
-        measures the model's errors by fitting it up to seven more times, and later calls reuse
+        measures the model's errors by fitting it several more times, and later calls reuse
         them.
 
         Parameters

@@ -2,7 +2,7 @@
 
 A state holds plain arrays and public objects only, so that private code is free to move. These
 class paths are in saved files, and must go on resolving: the public modules, `parzen.search._grid`,
-`._gradient` and `._stochastic`, and `parzen.distributed._checked`.
+`._gradient`, `._committee` and `._stochastic`, and `parzen.distributed._checked`.
 """
 
 from dataclasses import asdict

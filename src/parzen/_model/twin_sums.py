@@ -26,10 +26,7 @@ class TwinSums:
     ) -> None:
         used = np.flatnonzero(scale)
         is_coded = np.isin(used, coded)
-        self.columns, self.n_measured = (
-            np.r_[used[~is_coded], used[is_coded]],
-            np.count_nonzero(~is_coded),
-        )
+        self.columns = np.r_[used[~is_coded], used[is_coded]]
         lowest = np.nan_to_num(np.fmin.reduce(X[:, used[~is_coded]], axis=0))
         self.gaps = np.r_[
             lowest - FAR_GAP / scale[used[~is_coded]], np.full(is_coded.sum(), GAP_CODE)
