@@ -48,9 +48,9 @@ def extension(source, flags=(), macros=()):
     )
 
 
-def engine(simd, precision, c_type):
+def variant(stem, simd, precision, c_type):
     # Cython names a module after its file, so each variant compiles a copy.
-    source, copy = CORE / "engine.pyx", Path(f"build/engines/engine_{simd}_{precision}.pyx")
+    source, copy = CORE / f"{stem}.pyx", Path(f"build/engines/{stem}_{simd}_{precision}.pyx")
     if not (copy.exists() and filecmp.cmp(source, copy)):
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)
@@ -62,9 +62,11 @@ def engine(simd, precision, c_type):
     return extension(copy, WIDE.get(simd, ()), macros)
 
 
-extensions = [extension(source) for source in sorted(CORE.glob("*.pyx")) if source.stem != "engine"]
+VECTORISED = ["engine", "clusters"]
+extensions = [extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in VECTORISED]
 for simd in VECTORS:
-    extensions += [engine(simd, "float64", "double"), engine(simd, "float32", "float")]
+    extensions += [variant(stem, simd, "float64", "double") for stem in VECTORISED]
+    extensions.append(variant("engine", simd, "float32", "float"))
 
 setup(
     ext_modules=cythonize(

@@ -1,4 +1,4 @@
-"""Every example runs."""
+"""Every example runs, and prints what its page says."""
 
 import doctest
 import importlib
@@ -29,8 +29,14 @@ def test_docstring_examples():
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
-    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(compile(example, page.name, "exec"), names)
+    for kind, example in re.findall(r"```(python|pycon)\n(.*?)```", text, re.DOTALL):
+        if kind == "python":
+            exec(compile(example, page.name, "exec"), names)
+        else:
+            test = doctest.DocTestParser().get_doctest(example, names, page.name, page.name, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+            assert not runner.run(test, clear_globs=False).failed
+            names = test.globs
     for link in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", text):
         assert (page.parent / link).exists()
 

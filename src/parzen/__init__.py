@@ -7,6 +7,7 @@ from parzen.descriptors import FourierDescriptors
 from parzen.distance import patrick_fischer_distance
 from parzen.grnn import GRNNRegressor
 from parzen.kde import KDE
+from parzen.outliers import ParzenOutlierDetector
 from parzen.pnn import PNNClassifier
 from parzen.projection import PatrickFischerProjection
 from parzen.smoothing import Smoothing
@@ -18,6 +19,7 @@ __all__ = [
     "FourierDescriptors",
     "GRNNRegressor",
     "PNNClassifier",
+    "ParzenOutlierDetector",
     "PatrickFischerProjection",
     "Smoothing",
     "__version__",

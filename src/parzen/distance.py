@@ -15,6 +15,7 @@ from parzen._data.parameters import check_count, check_option, check_threads
 from parzen._data.summaries import gross_outliers, mean_and_spread
 from parzen._data.tables import check_table
 from parzen._data.targets import check_labels
+from parzen._density.overlap import squared_distance
 from parzen._projection.criterion import BASES, n_functions
 
 MAX_TERMS, AUTO_TERMS = 2**20, 2**14
@@ -25,13 +26,13 @@ def patrick_fischer_distance(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    basis: str = "hermite",
+    basis: str = "auto",
     order: Any = "auto",
     unbiased: bool = True,
     squared: bool = False,
     n_threads: int | None = None,
 ) -> float:
-    """Estimate (∫ |π₁ f₁ − π₂ f₂|² dx)^½ with an orthogonal series, in time linear in the rows.
+    """Estimate (∫ |π₁ f₁ − π₂ f₂|² dx)^½ for two classes with densities f₁ and f₂.
 
     The priors π are the classes' frequencies, and the integral is in X's own units.
 
@@ -40,8 +41,11 @@ def patrick_fischer_distance(
     X : array-like of shape (n_rows,) or (n_rows, n_features)
     y : array-like of shape (n_rows,)
         With two classes.
-    basis : {"hermite", "trigonometric"}, default="hermite"
-        Hermite functions of each standardised feature, or sines and cosines over its range.
+    basis : {"auto", "hermite", "trigonometric"}, default="auto"
+        "auto" fits `KDE`'s default to each class, and so follows correlations and skew. The others
+        are the paper's orthogonal series: Hermite functions of each standardised feature, or sines
+        and cosines over its range. They are faster, but miss whatever is narrow for its span.
+        Giving an `order`, or ``unbiased=False``, asks for a series: Hermite's, unless you name one.
     order : "auto", int, pair, or dict by label, default="auto"
         The highest degree or harmonic on each axis, up to 200, or one for each class. "auto" takes
         about 4 √n_rows terms in all, or more if a class is narrow, and warns if even that cannot
@@ -61,7 +65,7 @@ def patrick_fischer_distance(
     >>> round(patrick_fischer_distance(x + 2 * y, y), 2)  # the true value is 0.2986
     0.3
     """
-    check_option("basis", basis, BASES)
+    check_option("basis", basis, ["auto", *BASES])
     check_threads(n_threads)
     given: Any = X if is_frame(X) else as_array(X)
     X = check_table(given if is_frame(X) or given.ndim != 1 else given[:, None])
@@ -71,7 +75,27 @@ def patrick_fischer_distance(
         raise ValueError(f"The distance is between two classes, but y holds {len(classes)}.")
     if unbiased and counts.min() < 2:
         raise ValueError("The unbiased estimate needs at least two rows of each class.")
-    (n, d), hermite = X.shape, basis == "hermite"
+    if len(constant := np.flatnonzero(X.min(axis=0) == X.max(axis=0))):
+        raise ValueError(f"Column {constant[0]} is constant, so the classes have no density.")
+    if basis == "auto" and unbiased and isinstance(order, str) and order == "auto":
+        value, log_unit = squared_distance(X, codes, n_threads)
+    else:
+        basis = "hermite" if basis == "auto" else basis
+        value, log_unit = _series(X, codes, classes, basis, order, unbiased, n_threads)
+    return value * math.exp(log_unit) if squared else max(value, 0) ** 0.5 * math.exp(log_unit / 2)
+
+
+def _series(
+    X: np.ndarray,
+    codes: np.ndarray,
+    classes: np.ndarray,
+    basis: str,
+    order: Any,
+    unbiased: bool,
+    n_threads: int | None,
+) -> tuple[float, float]:
+    """The squared distance, in a unit whose logarithm comes with it."""
+    (n, d), hermite, counts = X.shape, basis == "hermite", np.bincount(codes)
     centre, scale = _units(X, hermite)
     if isinstance(order, str):
         check_option("order, if text,", order, ["auto"])
@@ -94,13 +118,7 @@ def patrick_fischer_distance(
         pairs = np.square(total).sum()
         within += (pairs - squares) * count / (count - 1) if unbiased else pairs
         totals.append(total.reshape((size,) * d)[(slice(min(sizes)),) * d])
-    value = float(within - 2 * (totals[0] * totals[1]).sum()) / n**2
-    log_volume = np.log(scale).sum()
-    return (
-        value * math.exp(-log_volume)
-        if squared
-        else max(value, 0) ** 0.5 * math.exp(-log_volume / 2)
-    )
+    return float(within - 2 * (totals[0] * totals[1]).sum()) / n**2, -np.log(scale).sum()
 
 
 def _resolving(
@@ -117,8 +135,8 @@ def _resolving(
     if needed > 2 * most:
         warnings.warn(
             f"A class is too narrow for the span of the data: order {most} cannot resolve it, so "
-            f"the distance is underestimated. Take the logarithm of a skewed feature.",
-            stacklevel=3,
+            f"the distance is underestimated. Use basis='auto', or a logarithm.",
+            stacklevel=4,
         )
     if hermite:
         scale = scale * np.where(narrow, np.sqrt(reach * widths / 3), 1)

@@ -77,7 +77,7 @@ cdef inline void walk(const Job* job, Tile* tile, Py_ssize_t root, int width) no
 cdef Py_ssize_t tile_vectors(const Job* job) noexcept nogil:
     """The memory that lay_out needs."""
     cdef Py_ssize_t sums = job.n_knots * (1 + job.n_columns)
-    cdef Py_ssize_t by_feature = 4 * job.n_features + job.n_ignored * (job.n_measured + 1)
+    cdef Py_ssize_t by_feature = 6 * job.n_features + job.n_ignored * (job.n_measured + 1)
     return VECTORS * (5 + 2 * job.leaf_size + by_feature + job.n_columns + sums)
 
 
@@ -91,7 +91,8 @@ cdef void lay_out(const Job* job, Tile* tile, vec* memory) noexcept nogil:
     tile.terms = tile.u + job.leaf_size * VECTORS
     tile.scaled = tile.terms + job.leaf_size * VECTORS
     tile.given = tile.scaled + job.n_features * VECTORS
-    tile.scale = tile.given + job.n_features * VECTORS
+    tile.unframed = tile.given + job.n_features * VECTORS
+    tile.scale = tile.unframed + 2 * job.n_features * VECTORS
     tile.steps = tile.scale + job.n_features * VECTORS
     tile.ignored = tile.steps + job.n_features * VECTORS
     tile.slots = tile.ignored + job.n_ignored * (job.n_measured + 1) * VECTORS
@@ -125,6 +126,32 @@ cdef void load(
                 tile.norm[v] = fma(x, x, tile.norm[v])
             else:
                 tile.scaled[at] = tile.scale[at] * tile.scale[at]
+
+
+cdef inline void enter_frame(
+    const Job* job, Tile* tile, Py_ssize_t frame, Py_ssize_t count, int width
+) noexcept nogil:
+    """Put the queries in one class's coordinates. One that overflows is infinitely far."""
+    cdef Py_ssize_t f, g, p = job.n_features
+    cdef const real* matrix = job.matrices + frame * p * p
+    cdef real* pivot = <real*>(tile.unframed + p * VECTORS)
+    cdef vec x[VECTORS]
+    cdef int v
+    for v in range(width):
+        tile.norm[v] = splat(0)
+    for f in range(p):
+        for v in range(width):
+            x[v] = tile.unframed[f * VECTORS + v] - splat(job.origins[frame * p + f])
+            tile.steps[f * VECTORS + v], x[v] = x[v], splat(0)
+        for g in range(f + 1):
+            for v in range(width):
+                x[v] = fma(tile.steps[g * VECTORS + v], splat(matrix[f * p + g]), x[v])
+        for v in range(width):
+            tile.given[f * VECTORS + v] = x[v] = where(x[v] == x[v], x[v], splat(INFINITE))
+            x[v] = (x[v] - splat(job.centre[f])) * tile.scale[f * VECTORS + v]
+            tile.scaled[f * VECTORS + v], tile.norm[v] = x[v], fma(x[v], x[v], tile.norm[v])
+        pivot[f] = (<real*>tile.given)[f * TILE + count // 2]
+    tile.pivot = pivot
 
 
 cdef void load_ignored(
@@ -216,8 +243,14 @@ cdef void run_tile(
     lay_out(job, &tile, memory)
     load(job, &tile, given, first, count, width)
     load_ignored(job, &tile, given, first, count, width)
+    if job.origins:
+        memcpy(<void*>tile.unframed, tile.given, job.n_features * VECTORS * sizeof(vec))
     for root in range(start, stop):
         reset(job, &tile)
+        if job.origins and width == 1:
+            enter_frame(job, &tile, root, count, 1)
+        elif job.origins:
+            enter_frame(job, &tile, root, count, VECTORS)
         if width == 1:  # constant widths unroll the loops over vectors
             walk(job, &tile, roots[root], 1)
         else:
@@ -248,6 +281,8 @@ cdef class Engine:
         self.job.n_features, self.job.n_measured = len(pack.scale), pack.n_measured
         self.job.centre = <real*>address(pack.centre)
         self.job.scale = <real*>address(pack.scale)
+        self.job.origins = <real*>address(pack.origins)
+        self.job.matrices = <real*>address(pack.matrices)
         self.job.patterns = <real*>address(pack.patterns)
         self.job.row = <int64_t*>address(pack.row)
         self.job.packed = <real*>address(pack.packed)

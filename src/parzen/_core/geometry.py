@@ -40,6 +40,9 @@ class Geometry:
         Positive.
     tags : ndarray of shape (n,), optional
         Integers. A pattern is left out for the queries that have its tag.
+    frames : (origins, matrices), optional
+        For each class, the origin and the lower triangular matrix of its own coordinates,
+        ``matrix @ (q - origin)``. X is in those already, and queries are put in them.
     centred : bool
         Whether X is centred already.
     least_ordered : int
@@ -55,6 +58,7 @@ class Geometry:
         n_coded: int = 0,
         stretch: np.ndarray | None = None,
         tags: np.ndarray | None = None,
+        frames: tuple[np.ndarray, np.ndarray] | None = None,
         centred: bool = False,
         least_ordered: int = 256,
     ) -> None:
@@ -64,6 +68,9 @@ class Geometry:
         if not (len(X) and self.sizes.all() and scale.shape == X.shape[1:]):
             raise ValueError("Every class needs a pattern, and every feature a scale.")
         self.check(self.classes, stretch, tags)
+        self.frames, shape = frames, (len(self.sizes), X.shape[1], X.shape[1])
+        if frames and (n_coded or (frames[0].shape, frames[1].shape) != (shape[:2], shape)):
+            raise ValueError("Every class needs a frame, and frames take no codes.")
         self.n_measured = range(X.shape[1] + 1)[-1 - n_coded]
         self.n_coded = X.shape[1] - self.n_measured
         if stretch is not None:

@@ -17,6 +17,10 @@ cdef struct Job:
     const real* centre
     const real* scale
 
+    # Optional, by class: its patterns are in the coordinates matrix @ (query - origin).
+    const real* origins
+    const real* matrices  # lower triangular
+
     # Patterns, by slot. Slots are in tree order, and pad each class to a multiple of ROWS.
     const real* patterns  # as given, by row
     const int64_t* row  # the row in each slot
@@ -58,6 +62,7 @@ cdef struct Job:
 cdef struct Tile:  # VECTORS vectors of queries, one query a lane
     const real* pivot  # the query that decides which child of a node comes first
     vec* given  # by feature
+    vec* unframed  # the same before any class's frame, and then room for the pivot in that frame
     vec* scale  # by feature: the job's, or 0 where a query has NaN
     bint has_gaps  # whether any query has NaN in a measured feature
     vec* scaled  # by feature; for a code, the cost of differing

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from parzen._core import openmp
 
 if TYPE_CHECKING:
+    from parzen._core.clusters import Sample as Sample
     from parzen._core.engine import Engine
 
 # NumPy has already asked both the processor and the operating system. It names the same
@@ -48,11 +49,17 @@ def _choose() -> str:
 
 
 simd = _choose()
+_module = cache(import_module)
+
+
+def vectorised(stem: str, bits: int = 64) -> Any:
+    """A compiled module, as built for the instruction set in use."""
+    return _module(f"parzen._core.{stem}_{simd}_float{bits}")
 
 
 def engine(dtype: np.dtype) -> tuple[type["Engine"], int]:
     """The engine for a precision, and how many queries it takes at a time."""
-    module = import_module(f"parzen._core.engine_{simd}_float{8 * dtype.itemsize}")
+    module = vectorised("engine", 8 * dtype.itemsize)
     return module.Engine, module.tile_size
 
 

@@ -62,6 +62,8 @@ def runs(
         raise ValueError("Queries need the patterns' features, and one tag each.")
     if ignored is not None and (len(ignored), *ignored.shape[2:]) != (m, geometry.n_measured):
         raise ValueError("Each query needs its ignored directions, in the measured features.")
+    if geometry.frames and (queries is geometry.X or ignored is not None or only_class is not None):
+        raise ValueError("Frames take whole queries, against every class.")
     if order is None and len(pack.boxed) and m > tile and only_class is ignored is None:
         order = pack.sort(queries, np.arange(m), np.array([0, m]), tile)
 
@@ -69,7 +71,7 @@ def runs(
     can_merge = not request.largest and request.knots.profiles[0] != Profile.MOMENT
     if only_class is not None:
         roots, n = roots[only_class : only_class + 1], geometry.sizes[only_class]
-    elif m <= FEW_QUERIES and n > PIECE and can_merge:
+    elif m <= FEW_QUERIES and n > PIECE and can_merge and not geometry.frames:
         # With few features most of a tree is skipped, and each piece would skip less.
         roots, firsts = pack.pieces(PIECE, levels=6 if p > 3 else 1)
     step, n_threads = _pace(

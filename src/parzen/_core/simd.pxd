@@ -40,6 +40,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     vec sqrt "xsimd::sqrt"(vec)
     vec log "xsimd::log"(vec)
     vec where "xsimd::select"(mask, vec, vec)
+    real total "xsimd::reduce_add"(vec)
     bint any_lane "xsimd::any"(mask)
     bint all_lanes "xsimd::all"(mask)
     bits as_bits "xsimd::bitwise_cast<xsimd::as_integer_t<PARZEN_REAL>>"(vec)

@@ -1,7 +1,7 @@
 """X as users hold it: frames, arrays or lists, with their column names."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -112,21 +112,34 @@ def check_columns(estimator: BaseEstimator, source: Source, *, reset: bool) -> N
     validate_data(estimator, source.native, reset=reset, skip_check_array=True)
 
 
-def by_feature(estimator: BaseEstimator, name: str, value: Any) -> Any:
-    """A parameter that may be labelled by column, in the order of the fitted columns."""
-    return aligned(name, value, estimator._columns or range(estimator.n_features_in_), "feature")
+def by_feature(estimator: BaseEstimator, name: str, value: Any, optional: bool = False) -> Any:
+    """A parameter that may be labelled by column, in the order of the fitted columns.
+
+    If it is `optional`, a dict may leave columns out, and they get None.
+    """
+    labels = estimator._columns or range(estimator.n_features_in_)
+    if optional and isinstance(value, Mapping):
+        if unknown := [key for key in value if key not in labels]:
+            raise ValueError(f"{name} names {unknown[0]!r}, but X has no such feature.")
+        value = dict.fromkeys(labels) | dict(value)
+    return aligned(name, value, labels, "feature")
 
 
-def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> np.ndarray:
-    """X as finite floats in the estimator's columns. It may share memory with the caller's."""
+def check_features(
+    estimator: BaseEstimator, X: Any, *, reset: bool, may_lack: bool = False
+) -> np.ndarray:
+    """X as finite floats in the estimator's columns. It may share memory with the caller's.
+
+    With `may_lack`, a gap is NaN instead of an error.
+    """
     source = Source(X)
     check_columns(estimator, source, reset=reset)
-    return finite_numbers(source)
+    return finite_numbers(source, may_lack)
 
 
-def check_table(X: Any) -> np.ndarray:
+def check_table(X: Any, may_lack: bool = False) -> np.ndarray:
     """The same in float64, for a function, which has no fitted columns to compare with."""
-    return finite_numbers(Source(X)).astype(np.float64, copy=False)
+    return finite_numbers(Source(X), may_lack).astype(np.float64, copy=False)
 
 
 def columns_with(test: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
@@ -156,11 +169,11 @@ def check_categorical(source: Source, listed: Any) -> list[int]:
     return sorted({places[item] for item in items})
 
 
-def finite_numbers(source: Source) -> np.ndarray:
+def finite_numbers(source: Source, may_lack: bool = False) -> np.ndarray:
     X = source.numbers
     if X is None:
         X = np.column_stack([_numbers(source, position) for position in range(source.shape[1])])
-    if len(bad := columns_with(lambda X: ~np.isfinite(X), X)):
+    if len(bad := columns_with(np.isinf if may_lack else lambda X: ~np.isfinite(X), X)):
         found = "infinity" if np.isinf(X[:, bad]).any() else "NaN or masked values"
         raise ValueError(
             f"Not all values are finite numbers in column {', '.join(map(source.name, bad[:5]))}: "

@@ -8,7 +8,9 @@ from scipy.interpolate import CubicSpline
 from parzen._core.geometry import Geometry
 from parzen._data.holdout import capped, sample
 from parzen._data.rows import Rows
-from parzen._data.summaries import distinct_rows, effective_size, quantile
+from parzen._data.summaries import effective_size, quantile
+from parzen._density.observed import distinct
+from parzen._density.request import Given
 from parzen._model.ladder import log_sums
 from parzen.kernels import NAMED
 
@@ -49,25 +51,22 @@ def _least(factors: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
 class HeldOut:
     """Scores multiples of a first guess, for rows Z that are in units of that guess.
 
-    A row is scored without its copies. Large samples are thinned, and the answer scaled back.
+    A row is scored without its twins or its group. Large samples are thinned, and the answer scaled
+    back.
     """
 
     def __init__(
-        self,
-        Z: np.ndarray,
-        counts: np.ndarray,
-        n_threads: int | None,
-        steps: np.ndarray | None = None,
+        self, given: Given, n_threads: int | None, steps: np.ndarray | None = None
     ) -> None:
         """`steps` are those of the features' lattices. Their ties would reward narrow kernels."""
-        first, copies = distinct_rows(Z)
-        Z = Z[first]
+        whole = distinct(given, n_threads)
+        Z = whole.X
         if steps is not None and steps.any():
-            Z += steps * np.random.default_rng(0).uniform(-0.5, 0.5, Z.shape)
-        whole = Rows(Z, first, capped(np.bincount(copies, counts)), np.arange(len(first)))
+            Z = Z + steps * np.random.default_rng(0).uniform(-0.5, 0.5, Z.shape)
+        whole = whole._replace(X=Z, weights=capped(whole.weights))
         self.patterns = sample(whole, MAX_PATTERNS, stratify=False)
         self.queries = sample(self.patterns, MAX_QUERIES, stratify=False)
-        self.shrinkage = (len(self.patterns.y) / len(first)) ** (1 / (Z.shape[1] + 4))
+        self.shrinkage = (len(self.patterns.y) / len(Z)) ** (1 / (Z.shape[1] + 4))
         self.factors, self.n_threads = FACTORS / self.shrinkage, n_threads
 
     def _held_out(self, factors: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:

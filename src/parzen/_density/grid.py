@@ -1,128 +1,120 @@
-"""A mixture's density on a regular grid, by linear binning and the FFT."""
+"""A density on a grid: where its points go, and how the density is found at them."""
 
 import math
-from functools import cache
 
 import numpy as np
-from scipy import fft
 
-from parzen._core import binning
-from parzen._core.geometry import Geometry
-from parzen._core.runtime import thread_count
-from parzen._data.rows import Rows
+from parzen._density.axis import Axis
+from parzen._density.convolution import TAIL, convolved
+from parzen._density.density import Density
+from parzen._density.merging import coarsened
 from parzen._density.mixture import Mixture
-from parzen._density.support import fold
-from parzen._model.ladder import log_sums
-from parzen.smoothing import feature_map
 
 MAX_POINTS = 2**25
-MAX_CELLS = 2**27  # with the padding and the ladder of widths
-TAIL = 1e-6  # of a kernel's mass, beyond the grid's ends
-RUNG = 1.2  # the greatest ratio between neighbouring widths
+MANY = 2**12  # kernels, past which close ones are merged before they are summed on a grid
+# Where a kernel needs marks, in units of its width. The far ones end its tail before a long gap.
+STEPS = np.r_[-12:-6:1.5, -6:6:0.5, 6:13:1.5]
+RUN = 3  # gaps that are taken as one, since two members' marks may lie close by chance
+PER_MARK = 2 * RUN  # points that make straight lines within such a run right to 1% of the peak
+RESOLVED = 0.5  # of the narrowest kernel: an even step that is as fine as the marks would be
 
 
 def density_grid(
-    mixture: Mixture, sizes: np.ndarray, n_threads: int | None
+    density: Density, sizes: np.ndarray, is_even: bool, n_threads: int | None
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each axis's points, evenly spaced on the warped scale, and the density at them."""
-    d, (narrowest, widest) = len(sizes), mixture.width_range
+    """Each axis's points, and the density at them, scaled so that its trapezoid integral is 1."""
     if math.prod(sizes.tolist()) > MAX_POINTS:
         raise ValueError(
             f"A grid of {' × '.join(map(str, sizes))} points is past the limit of {MAX_POINTS:,}. "
             f"Give a smaller size."
         )
-    mirrors = np.array([axis.mirrors for axis in mixture.axes]).T
-    low, high = mixture.extent(TAIL)
-    spare = (high - low) / (sizes - 3)  # empty end points, so that any rule of summing gives 1
-    low, high = np.maximum(low - spare, mirrors[0]), np.minimum(high + spare, mirrors[1])
-    step = (high - low) / (sizes - 1)
-    if not (np.isfinite(step) & (step > np.spacing(np.maximum(abs(low), abs(high))))).all():
+    if _can_convolve(density) and (is_even or _is_resolved(density.members[0], sizes)):
+        axes, values = convolved(density.members[0], sizes, n_threads)
+    else:
+        density = light(density)
+        axes = [spaced(marks(density, f), size, is_even) for f, size in enumerate(sizes.tolist())]
+        values = on_axes(density, axes, n_threads)
+    mass = values
+    for x in axes:
+        mass = np.einsum("i,i...", np.diff(x), mass[1:] + mass[:-1]) / 2
+    if not mass > 0:
+        raise ValueError("This grid's points all miss the density. Give a larger size.")
+    return axes, values / mass
+
+
+def _can_convolve(density: Density) -> bool:
+    mixture = density.members[0]
+    is_plain = not (mixture.truncated or any(axis.wraps or axis.bends for axis in mixture.axes))
+    is_alike = mixture.shapes is None or len(mixture.shapes) == 1
+    return len(density.members) == 1 and is_plain and is_alike
+
+
+def _is_resolved(mixture: Mixture, sizes: np.ndarray) -> bool:
+    """Whether even points are fine enough, and the kernels are many enough to repay the FFT."""
+    if len(mixture.weights) <= MANY and mixture.widths is not None:
+        return False
+    widths = mixture.sigma * mixture.width_range[0]
+    if mixture.shapes is not None:  # along each axis, with the others fixed
+        widths = widths / np.linalg.norm(np.linalg.inv(mixture.shapes[0]), axis=0)
+    return bool((np.ptp(mixture.extent(TAIL), axis=0) < RESOLVED * widths * sizes).all())
+
+
+def light(density: Density) -> Density:
+    """Nearly the same density, with few enough kernels to be summed at many points."""
+    members = [coarsened(m) if len(m.weights) > MANY else m for m in density.members]
+    return Density(members, density.shares)
+
+
+def on_axes(density: Density, axes: list[np.ndarray], n_threads: int | None) -> np.ndarray:
+    points = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
+    logs = density.log_density(points.reshape(-1, len(axes)), n_threads)
+    return np.exp(logs).reshape(points.shape[:-1])
+
+
+def marks(density: Density, feature: int) -> np.ndarray:
+    """Ascending values across the mass, at most half a width apart within reach of any kernel.
+
+    Each kernel marks a lattice whose step is a power of 2, so kernels that overlap share theirs.
+    """
+    found, ends = [], []
+    for member, share in zip(density.members, density.shares.tolist(), strict=True):
+        axis, y, widths = (
+            member.axes[feature],
+            member.centres[:, feature],
+            member.deviations(feature),
+        )
+        masses = member.weights * (share * len(y) / member.weights.sum())
+        reach = widths * member.kernel.reach(1, TAIL)
+        if not member.kernel.profile.is_compact:  # a light kernel's tail ends sooner
+            reach *= np.sqrt(1 - np.log(masses.clip(TAIL**0.5, 1)) / math.log(TAIL))
+        span = np.array([(y - reach).min(), (y + reach).max()])
+        is_round = axis.wraps and not axis.low <= span[0] <= span[1] <= axis.high
+        ends.append(_unwarped(axis, np.array(axis[:2]) if is_round else span))
+        origin, steps = y[len(y) // 2], np.exp2(np.ceil(np.log2(widths / 4)))
+        centres = np.unique(np.rint((y - origin) / steps / 2) * steps * 2 + 1j * steps)
+        lattice = np.unique(centres.real[:, None] + 2 * centres.imag[:, None] * STEPS) + origin
+        found.append(_unwarped(axis, axis.folded(lattice) if axis.wraps else lattice))
+    low, high = np.min(ends), np.max(ends)
+    return np.unique(np.concatenate([*found, [low, high]]).clip(low, high))
+
+
+def _unwarped(axis: Axis, y: np.ndarray) -> np.ndarray:
+    low, high = axis.mirrors
+    x = axis.inverse(y).clip(-1e300, 1e300)
+    return np.where(y <= low, axis.low, np.where(y >= high, axis.high, x)) if axis.is_folded else x
+
+
+def spaced(marks: np.ndarray, size: int, is_even: bool = False) -> np.ndarray:
+    """Points from the first mark to the last: even, except where the marks are closer than that."""
+    if len(marks) < 2:
         raise ValueError("float64 cannot tell this grid's points apart. Centre or rescale X.")
-
-    # Bin more finely than the grid if its points alone would blur the narrowest kernel.
-    blur = step / (mixture.smoothing.sigma * narrowest / mixture.kernel.sharpness)
-    room = max(int((2 ** (12 + 3 * d) / sizes.prod()) ** (1 / d)), 1)
-    fineness = np.where(blur <= 1, np.ceil(4 * blur).clip(1, room), 1).astype(np.intp)
-    fine, shape = step / fineness, (sizes - 1) * fineness + 1
-    n_rungs = 1 + math.ceil(math.log(widest / narrowest) / math.log(RUNG if d == 1 else RUNG**2))
-    half = np.ceil(np.minimum(mixture.reach(TAIL) * widest / fine, MAX_CELLS)).astype(np.int64)
-    mirrored = (low == mirrors[0]) | (high == mirrors[1])
-    # Beyond an open end there is no mass, so there the convolution may wrap around.
-    padded = np.where(mirrored, shape + 2 * half, np.maximum(shape, 2 * half + 1))
-    if math.prod(padded.tolist()) * (n_rungs + 1) > MAX_CELLS:
-        raise ValueError(
-            f"With this bandwidth, a grid of {' × '.join(map(str, sizes))} points needs more than "
-            f"{MAX_CELLS:,} cells. Give a smaller size."
-        )
-    padded = [fft.next_fast_len(int(n), real=True) for n in padded]
-
-    ladder, rungs = narrowest * (widest / narrowest) ** np.linspace(0, 1, n_rungs), None
-    if mixture.widths is not None and n_rungs > 1:
-        rungs = np.interp(mixture.widths, ladder, np.arange(n_rungs))
-    n_threads = thread_count(n_threads)
-    bins = binning.linear_bins(
-        mixture.centres, mixture.weights, low, fine, shape.tolist(), rungs, n_rungs, n_threads
-    )
-    masses = _convolve(bins, _kernels(mixture, ladder, fine, half, n_threads), padded, n_threads)
-    for f in range(d):
-        masses = _fold_axis(
-            masses, f, shape[f], half[f], low[f] == mirrors[0, f], high[f] == mirrors[1, f]
-        )
-    density = np.maximum(masses[tuple(slice(None, None, k) for k in fineness)], 0)
-
-    points, mass = [], density
-    for f, axis in enumerate(mixture.axes):
-        x = axis.inverse(np.linspace(low[f], high[f], sizes[f]))
-        if axis.is_warped:
-            x[[0, -1]] = np.where(mirrors[:, f] == [low[f], high[f]], axis[:2], x[[0, -1]])
-            inner = x.clip(np.nextafter(axis.low, np.inf), np.nextafter(axis.high, -np.inf))
-            slope = np.exp(axis.log_slope(inner).clip(max=600))
-            density *= slope.reshape(-1, *[1] * (d - 1 - f))
-        points.append(x)
-    for x in points:
-        mass = np.trapezoid(mass, x, axis=0)
-    return points, density / mass
-
-
-@cache
-def _origin(d: int) -> Geometry:
-    return Geometry(np.zeros((1, d)), np.ones(d))
-
-
-def _kernels(
-    mixture: Mixture, ladder: np.ndarray, step: np.ndarray, half: np.ndarray, n_threads: int
-) -> np.ndarray:
-    """Each rung's kernel on the nodes around its centre, summing to 1."""
-    d, kernel = len(step), mixture.kernel
-    steps = np.indices(2 * half + 1).reshape(d, -1).T - half
-    features = feature_map(mixture.smoothing, Rows(np.zeros((1, d)), np.ones(1), np.ones(1)))
-    nodes = features(steps * step) * features.scale
-    logs = log_sums(_origin(d), None, nodes, kernel, ladder, n_threads=n_threads)
-    heights = np.exp(logs[:, 0].clip(-100))
-    return (heights / heights.sum(axis=1, keepdims=True)).reshape(len(ladder), *(2 * half + 1))
-
-
-def _convolve(
-    bins: np.ndarray, kernels: np.ndarray, shape: list[int], n_threads: int
-) -> np.ndarray:
-    """The sum over rungs of circular convolutions, which move everything by half a kernel."""
-    options = {"s": shape, "workers": n_threads if math.prod(shape) > 2**16 else 1}
-    step, total = max(2**20 // math.prod(shape), 1), np.zeros(1)
-    for start in range(0, len(bins), step):
-        first, second = (fft.rfftn(a[start : start + step], **options) for a in (bins, kernels))
-        total = total + (first * second).sum(axis=0)
-    return fft.irfftn(total, **options)
-
-
-def _fold_axis(
-    masses: np.ndarray, axis: int, size: int, half: int, at_low: bool, at_high: bool
-) -> np.ndarray:
-    """Cut an axis to its nodes, and add what lies beyond a mirror to its image."""
-    result = masses.take(np.arange(half, half + size), axis, mode="wrap")
-    if at_low or at_high:
-        outside = np.r_[-half : 0 if at_low else -half, size : size + half * at_high]
-        images = fold(outside, 0 if at_low else -np.inf, size - 1 if at_high else np.inf)
-        inner, spilt = np.moveaxis(result, axis, 0), np.moveaxis(masses, axis, 0)[outside + half]
-        np.add.at(inner, images.clip(0, size - 1).astype(np.intp), spilt)
-        inner[[0] * bool(at_low) + [-1] * bool(at_high)] *= 2  # a node on a mirror is its own image
-    return result
+    marks = np.concatenate((marks[:1], marks[RUN:-RUN:RUN], marks[-1:]))
+    gaps = np.diff(marks)
+    # A gap gets max(PER_MARK, gap × rate) points. Each gap's length gives one rate to try.
+    ordered = np.sort(gaps)
+    totals = PER_MARK * (np.arange(len(gaps)) + ordered[::-1].cumsum()[::-1] / ordered)
+    if is_even or totals[0] < size:
+        return np.linspace(marks[0], marks[-1], size)
+    rate = np.interp(size - 1, totals[::-1], PER_MARK / ordered[::-1])
+    places = np.concatenate(([0], np.maximum(gaps * rate, PER_MARK).cumsum()))
+    return np.interp(np.linspace(0, places[-1], size), places, marks)

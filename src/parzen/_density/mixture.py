@@ -1,157 +1,212 @@
-"""A fitted density: a mixture of kernels on the warped scale, folded at its mirrors."""
+"""Kernels on one warped scale, folded at its edges."""
 
-import itertools
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from parzen._core import binning
-from parzen._data.rows import Rows
-from parzen._density.support import Axis, fold
-from parzen._model.layer import Layer, mapped
-from parzen.kernels import Kernel, as_kernel
-from parzen.smoothing import Smoothing, feature_map
+from parzen._core.geometry import Geometry
+from parzen._core.runtime import serial_blas
+from parzen._core.sums import Patterns
+from parzen._data.summaries import log_total
+from parzen._density.axis import Axis, imaged, log_slopes, warped
+from parzen.kernels import NAMED, Kernel, as_kernel
 
 MAX_IMAGES = 4096
-
-
-def by_axis(axes: list[Axis], method: str, X: np.ndarray) -> np.ndarray:
-    if all(axis == Axis() for axis in axes) and method != "log_slope":
-        return X
-    return np.column_stack([getattr(axis, method)(x) for axis, x in zip(axes, X.T, strict=True)])
+BATCH = 2**20  # query values mapped at a time, which bounds the memory
+FAR = 1e150  # sigmas: a query is put no farther, so that its square is still a number
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    centres: np.ndarray  # (n, p)
-    weights: np.ndarray
-    widths: np.ndarray | None  # a factor on the bandwidth for each centre
-    smoothing: Smoothing  # with a sigma for each feature
-    kernel: Kernel
-    axes: list[Axis]
-    truncated: bool = False  # Gaussians are cut off at the mirrors and rescaled, not reflected
-    # The adaptive mixture of a long column is first built on its bins, which is all a grid needs.
-    rows: np.ndarray | None = None
-    nodes: np.ndarray | None = None  # where the bins were, before they moved
+    """Kernel j has the covariance S Sᵀ, where S = widths[j] × diag(sigma) × shapes[parts[j]]."""
 
-    @cached_property
-    def exact(self) -> "Mixture":
-        """With a kernel for each row."""
-        if self.rows is None or self.nodes is None or self.widths is None:
-            return self
-        x = np.sort(self.rows)
-        centres = x + np.interp(x, self.nodes, self.centres[:, 0] - self.nodes)
-        widths = np.interp(x, self.nodes, self.widths)
-        return Mixture(
-            centres[:, None], np.ones(len(x)), widths, self.smoothing, self.kernel, self.axes
-        )
+    centres: np.ndarray  # (kernels, features)
+    weights: np.ndarray
+    sigma: np.ndarray
+    axes: list[Axis]
+    kernel: Kernel = NAMED["gaussian"]
+    widths: np.ndarray | None = None
+    shapes: np.ndarray | None = None  # lower triangular; with none, kernels follow the axes
+    parts: np.ndarray | None = None  # ascending, and given with the shapes, each of which is used
+    # Gaussians are cut off at the mirrors and rescaled, not folded. Each feature with a mirror is
+    # then uncorrelated with the others.
+    truncated: bool = False
+    tail: float = 1e-13  # of a kernel: the share that folding may lose
 
     def saved(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return arrays | {"kernel": self.kernel.saved(), "axes": np.array(self.axes, np.float64)}
+        return arrays | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> "Mixture":
-        axes = [Axis(*row) for row in state["axes"].tolist()]
+        axes = [Axis(*axis) for axis in state["axes"]]
         return replace(cls(**state), kernel=as_kernel(state["kernel"]), axes=axes)
+
+    def take(self, which: np.ndarray) -> "Mixture":
+        """Some of the kernels, by a mask or by ascending positions."""
+        shapes, parts = self.shapes, self.parts
+        if shapes is not None and parts is not None:
+            used, parts = np.unique(parts[which], return_inverse=True)
+            shapes = shapes[used]
+        widths = None if self.widths is None else self.widths[which]
+        centres, weights = self.centres[which], self.weights[which]
+        return replace(
+            self, centres=centres, weights=weights, widths=widths, shapes=shapes, parts=parts
+        )
+
+    def by_part(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Each kernel's vector, multiplied by its part's matrix."""
+        result = np.empty((len(vectors), matrices.shape[1]))
+        bounds = np.searchsorted(np.asarray(self.parts), np.arange(len(matrices) + 1)).tolist()
+        with serial_blas():
+            for matrix, (start, stop) in zip(matrices, pairwise(bounds), strict=True):
+                np.matmul(vectors[start:stop], matrix.T, out=result[start:stop])
+        return result
+
+    def deviations(self, feature: int) -> np.ndarray:
+        """Each kernel's standard deviation along one feature."""
+        widths = np.ones(len(self.weights)) if self.widths is None else self.widths
+        if self.shapes is not None:
+            widths = widths * np.linalg.norm(self.shapes[:, feature], axis=1)[self.parts]
+        return widths * self.sigma[feature]
 
     @cached_property
     def width_range(self) -> tuple[float, float]:
         return (1.0, 1.0) if self.widths is None else (self.widths.min(), self.widths.max())
 
     def reach(self, tail: float) -> np.ndarray:
-        """By feature, how far a kernel of width 1 extends, short of this share of its mass."""
-        return self.smoothing.sigma * self.kernel.reach(len(self.axes), tail)
+        """By feature, how far a kernel of width 1 can extend, short of this share of its mass."""
+        longest = 1 if self.shapes is None else np.linalg.norm(self.shapes, axis=2).max(axis=0)
+        return self.sigma * longest * self.kernel.reach(len(self.axes), tail)
 
     def extent(self, tail: float) -> np.ndarray:
         return binning.extent(self.centres, self.widths, self.reach(tail))
 
-    @cached_property
-    def images(self) -> list[list[tuple[int, float, float]]]:
-        """By feature, the images of a point y that kernels can reach, y itself first.
+    def is_cut(self, feature: int) -> bool:
+        return self.truncated and self.axes[feature].is_folded and not self.axes[feature].wraps
 
-        An image (sign, mirror, shift) lies at `mirror + shift + sign * (y - mirror)`.
-        """
-        found = []
+    def cut_levels(self, feature: int) -> np.ndarray:
+        """Each Gaussian's distribution function at one feature's mirrors, by (side, kernel)."""
+        mirrors = np.array(self.axes[feature].mirrors)[:, None]
+        return ndtr((mirrors - self.centres[:, feature]) / self.deviations(feature))
+
+    def log_kept(self, features: Any) -> np.ndarray | float:
+        """The logarithm of the share of each kernel that the cuts along some features leave."""
+        cuts = (self.cut_levels(f) for f in features if self.is_cut(f))
+        return sum(np.log(above - below) for below, above in cuts)
+
+    @cached_property
+    def images(self) -> list[np.ndarray]:
+        """By feature, the maps to the images of a point that kernels can reach."""
+        found = [Axis().images(0, 0)] * len(self.axes)
         for f, axis in enumerate(self.axes):
-            low, high = Axis().mirrors if self.truncated else axis.mirrors
-            images = [
-                (1, 0.0, 0.0),
-                *((-1, edge, 0.0) for edge in (low, high) if math.isfinite(edge)),
-            ]
-            if math.isfinite(length := high - low):
+            if axis.is_folded and not self.is_cut(f):
                 least, most = self.centres[:, f].min(), self.centres[:, f].max()
+                low, high = axis.mirrors
+                # A point's nearest image may be this far from any kernel, and others count with it.
                 farthest = max(least - low, high - most, (most - least) / 2)
-                needed = math.hypot(farthest, self.reach(1e-13)[f] * self.width_range[1])
-                for tile in range(2, min(math.ceil(needed / length), MAX_IMAGES) + 1):
-                    shift, sign = tile // 2 * 2 * length, -1 if tile % 2 else 1
-                    images += [(sign, high, shift), (sign, low, -shift)]
-            found.append(images)
-        if math.prod(map(len, found)) > MAX_IMAGES:
-            raise ValueError(
-                f"Reflecting at these edges takes more than {MAX_IMAGES:,} images of each point. "
-                f"Use boundary='logit', fewer bounded features, or a narrower bandwidth."
-            )
+                needed = self.reach(self.tail)[f] * self.width_range[1]
+                needed = math.hypot(min(farthest, high - low), needed)
+                found[f] = axis.images(least - needed, most + needed)
         return found
 
+    @property
+    def n_images(self) -> int:
+        return math.prod(map(len, self.images))
+
+    def image_maps(self, features: Any) -> np.ndarray:
+        """Every combination of some features' images, by (image, feature, 3)."""
+        counts = [len(self.images[f]) for f in features]
+        numbers = np.arange(math.prod(counts))
+        maps = np.empty((len(numbers), len(counts), 3))
+        for place, (f, count) in enumerate(zip(features, counts, strict=True)):
+            numbers, digits = np.divmod(numbers, count)
+            maps[:, place] = self.images[f][digits]
+        return maps
+
     @cached_property
-    def _layer(self) -> tuple[Layer, float]:
-        logs = np.zeros(1)  # of each kernel's height, over that of a plain one
+    def _patterns(self) -> tuple[Patterns, np.ndarray]:
+        """The kernels as the engine takes them, and the logarithm of each part's height."""
+        p, weights, unit = len(self.axes), self.weights, self.kernel.unit(len(self.axes))
+        logs = -self.log_kept(range(p) if self.truncated else ())
+        stretch, top = None, 0.0
         if self.widths is not None:
-            logs = -len(self.axes) * np.log(self.widths)
-        if self.truncated:
-            logs = logs - np.log(np.diff(self._cut_levels(slice(None)), axis=0)[0]).sum(axis=1)
-        weights = self.weights * np.exp(logs - logs.max()) if logs.any() else self.weights
-        features = feature_map(self.smoothing, Rows(self.centres, weights, weights))
-        centres = mapped(features, self.centres)
-        log_height = self.kernel.log_normaliser(len(self.axes)) - features.log_volume + logs.max()
-        layer = Layer(features, self.kernel, centres, weights, widths=self.widths)
-        return layer, log_height - math.log(self.weights.sum())
+            logs, stretch = logs - p * np.log(self.widths), self.widths**-2.0
+        if np.ndim(logs):
+            weights = weights * np.exp(logs - (top := np.max(logs)))
+        height = self.kernel.log_normaliser(p) - np.log(self.sigma).sum() + top
+        heights = np.array([height - math.log(self.weights.sum())])
+        if self.shapes is None or self.parts is None:
+            geometry = Geometry(self.centres, unit / self.sigma, stretch=stretch)
+            return Patterns(geometry, weights), heights
 
-    def _deviations(self, rows: Any) -> np.ndarray:
-        return self.smoothing.sigma * (1 if self.widths is None else self.widths[rows, None])
+        frames = self._frames
+        geometry = Geometry(
+            self.whitened(), np.full(p, unit), self.parts, stretch=stretch, frames=frames
+        )
+        return Patterns(geometry, weights), heights + np.log(np.linalg.diagonal(frames[1])).sum(1)
 
-    def _cut_levels(self, rows: Any) -> np.ndarray:
-        """Each Gaussian's distribution function at the mirrors, by (side, row, feature)."""
-        mirrors = np.array([axis.mirrors for axis in self.axes]).T[:, None]
-        return ndtr((mirrors - self.centres[rows]) / self._deviations(rows) * self.kernel.sharpness)
+    @cached_property
+    def _frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each part, the origin and the matrix under which its kernels are round."""
+        with serial_blas():
+            whiteners = np.tril(np.linalg.inv(np.asarray(self.shapes)))
+        bounds = np.searchsorted(np.asarray(self.parts), np.arange(len(whiteners) + 1))
+        return self._standardised(self.centres[(bounds[:-1] + bounds[1:]) // 2]), whiteners
+
+    def whitened(self) -> np.ndarray:
+        """Each centre, in coordinates where a kernel of its part and of width 1 is standard."""
+        Z = self._standardised(self.centres)
+        if self.parts is None:
+            return Z
+        return self.by_part(self._frames[1], Z - self._frames[0][self.parts])
+
+    def _standardised(self, Y: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            Z = (Y - self.centres[len(self.centres) // 2]) / self.sigma
+        return Z.clip(-FAR, FAR, out=Z)
 
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
-        layer, log_height = self._layer
-        logs = np.empty(len(Y))
-        for block in layer.sums(Y, n_threads):
-            logs[block.rows] = block.sums[0, 0]
-        return logs + log_height
-
-    def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        if all(axis == Axis() for axis in self.axes):
-            return self.unfolded_log_density(X, n_threads)
-        low, high = np.array(self.axes).T[:2]
-        Y = by_axis(self.axes, "warp", X.clip(low, high))
-        inside = ((low <= X) & (high >= X) & np.isfinite(Y)).all(axis=1)
-        Y, logs = Y[inside], np.full(len(X), -np.inf)
-        for image in itertools.product(*self.images):
-            sign, mirror, shift = np.array(image).T
-            found = self.unfolded_log_density(mirror + shift + sign * (Y - mirror), n_threads)
-            logs[inside] = np.logaddexp(logs[inside], found)
-        logs[inside] += by_axis(self.axes, "log_slope", X[inside]).sum(axis=1)
+        (patterns, heights), knots = self._patterns, self.kernel.knots(np.ones(1))[0]
+        logs, queries = np.empty(len(Y)), Y if self.shapes is None else self._standardised(Y)
+        for block in patterns.blocks(queries, knots, n_threads=n_threads):
+            logs[block.rows] = log_total(block.sums[0] + heights[:, None])
         return logs
 
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        if self.weights.min() == self.weights.max():
-            chosen = rng.integers(len(self.weights), size=n)
-        else:
-            chosen = rng.choice(len(self.weights), n, p=self.weights / self.weights.sum())
-        noise = self.kernel.draw(rng, n, len(self.axes))
-        if self.smoothing.correlation is not None:
-            noise = noise @ np.linalg.cholesky(self.smoothing.correlation).T
-        if self.truncated:
-            noise = ndtri(rng.uniform(*self._cut_levels(chosen))) / self.kernel.sharpness
-        Y = self.centres[chosen] + noise * self._deviations(chosen)
+    def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """For rows within the support."""
+        maps = self.image_maps(range(len(self.axes))) if self.n_images > 1 else None
+        logs, step = np.empty(len(X)), max(BATCH // X.shape[1] // self.n_images, 32)
+        for start in range(0, len(X), step):
+            some = X[start : start + step]
+            Y, is_inside = warped(self.axes, some), None
+            if Y is not some and not (is_inside := np.isfinite(Y).all(axis=1)).all():
+                Y = np.where(is_inside[:, None], Y, self.centres[0])
+            if maps is not None:
+                Y = imaged(maps[:, None], Y).reshape(-1, X.shape[1])
+            found = log_total(self.unfolded_log_density(Y, n_threads).reshape(-1, len(some)))
+            if is_inside is not None:  # a warp sends its edge to infinity, where the density is 0
+                found[~is_inside] = -np.inf
+                found[is_inside] += log_slopes(self.axes, some[is_inside])
+            logs[start : start + step] = found
+        return logs
+
+    def draws(self, chosen: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """A row from each chosen kernel, in ascending order, given draws from a round one."""
+        some = self.take(chosen)
+        Y = noise if some.shapes is None else some.by_part(some.shapes, noise)
+        Y = some.centres + Y * (self.sigma * (1 if some.widths is None else some.widths[:, None]))
         for f, axis in enumerate(self.axes):
-            Y[:, f] = axis.inverse(fold(Y[:, f], *axis.mirrors))
+            if self.is_cut(f):
+                below, above = some.cut_levels(f)
+                steps = ndtri(below + (above - below) * ndtr(noise[:, f]))
+                Y[:, f] = some.centres[:, f] + steps * some.deviations(f)
+            if axis != Axis():
+                Y[:, f] = axis.inverse(axis.folded(Y[:, f]))
         return Y

@@ -40,7 +40,7 @@ class Spectrum:
 
         step = np.array([self.step])
         bins = binning.linear_bins(
-            self._places[:, None], column.counts, step / 2, step, [n_bins], None, 1, 1
+            self._places[:, None], column.weights, step / 2, step, [n_bins], None, 1, 1
         )[0]
         self.coefficients = fft.dct(bins / (bins.sum() * self.step), norm="ortho")
         self._power = binning.Power(self.coefficients**2 * self.step, math.pi / self.length)

@@ -1,86 +1,31 @@
-"""Bounded features: a logarithmic warp that sends an edge to infinity, or a mirror at it."""
+"""What a user says of each feature's range, and the axis that suits it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from parzen._density.column import Column
+from parzen._density.axis import INF, Axis
+from parzen._density.bins import Bins
+from parzen._density.resolution import Resolution
 
-INF = math.inf
-
-
-class Axis(NamedTuple):
-    """y = log(x − low + low_shift) − log(high − x + high_shift), less any term with no shift.
-
-    An infinite shift stands for none; with neither, y = x. An edge that stays finite is a mirror.
-    """
-
-    low: float = -INF
-    high: float = INF
-    low_shift: float = INF
-    high_shift: float = INF
-
-    @property
-    def is_warped(self) -> bool:
-        return min(self.low_shift, self.high_shift) < INF
-
-    def _distances(self, x: np.ndarray) -> list[tuple[int, np.ndarray]]:
-        terms = [(1, x - self.low + self.low_shift)] if self.low_shift < INF else []
-        return terms + ([(-1, self.high - x + self.high_shift)] if self.high_shift < INF else [])
-
-    def warp(self, x: np.ndarray) -> np.ndarray:
-        if not self.is_warped:
-            return x
-        with np.errstate(divide="ignore"):
-            return np.asarray(sum(sign * np.log(d) for sign, d in self._distances(x)))
-
-    def log_slope(self, x: np.ndarray) -> np.ndarray:
-        logs = [-np.log(distance) for _, distance in self._distances(x)]
-        return np.logaddexp.reduce(logs) if logs else np.zeros(np.shape(x))
-
-    def inverse(self, y: np.ndarray) -> np.ndarray:
-        low, high = self.low - self.low_shift, self.high + self.high_shift
-        if max(self.low_shift, self.high_shift) < INF:
-            y = np.where(y < 0, low + (high - low) * expit(y), high - (high - low) * expit(-y))
-        elif self.low_shift < INF:
-            y = self.low + (np.exp(np.minimum(y, 709)) - self.low_shift)
-        elif self.high_shift < INF:
-            y = self.high - (np.exp(np.minimum(-y, 709)) - self.high_shift)
-        return np.clip(y, self.low, self.high)
-
-    @property
-    def mirrors(self) -> tuple[float, float]:
-        """The edges on the warped scale."""
-        if not self.is_warped:
-            return self.low, self.high
-        low, high = (
-            float(self.warp(np.array(edge))) if math.isfinite(edge) else edge
-            for edge in (self.low, self.high)
-        )
-        return low, high
+STRAIGHTEST = 50  # times the median distance from an edge: the greatest shift
+LEAST_SHIFT = 5  # cells of a lattice, so that the warp is nearly straight within each
+NEAR_EDGE = 6  # times the root of their number: the values that show how a density meets its edge
+LEAST_POWER = 0.25  # a power whose logarithm is nearer 0 than this is served by a mirror
 
 
-def fold(y: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Reflect values at the mirrors until they lie between them."""
-    if math.isfinite(high - low):
-        folded = high - abs((y - low) % (2 * (high - low)) - (high - low))
-        return np.where((y < low) | (y > high), folded, y)
-    if math.isfinite(low):
-        return np.maximum(y, 2 * low - y)
-    return np.minimum(y, 2 * high - y) if math.isfinite(high) else y
-
-
-def check_support(support: Any, boundary: str, n_features: int) -> np.ndarray:
+def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarray:
     """Edges by (feature, side)."""
+    n_features = len(periods)
     if support is None:
         if boundary == "reflect":
             raise ValueError("boundary='reflect' needs a support to reflect at.")
         implied = {"log": (0, INF), "logit": (0, 1)}.get(boundary, (-INF, INF))
-        return np.array([implied] * n_features, np.float64)
+        return np.where(periods[:, None] < INF, (-INF, INF), implied)
     try:
-        pairs = support if any(np.ndim(item) for item in support) else [support] * n_features
+        is_each = any(np.ndim(item) for item in support) or len(support) != 2
+        pairs = support if is_each else [support] * n_features
         edges = np.array([(None, None) if pair is None else pair for pair in pairs], object)
         edges = np.where(edges == np.array(None), [-INF, INF], edges).astype(np.float64)
         valid = edges.shape == (n_features, 2) and (edges[:, 0] < edges[:, 1]).all()
@@ -94,21 +39,44 @@ def check_support(support: Any, boundary: str, n_features: int) -> np.ndarray:
     return edges
 
 
-def check_within(X: np.ndarray, edges: np.ndarray, boundary: str, names: list[str]) -> None:
-    for x, (low, high), name in zip(X.T, edges.tolist(), names, strict=True):
-        if (low, high) == (-INF, INF):
-            continue
-        axis = given_axis(low, high, boundary)
-        for value in (float(x.min()), float(x.max())):
-            if not low <= value <= high:
-                raise ValueError(
-                    f"{name!r} has the value {value}, outside its support {low, high}."
-                )
-            if (value, 0) in ((low, axis.low_shift), (high, axis.high_shift)):
-                raise ValueError(
-                    f"{name!r} has the value {value} on the edge of its support, which "
-                    f"boundary={boundary!r} cannot take. Use 'auto' or 'reflect'."
-                )
+def check_period(period: Any, n_features: int) -> np.ndarray:
+    """Each feature's period, which is infinite if it has none."""
+    try:
+        lengths = list(period) if np.ndim(period) else [period] * n_features
+        periods = np.array([INF if length is None else length for length in lengths], np.float64)
+        if periods.shape == (n_features,) and (periods > 0).all():
+            return periods
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"period must be a positive length, or a length or None for each of the {n_features} "
+        f"features; got {period!r}."
+    )
+
+
+def cycle(x: np.ndarray, period: float, low: float, high: float, name: str) -> Axis:
+    """The turn in which answers are given: the support, or else the one that the values use."""
+    if (low, high) == (-INF, INF):
+        low = -period / 2 if x.min() < 0 else 0.0
+    elif not math.isclose(high - low, period):
+        raise ValueError(
+            f"{name!r} has the period {period:g}, so its support must be that long or be left "
+            f"out; got {low, high}."
+        )
+    return Axis(low, low + period, wraps=True)
+
+
+def check_within(x: np.ndarray, axis: Axis, boundary: str, name: str) -> None:
+    if axis == Axis():
+        return
+    for value in (float(x.min()), float(x.max())):
+        if not axis.low <= value <= axis.high:
+            raise ValueError(f"{name!r} has the value {value}, outside its support {axis[:2]}.")
+        if (value, 0) in ((axis.low, axis.low_shift), (axis.high, axis.high_shift)):
+            raise ValueError(
+                f"{name!r} has the value {value} on the edge of its support, which "
+                f"boundary={boundary!r} cannot take. Use 'auto' or 'reflect'."
+            )
 
 
 def given_axis(low: float, high: float, boundary: str) -> Axis:
@@ -119,39 +87,39 @@ def given_axis(low: float, high: float, boundary: str) -> Axis:
     return Axis(low, high, 0 if low > -INF else INF, 0 if at_high else INF)
 
 
-def chosen_axis(low: float, high: float, column: Column) -> Axis:
+def chosen_axis(axis: Axis, bins: Bins, values: Resolution) -> Axis:
     """A plain logarithm where the density vanishes or diverges at an edge; otherwise a mirror.
 
     A mirror is biased by the density's slope there, which a shifted logarithm takes most of away.
     """
-    x, counts = column.x, column.counts
-    step = 0.0 if column.is_even else column.untied().step
+    if axis == Axis() or axis.wraps:
+        return axis
+    (low, high), x, counts, step = axis[:2], bins.x, bins.counts, values.step
     distances = np.minimum(x - low, high - x)
-    inside = distances > 0
-    if not inside.any():
-        distances, inside = np.full(len(x), (high - low) / 2), ~inside
-    shift = float(
-        Column.of(distances[inside], None if column.is_even else counts[inside]).quartiles[1]
-    )
+    shift = (high - low) / 2
+    if (inside := distances > 0).any():
+        order = np.argsort(distances[inside])
+        ranks = counts[inside][order].cumsum()
+        shift = float(distances[inside][order[ranks.searchsorted(ranks[-1] / 2)]])
     if math.isfinite(high - low):  # a flat density, whose median distance is a quarter, needs none
-        shift /= max(1 - (4 * shift / (high - low)) ** 2, 0.02)
-    shift = max(shift, 5 * step)
+        shift /= max(1 - (4 * shift / (high - low)) ** 2, 1 / STRAIGHTEST)
+    shift = max(shift, LEAST_SHIFT * step)
 
-    def shift_at(distance: np.ndarray, counts: np.ndarray) -> float:
-        if distance[0] == INF:
+    def shift_at(distance: np.ndarray, counts: np.ndarray, nearest: float) -> float:
+        if nearest == INF:
             return INF
-        if distance[0] > step and _is_power_law(distance, counts):
-            return 0.0
-        return shift
+        return 0.0 if nearest > step and _is_power_law(distance, counts) else shift
 
-    return Axis(low, high, shift_at(x - low, counts), shift_at((high - x)[::-1], counts[::-1]))
+    low_shift = shift_at(x - low, counts, values.x[0] - low)
+    return Axis(low, high, low_shift, shift_at((high - x)[::-1], counts[::-1], high - values.x[-1]))
 
 
 def _is_power_law(distance: np.ndarray, counts: np.ndarray) -> bool:
     """Whether Hill's estimate of a in F(d) ∝ d ** a, near the edge, is clearly other than 1."""
     totals = counts.cumsum()
-    last = np.searchsorted(totals, min(totals[-1] / 3, 6 * totals[-1] ** 0.5)) + 1
+    last = np.searchsorted(totals, min(totals[-1] / 3, NEAR_EDGE * totals[-1] ** 0.5)) + 1
     if last >= len(distance):
         return False
-    mean_log = np.average(np.log(distance[last] / distance[:last]), weights=counts[:last])
-    return bool(abs(np.log(mean_log + 1e-300)) > max(3 / last**0.5, 0.25))
+    limit = distance[last - 1] / 2 + distance[last] / 2
+    mean_log = np.log(limit / distance[:last]) @ counts[:last] / totals[last - 1]
+    return bool(abs(np.log(mean_log + 1e-300)) > max(3 / totals[last - 1] ** 0.5, LEAST_POWER))

@@ -3,18 +3,52 @@
 from itertools import cycle, product
 from typing import Any
 
+import numpy as np
+
 MARKERS = "osD^vPX<>*"
+LABEL_INCHES = 0.9  # room for the labels of an axis and of its ticks
+LISTED = "parzen"  # marks the lines that `add_to_legend` was given
 
 
-def axes(ax: Any, **figure: Any) -> Any:
-    """The given axes, or those of a new figure."""
-    if ax is not None:
-        return ax
+def _pyplot() -> Any:
     try:
         import matplotlib.pyplot as plt
     except ImportError:
         raise ImportError("Plots need matplotlib: install it, or parzen's extra 'plot'.") from None
-    return plt.subplots(layout="constrained", **figure)[1]
+    return plt
+
+
+def axes(ax: Any, **figure: Any) -> Any:
+    """The given axes, or those of a new figure."""
+    return _pyplot().subplots(layout="constrained", **figure)[1] if ax is None else ax
+
+
+def triangle(n: int, inches: float) -> np.ndarray:
+    """A new figure's axes by (row, column), with None above the diagonal.
+
+    A column shares its x axis, and a row its y axis but for the last panel. The margins are fixed,
+    since a layout engine would take longer than all the drawing.
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    figure, grid = _pyplot().figure(figsize=(inches, inches)), np.full((n, n), None)
+    near, far = LABEL_INCHES / inches, 1 - 0.2 * LABEL_INCHES / inches
+    cells = figure.add_gridspec(
+        n, n, left=near, bottom=near, right=far, top=far, wspace=0.06, hspace=0.06
+    )
+    for row in range(n):
+        for column in range(row + 1):
+            beside = grid[row, 0] if column < row else None
+            ax = figure.add_subplot(cells[row, column], sharex=grid[column, column], sharey=beside)
+            ax.tick_params(labelsize="small", labelbottom=row == n - 1, labelleft=column == 0 < row)
+            ax.tick_params(axis="x", labelrotation=45)
+            ax.xaxis.set_major_locator(MaxNLocator(4, prune="both"))
+            ax.yaxis.set_major_locator(MaxNLocator(4, prune="both"))
+            ax.yaxis.set_visible(column < row)
+            ax.xaxis.offsetText.set_visible(row == n - 1)
+            ax.yaxis.offsetText.set_visible(column == 0)
+            grid[row, column] = ax
+    return grid
 
 
 def line_styles() -> Any:
@@ -35,3 +69,13 @@ def legend(ax: Any, handles: list[Any], names: list[Any], **options: Any) -> Non
     for text, name in zip(texts, names, strict=True):
         text.set_text(str(name))
     as_typed(*texts)
+
+
+def add_to_legend(ax: Any, line: Any, label: Any, **options: Any) -> None:
+    """If there is a label, draw a legend of it and of those that came before."""
+    if label is not None:
+        line.set(label=str(label), gid=LISTED)
+        others = ax.get_legend_handles_labels()[0]
+        handles = [each for each in ax.lines if each.get_gid() == LISTED and each not in others]
+        handles = others + handles
+        legend(ax, handles, [handle.get_label() for handle in handles], **options)

@@ -74,6 +74,12 @@ def _from_format_1(state: State) -> None:
         state["_meanings"] = [(f, "") for f in range(state["n_features_in_"])]
     for derived in ("_shards", "_anchors"):
         state.pop(derived, None)
+    if "boundary" in state:
+        state |= {"period": None, "adjust": 1.0, "nan_policy": "raise"}
+    if "_mixture" in state:
+        members = [_mixture_of_format_1(**state.pop("_mixture"))]
+        state["_answers"] = {"density": {"members": members, "shares": np.ones(1)}, "source": None}
+        state["_has_rule"] = isinstance(state["bandwidth"], str)
     if "_store" in state:
         rows = state.pop("_store")
         state["_ledger"], state["_usual"] = _ledger_of_format_1(state, Rows(**rows)), None
@@ -85,6 +91,24 @@ def _from_format_1(state: State) -> None:
             "classes": _classes_of_format_1(state) if "classes_" in state else None,
             "degree": state.pop("_degree", 0),
         }
+
+
+def _mixture_of_format_1(
+    smoothing: Any, kernel: Any, axes: np.ndarray, rows: Any, nodes: Any, **state: Any
+) -> State:
+    """A long column's kernels were kept on bins, with the rows that they were to be spread to."""
+    if rows is not None:
+        moves = np.interp(rows, nodes, state["centres"][:, 0] - nodes)
+        state["centres"], state["weights"] = (rows + moves)[:, None], np.ones(len(rows))
+        state["widths"] = np.interp(rows, nodes, state["widths"])
+    if smoothing.correlation is not None:
+        state["shapes"] = np.linalg.cholesky(smoothing.correlation)[None]
+        state["parts"] = np.zeros(len(state["weights"]), np.intp)
+    state["sigma"] = smoothing.sigma / as_kernel(kernel).sharpness
+    return state | {
+        "kernel": kernel if isinstance(kernel, str) else "gaussian",
+        "axes": axes.tolist(),
+    }
 
 
 def _ledger_of_format_1(state: State, rows: Rows) -> np.ndarray | None:

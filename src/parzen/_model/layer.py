@@ -33,6 +33,8 @@ class Layer:
         A centre is left out for the queries that bring its tag.
     is_single : bool
         Whether float32 queries may be summed in float32.
+    narrowings : floats
+        Ascending. Sums are given for sigma divided by each.
     """
 
     def __init__(
@@ -45,9 +47,11 @@ class Layer:
         widths: np.ndarray | None = None,
         tags: np.ndarray | None = None,
         is_single: bool = False,
+        narrowings: tuple[float, ...] = (1.0,),
     ) -> None:
         self.features, self.kernel, self.is_single = features, kernel, is_single
-        self.knots = kernel.knots(np.ones(1))[0]
+        self.narrowings = np.array(narrowings)
+        self.knots = kernel.knots(self.narrowings)[0]
         self.n_columns = features.n_numeric + features.n_coded
         scale = features.scale * kernel.unit(self.n_columns)
         stretch = None if widths is None else widths**-2.0
@@ -75,7 +79,7 @@ class Layer:
                     _check_range(np.where(part.is_unknown, 0, part.Z), cells)
                     known = p - self.features.unknown_cells(cells[part.rows][:1]).sum()
                     narrowing = self.kernel.unit(known) / self.kernel.unit(p)
-                    knots = self.kernel.knots(np.array([narrowing]))[0]
+                    knots = self.kernel.knots(self.narrowings * narrowing)[0]
                 yield rows[run][part.rows], part, knots
 
     @cached_property

@@ -53,7 +53,9 @@ class Placement:
         means = total(partial(_mean_parts, features, totals)) if terms.pull else None
         return cls(features, kernel, terms, totals, priors, means)
 
-    def layer(self, rows: Rows, tags: np.ndarray | None = None) -> Layer:
+    def layer(
+        self, rows: Rows, tags: np.ndarray | None = None, narrowings: tuple[float, ...] = (1.0,)
+    ) -> Layer:
         """The kernels of some rows. Its sums skip the classes that they lack."""
         centres, classes, widths = mapped(self.features, rows.X), None, None
         if self.means is not None:
@@ -64,7 +66,15 @@ class Placement:
             classes = ((np.bincount(rows.y) > 0).cumsum() - 1)[rows.y]
         is_single = rows.X.dtype == np.float32
         return Layer(
-            self.features, self.kernel, centres, rows.weights, classes, widths, tags, is_single
+            self.features,
+            self.kernel,
+            centres,
+            rows.weights,
+            classes,
+            widths,
+            tags,
+            is_single,
+            narrowings,
         )
 
     def log_heights(self, X: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """How ordinary a query is: the share of training rows that are at most as likely."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import logsumexp
 
 from parzen._data.fields import UNSEEN
 from parzen._data.holdout import COPIES, named_groups, sample, together
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.summaries import coordinate_spreads, distinct_rows
+from parzen._data.summaries import Lookup, coordinate_spreads, distinct_rows, log_total
 from parzen._model.decision import log
 from parzen._model.placement import Placement
 from parzen._model.terms import log_heights
@@ -16,13 +18,37 @@ from parzen.smoothing import Smoothing, feature_map
 
 MAX_REFERENCES = 20_000  # training rows that are scored; their ranks are then within 0.002 at 0.05
 MAX_PARTIAL_REFERENCES = 2000  # the same for each set of columns that some query lacks
-WIDTH = (
-    0.4  # standard deviations for each root of a column, at 1,000 rows: wide enough to be stable
-)
+# Standard deviations for each root of a column, at 1,000 rows: wide enough to be stable.
+WIDTH = 0.4
 CONSTANT_WIDTH = 1e-3  # of a constant column's size, so that any other value there is atypical
 TIE = 1e-8  # log densities closer than this are equal within the accuracy contract
 UNREACHED = -1e200  # times the distance: ranks the rows at which a compact kernel's density is 0
 NO_GROUP = -2
+
+
+class Ranks(NamedTuple):
+    """Gives each score the share of some reference scores' weight that is at or below it."""
+
+    scores: np.ndarray  # ascending
+    below: np.ndarray  # the share before each, and then 1
+
+    @classmethod
+    def of(cls, scores: np.ndarray, weights: np.ndarray) -> "Ranks":
+        below = np.r_[0, weights[order := np.argsort(scores)].cumsum()]
+        return cls(scores[order], below / below[-1])
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return self.below[np.searchsorted(self.scores, raised(scores), side="right")]
+
+    def cut(self, share: float) -> float:
+        """The least score whose rank is at least this share."""
+        score = self.scores[max(np.searchsorted(self.below, share) - 1, 0)]
+        return float(2 * score - raised(score))
+
+
+def raised(scores: np.ndarray) -> np.ndarray:
+    """The highest scores that are equal to these, within the accuracy contract."""
+    return scores + TIE * (1 + 1e-3 * abs(scores.clip(-1e300)))
 
 
 def plain_placement(rows: Rows, schema: Schema) -> Placement:
@@ -49,22 +75,32 @@ class Typicality:
 
     A query that equals a training row is in that row's group, and so does not count it either.
     Other rows at the very same place count only beyond the few that copying would explain.
+
+    With `most`, a sample of so many rows carries the kernels. With several `narrowings` of them,
+    the score is a mean of the log densities, each weighted by its width.
     """
 
-    def __init__(self, placement: Placement, rows: Rows, schema: Schema) -> None:
+    def __init__(
+        self,
+        placement: Placement,
+        rows: Rows,
+        schema: Schema,
+        most: int | None = None,
+        narrowings: tuple[float, ...] = (1.0,),
+        n_threads: int | None = None,
+    ) -> None:
         self.placement = placement
         self.new_codes = np.array([len(schema.field(f).levels) for f in range(schema.n_columns)])
         rows = rows._replace(y=rows.classes)
         if (groups := named_groups(rows)) is not None and groups.min() == groups.max():
             rows = rows._replace(groups=None)  # forgetting may leave only one
-        found = together(rows, schema.coded)
+        found = together(rows, schema.coded, n_threads)
         rows, groups = found.rows, np.asarray(found.rows.groups)
-        self.layer, self.references = (
-            placement.layer(rows, groups),
-            rows._replace(ids=np.arange(len(groups))),
-        )
-        self.order = np.argsort(keys := _keys(rows.X), kind="stable")
-        self.keys = keys[self.order]
+        self.references = rows._replace(ids=np.arange(len(groups)))
+        patterns = sample(rows, most or len(groups), stratify=False)
+        self.layer = placement.layer(patterns, patterns.groups, narrowings)
+        self.shares = 1 / self.layer.narrowings / (1 / self.layer.narrowings).sum()
+        self.lookup = Lookup(rows.X)
         # A large group's rows have fewer others to be near, which is allowed for. Copies get no
         # such allowance: on a lattice, however slight it were, it would break every tie one way.
         shares = np.bincount(groups, rows.weights)[groups] / rows.weights.sum()
@@ -74,40 +110,60 @@ class Typicality:
         )[found.places]
         self.excess = (counts - COPIES) * (not found.is_named)
         self.units = np.bincount(found.places, rows.weights)[found.places] / counts
-        self._complete: tuple[np.ndarray, np.ndarray] | None = None
+        self._whole: Ranks | None = None
+        self._known = np.full(len(groups), np.nan)  # the scores of rows that have been ranked
 
     def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        shares = np.empty(len(X))
+        for rows, scores, lacking in self._by_kind(X, n_threads):
+            shares[rows] = self.ranks(lacking, n_threads)(scores)
+        return shares
+
+    def scores(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """Log densities up to a constant. A row that lacks some columns gets the score of a whole
+        row that is as typical."""
+        found, whole = np.empty(len(X)), self.ranks(np.zeros(X.shape[1], bool), n_threads)
+        for rows, scores, lacking in self._by_kind(X, n_threads):
+            if lacking.any():
+                places = np.searchsorted(
+                    whole.below, self.ranks(lacking, n_threads)(scores), "right"
+                )
+                scores = np.r_[whole.scores[0] - 1, whole.scores][places - 1]
+            found[rows] = scores
+        return found
+
+    def _by_kind(
+        self, X: np.ndarray, n_threads: int | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The rows that lack the same columns, their scores, and a mask of those columns."""
         features, X = self.placement.features, X.astype(np.float64)
         if features.encoding is not None:  # a new level is known to be new, which is no gap
             X = np.where((X == UNSEEN) & (features.encoding.n_levels >= 0), self.new_codes, X)
-        scores = self._scores(X, self._matches(X), n_threads)
-        is_unknown, shares = features.unknown_cells(X), np.empty(len(X))
+        matches, is_unknown = self.lookup(X), features.unknown_cells(X)
+        self.ranks(np.zeros(X.shape[1], bool), n_threads)
+        scores = np.where(matches < 0, np.nan, self._known[matches])
+        if (is_new := np.isnan(scores)).any():
+            scores[is_new] = self._scores(X[is_new], matches[is_new], n_threads)
+        if not is_unknown.any():
+            yield np.arange(len(X)), scores, is_unknown[0]
+            return
         first, kinds = distinct_rows(is_unknown)
         members = np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1])
         for lacking, rows in zip(is_unknown[first], members, strict=True):
-            ranked, below = self._ranked(lacking, n_threads)
-            at_most = scores[rows] + TIE * (1 + 1e-3 * abs(scores[rows].clip(-1e300)))
-            shares[rows] = below[np.searchsorted(ranked, at_most, side="right")]
-        return shares
+            yield rows, scores[rows], lacking
 
-    def _matches(self, X: np.ndarray) -> np.ndarray:
-        """For each query, a training row that equals it, or −1."""
-        places = np.searchsorted(self.keys, keys := _keys(X)).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.order[places], -1)
-
-    def _ranked(self, lacking: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows' scores without some columns, and the share of weight up to each."""
-        if not lacking.any() and self._complete:
-            return self._complete
+    def ranks(self, lacking: np.ndarray, n_threads: int | None) -> Ranks:
+        """Among the training rows, without some columns."""
+        if not lacking.any() and self._whole:
+            return self._whole
         size = MAX_PARTIAL_REFERENCES if lacking.any() else MAX_REFERENCES
         rows = sample(self.references, size, stratify=False)
-        X = self.placement.features.without(rows.X, lacking)
-        scores = self._scores(X, np.asarray(rows.ids), n_threads, is_own=True)
-        below = np.r_[0, rows.weights[order := np.argsort(scores)].cumsum()]
-        result = scores[order], below / below[-1]
+        X, ids = self.placement.features.without(rows.X, lacking), np.asarray(rows.ids)
+        ranks = Ranks.of(scores := self._scores(X, ids, n_threads, is_own=True), rows.weights)
         if not lacking.any():
-            self._complete = result
-        return result
+            self._known[ids] = np.where(self.excess[ids] > 0, np.nan, scores)
+            self._whole = ranks
+        return ranks
 
     def _scores(
         self, X: np.ndarray, matches: np.ndarray, n_threads: int | None, is_own: bool = False
@@ -118,17 +174,9 @@ class Typicality:
         groups = np.where(is_new, NO_GROUP, np.asarray(self.references.groups)[matches])
         copies = np.maximum(self.excess[matches] - is_own, 0) * self.units[matches] * ~is_new
         for block in self.layer.sums(X, n_threads, tags=groups):
-            logs = logsumexp(block.sums[0] + heights[:, block.rows], axis=0)
-            logs = (
-                np.logaddexp(logs, log(copies[block.rows]))
-                - (self.log_rests[matches] * ~is_new)[block.rows]
-            )
+            logs = log_total(block.sums.swapaxes(0, 1) + heights[:, None, block.rows])
+            logs = (self.shares[:, None] * np.logaddexp(logs, log(copies[block.rows]))).sum(axis=0)
+            logs -= (self.log_rests[matches] * ~is_new)[block.rows]
             distances = np.sqrt(block.nearest.min(axis=0).clip(0, 1e200))
             scores[block.rows] = np.where(logs > UNREACHED, logs, UNREACHED * (1 + distances))
         return scores + placement.features.log_jacobian(X)
-
-
-def _keys(X: np.ndarray) -> np.ndarray:
-    """Each row as one value that sorts, and that is equal for equal rows."""
-    same = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X + 0.0))  # −0 + 0 is 0
-    return same.view(f"V{same.itemsize * X.shape[1]}").ravel()

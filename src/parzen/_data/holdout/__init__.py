@@ -9,18 +9,22 @@ from parzen._data.holdout.copies import (
     without_identifiers,
 )
 from parzen._data.holdout.folds import Fold, dealt, leave_one_out, make_folds
-from parzen._data.holdout.sampling import sample, sampled
+from parzen._data.holdout.sampling import GOLDEN, sample, sampled
 from parzen._data.holdout.splitters import repeated_splits, shuffled_splits
-from parzen._data.holdout.together import COPIES, Together, observations, together
+from parzen._data.holdout.together import COPIES, Together, filling, observations, together
+from parzen._data.holdout.twins import MOST_TWINS
 
 __all__ = [
     "COPIES",
+    "GOLDEN",
+    "MOST_TWINS",
     "SPIKE_RANK",
     "Fold",
     "Together",
     "capped",
     "comparable",
     "dealt",
+    "filling",
     "leave_one_out",
     "make_folds",
     "merged",

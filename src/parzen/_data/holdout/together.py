@@ -83,8 +83,8 @@ class Together(NamedTuple):
         later, recurring = np.maximum(totals - 2, 0), totals * np.minimum(totals - 1, 1)
         spread = _spread(self.rows, self.places) / (_spread(self.rows, 0 * self.places) or 1)
         need = max(1 / (1 + (len(totals) / FEW_PLACES) ** 4), min(spread / DISAGREEMENT, 1))
-        filling = _filling(self.rows.X, len(totals))
-        return max(later.sum() * need, recurring.sum() * filling) / totals.sum()
+        filled = filling(self.rows.X, len(totals))
+        return max(later.sum() * need, recurring.sum() * filled) / totals.sum()
 
 
 def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = None) -> Together:
@@ -136,8 +136,8 @@ def observations(found: Merged) -> tuple[np.ndarray, bool]:
     rows, counts = found.rows, found.counts
     n_mixed = np.count_nonzero(np.bincount(np.asarray(rows.groups)) > 1)
     if not n_mixed:
-        filling = _filling(rows.X, len(counts)) if counts.max() > 1 else 0.0
-        return 1.0 + np.maximum(counts - COPIES + (COPIES - 1) * filling, 0), False
+        filled = filling(rows.X, len(counts)) if counts.max() > 1 else 0.0
+        return 1.0 + np.maximum(counts - COPIES + (COPIES - 1) * filled, 0), False
     if rows.has_classes and counts.max() == 1 and n_mixed >= max(LEAST_MIXED, len(counts) / 4):
         return rows.weights / rows.weights.min(), True
     return counts / min(np.gcd.reduce(counts), COPIES), False
@@ -152,7 +152,7 @@ def _sparing_classes(rows: Rows, twins: np.ndarray, places: np.ndarray) -> np.nd
     return np.where(np.isin(twins, twins[is_whole]), len(twins) + places, twins)
 
 
-def _filling(X: np.ndarray, n_places: int) -> float:
+def filling(X: np.ndarray, n_places: int) -> float:
     """The share seen of all combinations of the columns' values, beyond those that had to be."""
     counts = []
     for column in X.T:

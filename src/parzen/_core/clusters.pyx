@@ -1,0 +1,262 @@
+"""Expectation-maximisation for a mixture of Gaussians, with rows across the lanes of a vector.
+
+setup.py compiles this file once for each instruction set.
+
+A cluster of weight n whose rows have the scatter matrix S gets the covariance
+
+    (S + k g P) / (n + k) + (k / (n + k))**3 P
+
+where k is the prior's worth in rows, P the clusters' pooled covariance, and g the factor that gives
+P the cluster's volume. The first term steadies a cluster's shape, whatever its size. The second
+stops a few rows from making a needle of themselves, and fades fast enough to spare true needles.
+"""
+
+from libc.math cimport M_LN2, M_PI, exp, log as scalar_log, sqrt
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy, memset
+
+from parzen._core.simd cimport LANES, LARGEST, exp2, fma, log, maximum, splat, total, vec
+
+import numpy as np
+
+cdef double THINNEST = 1e-13  # of a variance, left when the other features are known: rounding
+cdef double LEAST_VARIANCE = 1e-26  # in the rows' units, which are near 1
+
+
+cdef struct Model:
+    Py_ssize_t n_clusters
+    Py_ssize_t p
+    double* shares
+    double* means
+    double* covariances
+    double* whiteners  # the inverses of their Cholesky factors
+    double* heights  # base-2 logarithms of share times peak density
+    double* volumes  # the geometric means of their variances
+    double* traces  # of their inverses
+    double* pooled  # and after it, room for two more matrices
+
+
+cdef double whiten(const double* matrix, double* out, double* factor, Py_ssize_t p) noexcept nogil:
+    """Invert the Cholesky factor of a matrix, and return the logarithm of its determinant."""
+    cdef Py_ssize_t f, g, k
+    cdef double rest, log_volume = 0
+    for f in range(p):
+        for g in range(f + 1):
+            rest = matrix[f * p + g]
+            for k in range(g):
+                rest -= factor[f * p + k] * factor[g * p + k]
+            if g < f:
+                factor[f * p + g] = rest * out[g * p + g]
+            else:
+                rest = max(rest, THINNEST * matrix[f * p + f] + LEAST_VARIANCE)
+                out[f * p + f] = 1 / sqrt(rest)
+                log_volume += scalar_log(rest)
+        for g in range(f):
+            rest = 0
+            for k in range(g, f):
+                rest -= factor[f * p + k] * out[k * p + g]
+            out[f * p + g] = rest * out[f * p + f]
+    return log_volume
+
+
+cdef inline void prepare(Model* model, Py_ssize_t p) noexcept nogil:
+    cdef Py_ssize_t k, f, g
+    cdef double log_volume
+    cdef double* whitener
+    for k in range(model.n_clusters):
+        whitener = model.whiteners + k * p * p
+        log_volume = whiten(model.covariances + k * p * p, whitener, model.pooled + p * p, p)
+        model.volumes[k], model.traces[k] = exp(log_volume / p), 0
+        log_volume += p * scalar_log(2 * M_PI)
+        model.heights[k] = (scalar_log(model.shares[k] + 1e-300) - log_volume / 2) / M_LN2
+        for f in range(p):
+            for g in range(f + 1):
+                model.traces[k] += whitener[f * p + g] * whitener[f * p + g]
+
+
+cdef inline vec expect(
+    const Model* model, const vec* rows, Py_ssize_t n_images, vec blur, vec* terms, vec* steps,
+    Py_ssize_t p
+) noexcept nogil:
+    """The log density of some rows. Their terms, by image and cluster, become shares of it."""
+    cdef Py_ssize_t i, k, f, g, n_terms = n_images * model.n_clusters
+    cdef vec u, y, top = splat(-LARGEST), whole = splat(0)
+    cdef const double* whitener
+    for i in range(n_images):
+        for k in range(model.n_clusters):
+            whitener, u = model.whiteners + k * p * p, blur * splat(model.traces[k])
+            for f in range(p):
+                steps[f] = rows[i * p + f] - splat(model.means[k * p + f])
+                y = steps[f] * splat(whitener[f * p + f])
+                for g in range(f):
+                    y = fma(steps[g], splat(whitener[f * p + g]), y)
+                u = fma(y, y, u)
+            u = fma(u, splat(-0.5 / M_LN2), splat(model.heights[k]))
+            terms[i * model.n_clusters + k], top = u, maximum(top, u)
+    for k in range(n_terms):
+        terms[k] = maximum(terms[k] - top, splat(-200))  # so that no product is subnormal
+        exp2(terms + k, 1)
+        whole = whole + terms[k]
+    y = splat(1) / whole
+    for k in range(n_terms):
+        terms[k] = terms[k] * y
+    return fma(top, splat(M_LN2), log(whole))
+
+
+cdef inline void gather(
+    const Model* model, const vec* rows, Py_ssize_t n_images, vec weight, vec blur,
+    const vec* terms, vec* steps, vec* moments, Py_ssize_t p
+) noexcept nogil:
+    """Add to each cluster's weight, and to its first and second moments about its mean."""
+    cdef Py_ssize_t i, k, f, g
+    cdef vec share, step
+    cdef vec* out
+    for i in range(n_images):
+        out = moments
+        for k in range(model.n_clusters):
+            share = terms[i * model.n_clusters + k] * weight
+            out[0] = out[0] + share
+            out += 1
+            for f in range(p):
+                steps[f] = rows[i * p + f] - splat(model.means[k * p + f])
+                step = steps[f] * share
+                out[0] = out[0] + step
+                for g in range(f + 1):
+                    out[1 + g] = fma(step, steps[g], out[1 + g])
+                out[1 + f] = fma(blur, share, out[1 + f])
+                out += f + 2
+
+
+cdef inline void maximise(
+    Model* model, const vec* moments, double prior, Py_ssize_t p
+) noexcept nogil:
+    """The equation at the top of this file."""
+    cdef Py_ssize_t k, f, g, at
+    cdef double size, whole = 0, volume, doubt
+    cdef double* scatter
+    cdef double* moves = model.pooled + p * p
+    memset(model.pooled, 0, p * p * sizeof(double))
+    for k in range(model.n_clusters):
+        size, scatter = total(moments[0]) + 1e-100, model.covariances + k * p * p
+        model.shares[k], whole = size, whole + size
+        moments += 1
+        for f in range(p):
+            moves[f] = total(moments[0]) / size
+            model.means[k * p + f] += moves[f]
+            for g in range(f + 1):
+                scatter[f * p + g] = total(moments[1 + g]) - size * moves[f] * moves[g]
+                model.pooled[f * p + g] += scatter[f * p + g]
+            moments += f + 2
+    doubt = prior / (whole + prior)
+    for f in range(p):
+        for g in range(f + 1):
+            model.pooled[f * p + g] /= whole
+        model.pooled[f * p + f] *= 1 + doubt * doubt * doubt + THINNEST
+        model.pooled[f * p + f] = max(model.pooled[f * p + f], LEAST_VARIANCE)
+    volume = exp(whiten(model.pooled, moves, moves + p * p, p) / p)
+    for k in range(model.n_clusters):
+        size, scatter = model.shares[k], model.covariances + k * p * p
+        doubt, model.shares[k] = prior / (size + prior), size / whole
+        doubt = doubt * (min(model.volumes[k] / volume, 1 / doubt) + doubt * doubt)
+        for f in range(p):
+            for g in range(f + 1):
+                at = f * p + g
+                scatter[at] = max(scatter[at], 0) if f == g else scatter[at]
+                scatter[at] = scatter[at] / (size + prior) + doubt * model.pooled[at]
+                scatter[g * p + f] = scatter[at]
+
+
+cdef vec* vectors(Py_ssize_t n, list owner) except NULL:
+    """Aligned zeros, which live as long as their owner."""
+    cdef double[::1] memory = np.zeros((n + 1) * LANES)
+    owner.append(memory)
+    return <vec*>((<uintptr_t>&memory[0] // sizeof(vec) + 1) * sizeof(vec))
+
+
+cdef class Sample:
+    """Weighted rows, each given as one or more images whose densities add up to its own.
+
+    A row with a blur stands for many, spread about it with that variance along every axis.
+    """
+
+    cdef Py_ssize_t n_images, n, p, n_tiles, stride
+    cdef vec* tiles  # for each: the weights, the blurs, and then the images by feature
+    cdef list owner
+
+    def __init__(self, const double[:, :, :] images, const double[:] weights, const double[:] blur):
+        cdef Py_ssize_t j, i, f
+        cdef double* lane
+        self.n_images, self.n, self.p = images.shape[0], images.shape[1], images.shape[2]
+        if weights.shape[0] != self.n or (blur is not None and blur.shape[0] != self.n):
+            raise ValueError("Every row needs a weight, and a blur if any has one.")
+        self.n_tiles, self.stride = (self.n + LANES - 1) // LANES, 2 + self.n_images * self.p
+        self.owner = []
+        self.tiles = vectors(self.n_tiles * self.stride, self.owner)
+        for j in range(self.n):
+            lane = <double*>(self.tiles + j // <int>LANES * self.stride) + j % <int>LANES
+            lane[0], lane[LANES] = weights[j], 0 if blur is None else blur[j]
+            for i in range(self.n_images):
+                for f in range(self.p):
+                    lane[(2 + i * self.p + f) * LANES] = images[i, j, f]
+
+    def refined(self, shares, means, covariances, int steps, double gain, double prior):
+        """Clusters after up to this many steps, or after one that gains less than `gain` nats.
+
+        Returns their shares, means and covariances, each row's log density, and the share of that
+        density by (image, cluster, row).
+        """
+        cdef Py_ssize_t p = self.p, n_clusters = len(shares), n_terms = self.n_images * n_clusters
+        if means.shape != (n_clusters, p) or covariances.shape != (n_clusters, p, p):
+            raise ValueError("Every cluster needs a mean and a covariance in the rows' features.")
+        shares, means, covariances = shares.copy(), means.copy(), covariances.copy()
+        results = np.empty((1 + n_terms, self.n_tiles * LANES))
+        cdef double[::1] weights = shares, room = np.zeros((n_clusters + 3) * (p * p + 3))
+        cdef double[:, ::1] centres = means, out = results
+        cdef double[:, :, ::1] shapes = covariances
+        cdef double* matrices = &room[3 * n_clusters]
+        cdef Model model = Model(
+            n_clusters, p, &weights[0], &centres[0, 0], &shapes[0, 0, 0], matrices, &room[0],
+            &room[n_clusters], &room[2 * n_clusters], matrices + n_clusters * p * p
+        )
+        owner = []
+        cdef vec* work = vectors(n_terms + p + n_clusters * (p + 1) * (p + 2) // 2, owner)
+        with nogil:
+            if p == 1:  # a constant unrolls the loops over features
+                iterate(self, &model, work, &out[0, 0], steps, gain, prior, 1)
+            else:
+                iterate(self, &model, work, &out[0, 0], steps, gain, prior, p)
+        terms = results[1:, : self.n].reshape(self.n_images, n_clusters, self.n)
+        return shares, means, covariances, results[0, : self.n], terms
+
+
+cdef inline void iterate(
+    Sample sample, Model* model, vec* terms, double* out, int steps, double gain, double prior,
+    Py_ssize_t p
+) noexcept nogil:
+    cdef Py_ssize_t t, k, n_terms = sample.n_images * model.n_clusters
+    cdef vec* offsets = terms + n_terms
+    cdef vec* moments = offsets + p
+    cdef const vec* tile
+    cdef vec logs, likelihood
+    cdef double before = -LARGEST
+    while True:
+        prepare(model, p)
+        memset(<void*>moments, 0, model.n_clusters * (p + 1) * (p + 2) // 2 * sizeof(vec))
+        likelihood = splat(0)
+        for t in range(sample.n_tiles):
+            tile = sample.tiles + t * sample.stride
+            logs = expect(model, tile + 2, sample.n_images, tile[1], terms, offsets, p)
+            if steps:
+                likelihood = fma(logs, tile[0], likelihood)
+                gather(
+                    model, tile + 2, sample.n_images, tile[0], tile[1], terms, offsets, moments, p
+                )
+                continue
+            memcpy(out + t * LANES, &logs, sizeof(vec))
+            for k in range(n_terms):
+                memcpy(out + ((k + 1) * sample.n_tiles + t) * LANES, terms + k, sizeof(vec))
+        if not steps:
+            return
+        maximise(model, moments, prior, p)
+        steps = steps - 1 if abs(total(likelihood) - before) > gain else 0
+        before = total(likelihood)

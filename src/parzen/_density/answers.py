@@ -1,0 +1,64 @@
+"""A density, with whatever has been worked out about it so far."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from parzen._density.cdf import Distribution
+from parzen._density.density import Density
+from parzen._density.modes import drawn_starts, line_starts, modes
+from parzen._density.regions import Summits, drawn_levels, ranked_logs
+from parzen._density.request import Given, Request
+from parzen._density.typicality import Typicality
+from parzen._model.typicality import Ranks
+
+Kept = TypeVar("Kept")
+
+
+class Answers:
+    """`source` is what the density was fitted from. A marginal or a conditional has none."""
+
+    def __init__(self, density: Density, source: tuple[Given, Request] | None) -> None:
+        self.density, self.source = density, source
+        self._kept: dict[Any, Any] = {}
+
+    def saved(self) -> dict[str, Any]:
+        source = self.source and (tuple(self.source[0]), self.source[1].saved())
+        return {"density": self.density.saved(), "source": source}
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "Answers":
+        source = state["source"] and (Given(*state["source"][0]), Request.load(state["source"][1]))
+        return cls(Density.load(state["density"]), source)
+
+    def _once(self, make: Callable[..., Kept], *arguments: Any) -> Kept:
+        if make not in self._kept:
+            self._kept[make] = make(self.density, *arguments)
+        return self._kept[make]
+
+    def distribution(self, n_threads: int | None) -> Distribution:
+        return self._once(Distribution, n_threads)
+
+    def summits(self, n_threads: int | None) -> Summits:
+        return self._once(Summits, self.distribution(n_threads), n_threads)
+
+    def levels(self, masses: np.ndarray, n_threads: int | None) -> np.ndarray:
+        if len(self.density.axes) == 1:
+            return np.vectorize(self.summits(n_threads).level, [float])(masses)
+        return np.asarray(drawn_levels(self._once(ranked_logs, n_threads), masses))
+
+    def modes(self, n_threads: int | None) -> np.ndarray:
+        if len(self.density.axes) == 1:
+            return modes(self.density, *line_starts(self.summits(n_threads)), n_threads)
+        return modes(self.density, *drawn_starts(self.density, n_threads), n_threads)
+
+    def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """With no rows to rank a query among, it is ranked among draws."""
+        if self.source:
+            given, request = self.source
+            return self._once(Typicality, given, request._replace(n_threads=n_threads))(
+                X, n_threads
+            )
+        logs = self._once(ranked_logs, n_threads)
+        return Ranks.of(logs, np.ones(len(logs)))(self.density.log_density(X, n_threads))

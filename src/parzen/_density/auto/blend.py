@@ -1,0 +1,59 @@
+"""How much each candidate counts, and what the user's settings do to it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen._data.summaries import NO_UNDERFLOW
+from parzen._density.request import Request
+
+STEPS = 40  # of expectation-maximisation; the last do little but drop candidates
+GUARD = 1.6  # h of the Gaussian that is always kept, for whatever the sample has not shown yet
+GUARD_ROWS = 0.5  # its weight
+SPLIT = 0.75  # standard deviations, from the mean of a cluster that is halved to each half's
+LEAST_PULLED = 0.9  # h beyond which plain kernels are pulled no farther, so that they stay apart
+
+
+def stacked(logs: np.ndarray, counts: np.ndarray, costs: np.ndarray | float) -> np.ndarray:
+    """Weights for candidates, given their log densities at held-out rows by (candidate, row).
+
+    They maximise the likelihood of the blend. A candidate pays its cost, in rows, at every step,
+    so one that adds little ends with no weight at all.
+    """
+    densities = np.exp(np.maximum(logs - logs.max(axis=0), NO_UNDERFLOW / 2))
+    weights = np.ones(len(logs))
+    for _ in range(STEPS):
+        rows = weights * (densities @ (counts / (weights @ densities)))
+        weights = np.maximum(rows - np.minimum(costs, rows.max() / 2), 0)
+    return weights / weights.sum()
+
+
+class Size(NamedTuple):
+    """Kernels of h times their cluster's width, which keep this share of their distance from it."""
+
+    h: float
+    spread: float
+
+    @classmethod
+    def pulled(cls, h: float) -> "Size":
+        return cls(h, math.sqrt(max(1 - h * h, 0)))
+
+
+WHOLE = Size(1.0, 0.0)  # the cluster's own Gaussian
+
+
+def adjusted(size: Size, usual: float, request: Request) -> list[tuple[float, Size]]:
+    """Shares of a candidate's weight, and their sizes, once the bandwidth is times `adjust`.
+
+    `usual` is the h that a plain estimate of a normal cluster would take. Any width beyond that
+    stands for the cluster's own shape, and is no bandwidth: it is neither multiplied, nor given to
+    a kernel of another shape.
+    """
+    h, adjust = min(size.h, usual), request.adjust
+    plain = Size(adjust * h, Size.pulled(min(h, LEAST_PULLED)).spread)
+    if not request.is_gaussian:
+        return [(1.0, plain)]
+    if adjust >= 1:
+        return [(1.0, size._replace(h=math.sqrt(size.h**2 + (adjust**2 - 1) * h * h)))]
+    return [(adjust**2, size), (1 - adjust**2, plain)]

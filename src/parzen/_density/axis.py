@@ -1,0 +1,133 @@
+"""One feature's range, and the warp under which kernels are laid along it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+INF = math.inf
+LOG_LIMIT = 700  # the exponential of more is near the end of float64
+
+
+class Axis(NamedTuple):
+    """y = log(x − low + low_shift) − log(high − x + high_shift), less any term with no shift.
+
+    An infinite shift stands for none. An edge that stays finite is a *mirror*, at which mass is
+    folded back, unless the axis wraps around. An axis with no edges may have one or two *bends*
+    instead: y = Σ arcsinh((x − centre) / knee). With none of these, y = x.
+    """
+
+    low: float = -INF
+    high: float = INF
+    low_shift: float = INF
+    high_shift: float = INF
+    wraps: bool = False
+    bends: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def is_warped(self) -> bool:
+        return bool(self.bends) or min(self.low_shift, self.high_shift) < INF
+
+    @property
+    def is_folded(self) -> bool:
+        return self.mirrors != (-INF, INF)
+
+    def _distances(self, x: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        terms = [(1, x - self.low + self.low_shift)] if self.low_shift < INF else []
+        return terms + ([(-1, self.high - x + self.high_shift)] if self.high_shift < INF else [])
+
+    def warp(self, x: np.ndarray) -> np.ndarray:
+        if not self.is_warped:
+            return x
+        with np.errstate(divide="ignore", over="ignore"):
+            terms = [np.arcsinh((x - centre) / knee) for centre, knee in self.bends]
+            terms += [sign * np.log(distance) for sign, distance in self._distances(x)]
+        return np.asarray(sum(terms[1:], terms[0]))
+
+    def log_slope(self, x: np.ndarray) -> np.ndarray:
+        lengths = [np.hypot(x - centre, knee) for centre, knee in self.bends]
+        logs = [-np.log(length) for length in lengths or [d for _, d in self._distances(x)]]
+        return np.logaddexp(*logs) if len(logs) > 1 else logs[0] if logs else np.zeros(np.shape(x))
+
+    def inverse(self, y: np.ndarray) -> np.ndarray:
+        if self.bends:
+            return self._unbent(np.clip(y, -LOG_LIMIT / 2, LOG_LIMIT / 2))
+        low, high = self.low - self.low_shift, self.high + self.high_shift
+        if max(self.low_shift, self.high_shift) < INF:
+            y = np.where(y < 0, low + (high - low) * expit(y), high - (high - low) * expit(-y))
+        elif self.low_shift < INF:
+            y = self.low + (np.exp(np.minimum(y, LOG_LIMIT)) - self.low_shift)
+        elif self.high_shift < INF:
+            y = self.high - (np.exp(np.minimum(-y, LOG_LIMIT)) - self.high_shift)
+        return np.clip(y, self.low, self.high)
+
+    def _unbent(self, y: np.ndarray) -> np.ndarray:
+        """With two bends, the exponential of the first one's term solves a quadratic."""
+        (centre, knee), *second = self.bends
+        if second:
+            apart, ratio = (second[0][0] - centre) / knee, second[0][1] / knee
+            first, last = 1 + ratio * np.exp(-y), 1 + ratio * np.exp(y)
+            y = np.log((apart + np.hypot(apart, np.sqrt(first * last))) / first)
+        with np.errstate(over="ignore"):
+            return centre + knee * np.sinh(y)
+
+    @property
+    def mirrors(self) -> tuple[float, float]:
+        """The edges on the warped scale."""
+        if self.bends or not self.is_warped:
+            return self.low, self.high
+        low, high = (
+            float(self.warp(np.array(edge))) if math.isfinite(edge) else edge
+            for edge in (self.low, self.high)
+        )
+        return low, high
+
+    def folded(self, y: np.ndarray) -> np.ndarray:
+        """The image of each warped value that lies between the edges."""
+        if self.wraps:
+            is_inside = (y >= self.low) & (y < self.high)
+            return np.where(is_inside, y, self.low + (y - self.low) % (self.high - self.low))
+        return fold(y, *self.mirrors)
+
+    def images(self, least: float, most: float) -> np.ndarray:
+        """The maps from a point between the edges to its images in a span, or nearest to it.
+
+        A row (sign, pivot, shift) takes y to `pivot + shift + sign * (y - pivot)`.
+        """
+        low, high = self.mirrors
+        if not math.isfinite(length := high - low):
+            edges = [edge for edge in (low, high) if math.isfinite(edge)]
+            return np.array([(1, 0, 0), *((-1, edge, 0) for edge in edges)], np.float64)
+        first, last = np.floor(np.clip([(least - low) / length, (most - low) / length], -1e4, 1e4))
+        tiles = np.arange(min(first, -1), max(last, 1) + 1)
+        is_flipped = (tiles % 2 == 1) & (not self.wraps)
+        pivots = np.where(tiles < 0, low, high) * is_flipped
+        return np.c_[1 - 2 * is_flipped, pivots, (tiles - np.sign(tiles) * is_flipped) * length]
+
+
+def imaged(images: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For maps along the last axis of `images`, as `Axis.images` gives them."""
+    sign, pivot, shift = np.moveaxis(images, -1, 0)
+    return pivot + shift + sign * (y - pivot)
+
+
+def fold(y: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Reflect values at the mirrors until they lie between them."""
+    if math.isfinite(high - low):
+        folded = high - abs((y - low) % (2 * (high - low)) - (high - low))
+        return np.where((y < low) | (y > high), folded, y)
+    if math.isfinite(low):
+        return np.maximum(y, 2 * low - y)
+    return np.minimum(y, 2 * high - y) if math.isfinite(high) else y
+
+
+def warped(axes: list[Axis], X: np.ndarray) -> np.ndarray:
+    if not any(axis.is_warped for axis in axes):
+        return X
+    return np.column_stack([axis.warp(x) for axis, x in zip(axes, X.T, strict=True)])
+
+
+def log_slopes(axes: list[Axis], X: np.ndarray) -> np.ndarray | float:
+    """What the warps add to each row's log density."""
+    return sum(axis.log_slope(x) for axis, x in zip(axes, X.T, strict=True) if axis.is_warped)

@@ -1,0 +1,78 @@
+"""A fitted density: a weighted sum of mixtures, which share a support but may differ in warp."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from parzen._core.knots import Profile
+from parzen._data.summaries import log_total
+from parzen._density.axis import Axis
+from parzen._density.mixture import Mixture
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    members: list[Mixture]
+    shares: np.ndarray  # of the mass, by member
+
+    @classmethod
+    def of(cls, members: list[Mixture]) -> "Density":
+        """With each member's share in proportion to the sum of its weights."""
+        totals = np.array([member.weights.sum() for member in members])
+        return cls(members, totals / totals.sum())
+
+    def saved(self) -> dict[str, Any]:
+        return {"members": [member.saved() for member in self.members], "shares": self.shares}
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "Density":
+        return cls([Mixture.load(member) for member in state["members"]], state["shares"])
+
+    @property
+    def axes(self) -> list[Axis]:
+        """For their edges and periods, which every member has alike."""
+        return self.members[0].axes
+
+    @property
+    def profile(self) -> Profile:
+        return self.members[0].kernel.profile
+
+    def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        is_inside = None
+        if bounded := [f for f, axis in enumerate(self.axes) if axis[:2] != Axis()[:2]]:
+            X, is_inside = X.copy(), np.ones(len(X), bool)
+            for f in bounded:
+                x, axis = X[:, f], self.axes[f]
+                x[:] = axis.folded(x) if axis.wraps else x
+                is_inside &= (x >= axis.low) & (x <= axis.high)
+                x.clip(axis.low, axis.high, out=x)
+        logs = np.array([member.log_density(X, n_threads) for member in self.members])
+        logs = log_total(logs + np.log(self.shares)[:, None])
+        return logs if is_inside is None else np.where(is_inside, logs, -np.inf)
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        noise = self.members[0].kernel.draw(rng, n, len(self.axes))
+        return self._draws(np.sort(rng.random(n)), noise).take(rng.permutation(n), axis=0)
+
+    def even_sample(self, power: int) -> np.ndarray:
+        """2 ** power draws that are always the same, and spread more evenly than random ones."""
+        n, p, rng = 2**power, len(self.axes), np.random.default_rng(0)
+        if self.profile == Profile.GAUSSIAN and p <= qmc.Sobol.MAXDIM:
+            noise = ndtri(qmc.Sobol(p, rng=rng).random_base2(power) + 2.0**-31)
+        else:
+            noise = self.members[0].kernel.draw(rng, n, p)
+        return self._draws((np.arange(n) + 0.5) / n, noise)
+
+    def _draws(self, levels: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The kernels lie end to end from 0 to 1, and each of the ascending levels picks one."""
+        X, starts = np.empty(noise.shape), np.r_[0, self.shares.cumsum()[:-1]]
+        bounds = [*np.searchsorted(levels, starts), len(levels)]
+        for k, member in enumerate(self.members):
+            if (rows := slice(bounds[k], bounds[k + 1])).start < rows.stop:
+                ends = member.weights.cumsum()
+                places = (levels[rows] - starts[k]) / self.shares[k] * ends[-1]
+                X[rows] = member.draws(np.searchsorted(ends[:-1], places, "right"), noise[rows])
+        return X

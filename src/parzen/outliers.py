@@ -1,0 +1,164 @@
+"""Outlier detection."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from parzen._data.parameters import check_threads
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema, open_queries, read_training
+from parzen._data.targets import check_groups, check_weights
+from parzen._estimator.base import Estimator, atomic, taking_tables
+from parzen._estimator.lazy import blockwise
+from parzen._model.typicality import Typicality, plain_placement
+
+ATYPICAL = 0.05  # the typicality below which contamination="auto" flags a row
+MAX_PATTERNS = 4096  # rows that carry kernels; more would change the scores little
+# Of the usual width: a wide kernel sees a whole cluster of outliers as remote, and a narrow one sees
+# a row that is off the pattern of its neighbours.
+NARROWINGS = (0.8, 3.2)
+ROUNDING = 1e-9  # of a share, so that 10% of 300 rows is 30 and not 29
+
+
+class ParzenOutlierDetector(OutlierMixin, Estimator):
+    """Flags the rows that lie where few others do.
+
+    A row's score is the density of the *other* rows around it, under a wide and a narrow kernel
+    on the standardised columns. So training rows and new rows are judged alike, and one fitted model
+    serves for both. It takes tables with text, dates and gaps.
+
+    Parameters
+    ----------
+    contamination : "auto" or float, default="auto"
+        The share of the rows to flag, up to 0.5. "auto" flags a `typicality` below 0.05.
+    categorical_features : "auto", or names, positions or a mask, default="auto"
+        Columns to take as categories, beside those whose type says so.
+    n_threads : int, optional
+        By default, as many as OpenMP allows.
+
+    Attributes
+    ----------
+    offset_ : float
+        A row whose `score_samples` is below this is an outlier.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Notes
+    -----
+    Past 4,096 distinct rows, an even sample of that many carries the kernels, so time is linear.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> detector = ParzenOutlierDetector(contamination=0.02).fit(X)
+    >>> detector.predict([[0, 0, 0], [4, -4, 0]])
+    array([ 1, -1])
+    >>> int((detector.predict(X) == -1).sum())
+    10
+    """
+
+    def __init__(
+        self,
+        contamination: float | str = "auto",
+        *,
+        categorical_features: Any = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.contamination = contamination
+        self.categorical_features = categorical_features
+        self.n_threads = n_threads
+
+    @atomic
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the rows, and find the score that the given share of them falls below.
+
+        Parameters
+        ----------
+        X : array-like or frame of shape (n_rows, n_features)
+            It may hold the outliers.
+        y : ignored
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that are not independent, and so do not vouch for each other. Copies and near
+            copies are found without this.
+        """
+        share = self._share()
+        check_threads(self.n_threads)
+        cells, self._schema, _, _ = read_training(self, X)
+        n = len(cells)
+        weights, codes = check_weights(sample_weight, n), check_groups(groups, n)
+        rows = Rows(cells.astype(np.float64), np.zeros(n, np.intp), weights.copy(), codes)
+        self._rows = rows if weights.all() else rows.take(weights > 0)
+        self._typicality = _built(self._rows, self._schema, self.n_threads)
+        ranks = self._typicality.ranks(np.zeros(cells.shape[1], bool), self.n_threads)
+        self.offset_ = ranks.cut(share)
+        return self
+
+    def _share(self) -> float:
+        """The least typicality of a row that is not flagged."""
+        if isinstance(self.contamination, str) and self.contamination == "auto":
+            return ATYPICAL
+        if isinstance(self.contamination, Real) and 0 < float(self.contamination) <= 0.5:
+            return float(self.contamination) + ROUNDING
+        raise ValueError(
+            f"contamination must be 'auto' or a share in (0, 0.5]; got {self.contamination!r}."
+        )
+
+    def _cells(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        check_threads(self.n_threads)
+        return self._schema.cells(open_queries(self, X))
+
+    @blockwise
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Each row's log density, up to a constant: the lower, the more unusual."""
+        cells = self._cells(X)
+        return self._typicality.scores(cells, self.n_threads)
+
+    @blockwise
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """`score_samples` less `offset_`, which is negative for an outlier."""
+        return self.score_samples(X) - self.offset_
+
+    @blockwise
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """−1 for an outlier, and 1 for any other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @blockwise
+    def typicality(self, X: ArrayLike) -> np.ndarray:
+        """For each row, the share of the training rows that score at most as high: a p-value."""
+        cells = self._cells(X)
+        return self._typicality(cells, self.n_threads)
+
+    def __sklearn_tags__(self) -> Tags:
+        return taking_tables(super().__sklearn_tags__())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state.pop("_typicality", None) is not None:
+            state |= {"_rows": self._rows._asdict(), "_schema": self._schema.saved()}
+        return state
+
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "_rows" not in state:
+            return state
+        rows, schema = Rows(**state["_rows"]), Schema.load(state["_schema"])
+        return state | {"_rows": rows, "_schema": schema, "_typicality": _built(rows, schema, None)}
+
+
+def _built(rows: Rows, schema: Schema, n_threads: int | None) -> Typicality:
+    return Typicality(
+        plain_placement(rows, schema), rows, schema, MAX_PATTERNS, NARROWINGS, n_threads
+    )
