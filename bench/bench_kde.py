@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from KDEpy import FFTKDE
 from scipy.stats import gaussian_kde
-from sklearn.neighbors import KernelDensity
+from sklearn.neighbors import KernelDensity, LocalOutlierFactor
 
-from parzen import KDE
+from parzen import KDE, ParzenOutlierDetector
+
+from peers import best_mixture
+from samples import LINES, curved, line
 
 
 def normal(*shape, seed=0):
@@ -16,14 +19,57 @@ def normal(*shape, seed=0):
 
 
 @pytest.mark.parametrize("who", ["parzen", "KDEpy"])
-@pytest.mark.parametrize("n", [100, 10_000, 1_000_000])
-def test_default_grid(race, n, who):
-    x = normal(n)
+@pytest.mark.parametrize("shape", LINES)
+@pytest.mark.parametrize("n", [100, 1000, 100_000, 1_000_000])
+def test_default_grid(race, n, shape, who):
+    x, weights, options = line(shape, n)
     calls = {
-        "parzen": lambda: KDE().fit(x).grid(1024),
-        "KDEpy": lambda: FFTKDE(bw="ISJ").fit(x).evaluate(1024),
+        "parzen": lambda: KDE(**options).fit(x, sample_weight=weights).grid(1024),
+        "KDEpy": lambda: FFTKDE(bw="ISJ").fit(x, weights).evaluate(1024),
     }
-    race(f"KDE().fit(x).grid(1024), n={n}", who, calls[who], 2)
+    race(f"fit and grid, {shape}, n={n}", who, calls[who], 1 + (n > 1000), seconds=0.1)
+
+
+@pytest.mark.parametrize("who", ["parzen", "Gaussian mixtures"])
+@pytest.mark.parametrize("n", [2000, 200_000])
+def test_default_fit(race, n, who):
+    X = curved(n, 8)
+    race(f"KDE().fit, {n}x8", who, partial(KDE().fit if who == "parzen" else best_mixture, X), 3)
+
+
+@pytest.mark.parametrize("who", ["parzen", "scipy"])
+@pytest.mark.parametrize(("n", "p"), [(2000, 8), (20_000, 2)])
+def test_default_score_samples(race, n, p, who):
+    X, queries = curved(n, p), curved(n, p, seed=1)
+    call = partial(KDE().fit(X).score_samples, queries)
+    if who == "scipy":
+        call = partial(gaussian_kde(X.T).logpdf, queries.T)
+    race(f"KDE().score_samples {n}x{p}", who, call, 10)
+
+
+@pytest.mark.parametrize("who", ["parzen", "GetDist"])
+def test_corner(race, who):
+    import matplotlib.pyplot as plt
+    from getdist import MCSamples, plots
+
+    X, weights = curved(100_000, 6), np.random.default_rng(0).random(100_000)
+
+    def call():
+        if who == "parzen":
+            KDE().fit(X, sample_weight=weights).corner()
+        else:
+            samples = MCSamples(samples=X, weights=weights, names=list("abcdef"))
+            plots.get_subplot_plotter().triangle_plot([samples], filled=True)
+        plt.close("all")
+
+    race("fit and corner, 100000x6", who, call, 2)
+
+
+@pytest.mark.parametrize("who", ["parzen", "LocalOutlierFactor", "parzen at 40 times the size"])
+def test_detector(race, who):
+    X = curved(400_000 if "size" in who else 10_000, 20)
+    detector = ParzenOutlierDetector() if "parzen" in who else LocalOutlierFactor()
+    race("fit_predict of outliers, 10000x20", who, partial(detector.fit_predict, X), 2)
 
 
 @pytest.mark.parametrize("who", ["parzen", "KDEpy"])
@@ -37,13 +83,12 @@ def test_plane_grid(race, who):
 
 
 @pytest.mark.parametrize("who", ["parzen", "scipy"])
-@pytest.mark.parametrize("bandwidth", ["scott", "auto"])
-def test_score_samples(race, bandwidth, who):
+def test_score_samples(race, who):
     X, queries = normal(16_000, 2), normal(2000, 2, seed=1)
-    call = partial(KDE(bandwidth).fit(X).score_samples, queries)
+    call = partial(KDE("scott").fit(X).score_samples, queries)
     if who == "scipy":
         call = partial(gaussian_kde(X.T).logpdf, queries.T)
-    race(f"score_samples 16000x2, {bandwidth}", who, call, 40)
+    race("score_samples 16000x2, scott", who, call, 40)
 
 
 def mlpack_density(X, queries, h):

@@ -144,3 +144,12 @@ def catboost(X, y):
     kind = CatBoostRegressor if y.dtype == float else CatBoostClassifier
     model = kind(cat_features=words, silent=True, allow_writing_files=False)
     return model, X.assign(**{name: X[name].map(str) for name in words})
+
+
+def best_mixture(X):
+    """The Gaussian mixture of the standardised rows that has the least BIC."""
+    from sklearn.mixture import GaussianMixture
+
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    fits = [GaussianMixture(k, random_state=0).fit(Z) for k in (1, 2, 3, 4, 6, 8, 12, 16, 24)]
+    return min(fits, key=lambda fit: fit.bic(Z))

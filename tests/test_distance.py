@@ -27,7 +27,7 @@ def test_equals_the_literal_double_sum(table, basis, orders, d, unbiased):
     assert patrick_fischer_distance(X, y, **options) == pytest.approx(max(square, 0) ** 0.5)
 
 
-@pytest.mark.parametrize("basis", ["hermite", "trigonometric"])
+@pytest.mark.parametrize("basis", ["auto", "hermite", "trigonometric"])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_two_gaussians(rng, basis, d):
     y = np.arange(40_000) % 4 == 0
@@ -43,7 +43,12 @@ def test_two_gaussians(rng, basis, d):
 def test_only_the_papers_form_is_biased(rng):
     y, samples = np.arange(40) % 2, rng.normal(size=(400, 40))
     ours, papers = (
-        np.mean([patrick_fischer_distance(x, y, squared=True, unbiased=flag) for x in samples])
+        np.mean(
+            [
+                patrick_fischer_distance(x, y, basis="hermite", squared=True, unbiased=flag)
+                for x in samples
+            ]
+        )
         for flag in (True, False)
     )
     assert abs(ours) < papers / 10
@@ -60,11 +65,28 @@ def test_only_the_papers_form_is_biased(rng):
 )
 def test_errors(X, y, message):
     with pytest.raises(ValueError, match=message):
-        patrick_fischer_distance(X, y)
+        patrick_fischer_distance(X, y, basis="hermite")
 
 
 def test_narrow_classes_are_resolved_or_warned_of(rng):
     y, x = np.arange(4000) % 2, rng.normal(size=4000)
-    assert patrick_fischer_distance(x + 100 * y, y) == pytest.approx(0.3756, rel=0.02)
+    assert patrick_fischer_distance(x + 100 * y, y, basis="hermite") == pytest.approx(
+        0.3756, rel=0.02
+    )
     with pytest.warns(UserWarning, match="logarithm"):
-        patrick_fischer_distance(np.exp(3 * (x + y)), y)
+        patrick_fischer_distance(np.exp(3 * (x + y)), y, basis="hermite")
+
+
+def test_the_default_is_right_on_a_ridge_on_skew_and_on_rounded_values(rng):
+    y, z = np.arange(10_000) % 2, rng.normal(size=10_000)
+    ridge = rng.multivariate_normal([0, 0], [[1, 0.999], [0.999, 1]], len(y))
+    ridge += np.outer(y, [1, -1]) * 0.002**0.5
+    assert patrick_fischer_distance(ridge, y) == pytest.approx(0.75, rel=0.05)
+    assert patrick_fischer_distance(np.exp(2 * z) * 3.0**y, y) == pytest.approx(0.159, rel=0.12)
+    assert patrick_fischer_distance(np.rint(4 * z + 8 * y), y) == pytest.approx(0.149, rel=0.05)
+    assert abs(patrick_fischer_distance(z, y, squared=True)) < 5e-4
+
+
+def test_classes_with_different_shares_of_zeros_are_far_apart(rng):
+    y = np.arange(1000) % 2
+    assert patrick_fischer_distance(np.maximum(rng.normal(size=1000) + y, 0), y) > 0.5

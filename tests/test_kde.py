@@ -40,17 +40,22 @@ def test_a_matrix_is_the_kernels_covariance(table):
     np.testing.assert_allclose(np.cov(kde.sample(100_000, 0).T), covariance, atol=0.04)
 
 
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("options", [{}, {"bandwidth": "sj", "adaptive": True}])
 @pytest.mark.parametrize("p", [1, 3])
-def test_the_adaptive_estimate_is_an_exact_mixture(rng, p):
-    X = rng.standard_t(2, size=(700, p))
-    kde, queries = KDE().fit(X), X[:30] * 40
-    mixture = kde._mixture
-    assert np.ptp(mixture.widths) > 0.5
-    terms = stats.norm.logpdf(
-        queries[:, None], mixture.centres, mixture.widths[:, None] * kde.bandwidth_
-    )
-    oracles.assert_contract(kde.score_samples(queries), logsumexp(terms.sum(2), 1) - np.log(700))
-    assert KDE("sj").fit(X)._mixture.widths is None
+def test_an_adaptive_estimate_is_an_exact_mixture(rng, p, options):
+    X = rng.standard_t(2, size=(300, p)) + rng.integers(9, size=(300, 1)) * 9
+    kde, queries, terms = KDE(**options).fit(X), np.r_[X[:30] * 40, X[:7]], []
+    for member, share in zip(kde._density.members, kde._density.shares, strict=True):
+        factors = np.eye(p)[None] if member.shapes is None else member.shapes[member.parts]
+        widths = 1 if member.widths is None else member.widths[:, None, None]
+        factors = factors * widths * member.sigma[:, None]
+        Y = np.column_stack([a.warp(x) for a, x in zip(member.axes, queries.T, strict=True)])
+        Z = np.linalg.solve(factors, (Y[:, None] - member.centres)[..., None])[..., 0]
+        logs = stats.norm.logpdf(Z).sum(axis=2) - np.linalg.slogdet(factors)[1]
+        slopes = sum(a.log_slope(x) for a, x in zip(member.axes, queries.T, strict=True))
+        terms.append(logsumexp(logs, 1, share * member.weights / member.weights.sum()) + slopes)
+    oracles.assert_contract(kde.score_samples(queries), logsumexp(terms, axis=0))
 
 
 def test_the_papers_equation_6(rng):
@@ -149,7 +154,7 @@ def test_shapes_follow_the_input(rng):
         (lambda X: KDE().fit(X[:, 0]).ppf(1.5), "between 0 and 1"),
         (lambda X: KDE().fit(X[:, 0]).cdf([np.nan]), "NaN"),
         (lambda X: KDE().fit(X).grid(), "3 features"),
-        (lambda X: KDE().fit(X[:, :3]).grid(), "limit"),
+        (lambda X: KDE().fit(X[:, :3]).grid(1024), "limit"),
         (lambda X: KDE().fit(X).plot(), "one or two"),
     ],
 )

@@ -293,8 +293,8 @@ class KDE(DensityMixin, Estimator):
     def modes(self) -> np.ndarray:
         """The local maxima of `pdf`, as (n_modes, n_features), highest first.
 
-        With several features the search starts from draws, so it may miss a mode that holds under
-        about 1% of the mass.
+        Bumps below ``level(0.999)`` are left out. With several features the search starts from
+        draws, so it may miss a mode that holds under about 1% of the mass.
         """
         return self._fitted(gaussian="modes").modes(self.n_threads)
 

@@ -19,8 +19,8 @@ from parzen._model.typicality import Typicality, plain_placement
 
 ATYPICAL = 0.05  # the typicality below which contamination="auto" flags a row
 MAX_PATTERNS = 4096  # rows that carry kernels; more would change the scores little
-# Of the usual width: a wide kernel sees a whole cluster of outliers as remote, and a narrow one sees
-# a row that is off the pattern of its neighbours.
+# Of the usual width: a wide kernel sees a whole cluster of outliers as remote, and a narrow one
+# sees a row that is off the pattern of its neighbours.
 NARROWINGS = (0.8, 3.2)
 ROUNDING = 1e-9  # of a share, so that 10% of 300 rows is 30 and not 29
 
@@ -28,8 +28,8 @@ ROUNDING = 1e-9  # of a share, so that 10% of 300 rows is 30 and not 29
 class ParzenOutlierDetector(OutlierMixin, Estimator):
     """Flags the rows that lie where few others do.
 
-    A row's score is the density of the *other* rows around it, under a wide and a narrow kernel
-    on the standardised columns. So training rows and new rows are judged alike, and one fitted model
+    A row's score is the density of the *other* rows around it, under a wide and a narrow kernel on
+    the standardised columns. So training rows and new rows are judged alike, and one fitted model
     serves for both. It takes tables with text, dates and gaps.
 
     Parameters

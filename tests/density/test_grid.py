@@ -59,3 +59,24 @@ def test_threads_change_no_bit(rng):
     X = rng.normal(size=(300_000, 2))
     one, two = (KDE(0.1, n_threads=n).fit(X).grid(64)[1] for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "isj"])
+@pytest.mark.parametrize("n", [1000, 20_000])
+@pytest.mark.parametrize("kind", ["sentinel", "remote", "Cauchy", "lognormal"])
+def test_under_a_rule_the_grid_follows_pdf_whatever_the_tails(rng, bandwidth, n, kind):
+    z = rng.normal(size=n)
+    samples = {"sentinel": np.r_[z, -9999], "remote": np.r_[z, -9999, 1e12]}
+    x = (samples | {"Cauchy": z / z[::-1], "lognormal": np.exp(2 * z)})[kind]
+    kde, inner = KDE(bandwidth).fit(x), np.quantile(x, np.linspace(0.02, 0.98, 300))
+    allowed = 0.02 if bandwidth == "auto" or kind in samples else 0.15
+    exact = kde.pdf(inner)
+    assert abs(np.interp(inner, *kde.grid()) - exact).max() < allowed * exact.max()
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "sj"])
+def test_points_are_even_where_that_will_do_and_three_features_have_a_default(rng, bandwidth):
+    assert np.ptp(np.diff(KDE(bandwidth).fit(rng.normal(size=1000)).grid()[0])) < 1e-12
+    kde = KDE(bandwidth).fit(rng.normal(size=(200, 3)))
+    points, density = kde.grid()
+    assert abs(density - kde.pdf(points))[::3].max() < 0.05 * density.max()

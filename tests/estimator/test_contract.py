@@ -14,7 +14,13 @@ from hypothesis.extra.numpy import arrays
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from parzen import KDE, GRNNRegressor, PatrickFischerProjection, PNNClassifier
+from parzen import (
+    KDE,
+    GRNNRegressor,
+    ParzenOutlierDetector,
+    PatrickFischerProjection,
+    PNNClassifier,
+)
 from parzen.search import Grid
 
 ESTIMATORS = [
@@ -22,6 +28,7 @@ ESTIMATORS = [
     PNNClassifier(1.0),
     GRNNRegressor(),
     KDE(),
+    ParzenOutlierDetector(),
     PatrickFischerProjection(),
 ]
 
@@ -32,7 +39,7 @@ def model(request):
 
 
 def answers(model, X):
-    methods = ("predict_log_proba", "predict", "score_samples", "transform")
+    methods = ("predict_log_proba", "score_samples", "predict", "transform")
     return next(getattr(model, name) for name in methods if hasattr(model, name))(X)
 
 

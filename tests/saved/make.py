@@ -41,6 +41,8 @@ mixed = np.array([X[:, 0], gapped, ward, days, y * X[:, 0] > 0.5], object).T
 cases["mixed-pnn"] = parzen.PNNClassifier().fit(mixed, labels), "predict_log_proba", mixed[:5]
 cases["mixed-grnn"] = parzen.GRNNRegressor().fit(mixed, y + X[:, 0]), "predict", mixed[:5]
 cases["mixed-projection"] = parzen.PatrickFischerProjection().fit(mixed, y), "transform", mixed[:5]
+cases["outliers"] = parzen.ParzenOutlierDetector().fit(mixed), "decision_function", mixed[:5]
+cases["kde-cycle"] = parzen.KDE(period=[9, None]).fit(X), "typicality", queries
 cells = rng.integers(2, size=(200, 3))
 cases["twins"] = (
     parzen.PNNClassifier().fit(cells, cells.sum(axis=1) % 2),

@@ -4,7 +4,7 @@ setup.py compiles this file once for each instruction set.
 
 A cluster of weight n whose rows have the scatter matrix S gets the covariance
 
-    (S + k g P) / (n + k) + (k / (n + k))**3 P
+    (S + k g P) / (n + k) + (k / (n + k))**3 exp(-(n / 8k)**2) P
 
 where k is the prior's worth in rows, P the clusters' pooled covariance, and g the factor that gives
 P the cluster's volume. The first term steadies a cluster's shape, whatever its size. The second
@@ -20,6 +20,7 @@ from parzen._core.simd cimport LANES, LARGEST, exp2, fma, log, maximum, splat, t
 import numpy as np
 
 cdef double THINNEST = 1e-13  # of a variance, left when the other features are known: rounding
+cdef double FADED = 8
 cdef double LEAST_VARIANCE = 1e-26  # in the rows' units, which are near 1
 
 
@@ -132,7 +133,7 @@ cdef inline void maximise(
 ) noexcept nogil:
     """The equation at the top of this file."""
     cdef Py_ssize_t k, f, g, at
-    cdef double size, whole = 0, volume, doubt
+    cdef double size, whole = 0, volume, doubt, fading
     cdef double* scatter
     cdef double* moves = model.pooled + p * p
     memset(model.pooled, 0, p * p * sizeof(double))
@@ -157,7 +158,8 @@ cdef inline void maximise(
     for k in range(model.n_clusters):
         size, scatter = model.shares[k], model.covariances + k * p * p
         doubt, model.shares[k] = prior / (size + prior), size / whole
-        doubt = doubt * (min(model.volumes[k] / volume, 1 / doubt) + doubt * doubt)
+        fading = exp(-size * size / (FADED * FADED * prior * prior))
+        doubt = doubt * (min(model.volumes[k] / volume, 1 / doubt) + doubt * doubt * fading)
         for f in range(p):
             for g in range(f + 1):
                 at = f * p + g

@@ -1,4 +1,4 @@
-"""The serial steps of a density on a line: bins that follow the sample, and where a fit is short."""
+"""The small serial steps of the default density: bins, where a fit is short, and the blend."""
 
 from libc.math cimport log
 from libcpp.vector cimport vector
@@ -130,3 +130,49 @@ def shortfall(const double[::1] x, const double[::1] counts, const double[::1] d
             k += (length + 3) // 4
         length += (length + 1) // 2
     return first, last, excess
+
+
+def blend(
+    const double[:, ::1] densities, const double[::1] counts, const double[::1] costs, int steps
+):
+    """Weights for densities that are given by (candidate, row), by expectation-maximisation.
+
+    At each step a candidate loses its cost from the rows that it explains, down to none, though
+    never more than half of what the best explains.
+    """
+    cdef Py_ssize_t c, j, _, n = densities.shape[1]
+    cdef vector[double] ratios = vector[double](n)
+    cdef double total, best
+    result = np.ones(densities.shape[0])
+    cdef double[::1] weights = result
+    for _ in range(steps):
+        ratios.assign(n, 0)
+        for c in range(weights.shape[0]):
+            for j in range(n if weights[c] else 0):
+                ratios[j] += weights[c] * densities[c, j]
+        for j in range(n):
+            ratios[j] = counts[j] / ratios[j]
+        best = 0
+        for c in range(weights.shape[0]):
+            total = 0
+            for j in range(n if weights[c] else 0):
+                total += densities[c, j] * ratios[j]
+            weights[c] *= total
+            best = max(best, weights[c])
+        for c in range(weights.shape[0]):
+            weights[c] = max(weights[c] - min(costs[c], best / 2), 0)
+    return result / result.sum()
+
+
+def untangle(double[::1] x, double[::1] weights):
+    """Sort nearly sorted values with their weights, in place. False if they are too far from it."""
+    cdef Py_ssize_t j, at, moves = 0
+    for j in range(1, x.shape[0]):
+        at = j
+        while at and x[at - 1] > x[at]:
+            x[at - 1], x[at] = x[at], x[at - 1]
+            weights[at - 1], weights[at] = weights[at], weights[at - 1]
+            at, moves = at - 1, moves + 1
+        if moves > x.shape[0]:
+            return False
+    return True

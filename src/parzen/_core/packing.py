@@ -42,11 +42,8 @@ class Pack:
         X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(source.scale, dtype)
-        self.origins, self.matrices = (
-            (None, None)
-            if source.frames is None
-            else (np.ascontiguousarray(array, dtype) for array in source.frames)
-        )
+        frames = [np.ascontiguousarray(array, dtype) for array in source.frames or ()]
+        self.origins, self.matrices = frames or [None, None]
         self.n_measured = source.n_measured
         self.n_threads = n_threads if X.size > 20_000 else 1
         centre, widths = survey(self.patterns)

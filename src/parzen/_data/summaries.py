@@ -9,18 +9,26 @@ from parzen._core.rows import rank_rows
 NO_UNDERFLOW = -700  # exponents below this are slow, and add nothing to a sum that holds a 1
 
 
+def are_whole(weights: np.ndarray) -> bool:
+    """The first weight is asked first, since it nearly always settles the matter."""
+    return bool(
+        weights[0] % 1 == 0 and weights.max() < 2**53 and (weights == np.rint(weights)).all()
+    )
+
+
 def frequencies(weights: np.ndarray) -> np.ndarray:
     """Weights as numbers of rows: whole ones as they are, others scaled to their effective size."""
-    if weights.max() < 2**53 and (weights == np.rint(weights)).all():
+    if are_whole(weights):
         return weights
     shares = weights / weights.max()
-    return shares * (shares.sum() / np.square(shares).sum())
+    shares *= shares.sum() / np.einsum("i,i", shares, shares)
+    return shares
 
 
 def effective_size(weights: np.ndarray) -> float:
     """Kish's: the number of equal weights that would give a mean the same variance."""
     shares = weights / weights.max()
-    return float(shares.sum() ** 2 / np.square(shares).sum())
+    return float(shares.sum() ** 2 / np.einsum("i,i", shares, shares))
 
 
 def log_total(logs: np.ndarray) -> np.ndarray:

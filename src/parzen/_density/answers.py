@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._density.cdf import Distribution
 from parzen._density.density import Density
-from parzen._density.modes import drawn_starts, line_starts, modes
+from parzen._density.modes import Climber, drawn_starts, line_starts
 from parzen._density.regions import Summits, drawn_levels, ranked_logs
 from parzen._density.request import Given, Request
 from parzen._density.typicality import Typicality
@@ -49,9 +49,10 @@ class Answers:
         return np.asarray(drawn_levels(self._once(ranked_logs, n_threads), masses))
 
     def modes(self, n_threads: int | None) -> np.ndarray:
+        climber = Climber(self.density, n_threads)
         if len(self.density.axes) == 1:
-            return modes(self.density, *line_starts(self.summits(n_threads)), n_threads)
-        return modes(self.density, *drawn_starts(self.density, n_threads), n_threads)
+            return climber.modes(*line_starts(self.summits(n_threads)))
+        return climber.modes(*drawn_starts(self.density, n_threads))
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """With no rows to rank a query among, it is ranked among draws."""

@@ -35,7 +35,7 @@ def warn_if_turned(n: int, p: int) -> None:
         warnings.warn(
             f"X has {n} rows and {p} features. SciPy's gaussian_kde takes one column for each "
             f"observation, but KDE takes one row for each: did you mean X.T?",
-            stacklevel=5,
+            stacklevel=4,
         )
 
 

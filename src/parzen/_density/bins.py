@@ -12,6 +12,7 @@ from parzen._density.resolution import CHI2_MEDIAN, Resolution
 
 FIRST_BINS = 96  # of equal weight; enough for a smooth density, and the rest are made by halving
 MAX_BINS = 2048
+HEAVIEST = 4.0  # times the usual observation: what a noisy cell loses when one is held out
 N_RUNS = 64  # of neighbouring values, which are examined for clumps
 CHANCE_CLUMPING = 2.0  # what the estimate from so few runs may reach with no clumps at all
 
@@ -31,10 +32,15 @@ class Bins(NamedTuple):
         ends = line.bins(x, before, unit * clumping, FIRST_BINS, MAX_BINS)
         totals, means, variances, spans = line.moments(x, weights, ends)
         blur, own = np.sqrt(variances) * spans, np.ones(len(means))
-        if values.cells is not None:
-            blur = np.hypot(blur, values.cells[ends[:-1]] / 12**0.5)
-        elif weights is not None:
+        if weights is not None:
             own = np.add.reduceat(np.square(weights / unit), ends[:-1]) / (totals / unit)
+        if values.cells is not None:  # a cell holds separate observations, unless counts are noisy
+            own = own.clip(1, min(max(unit / CHANCE_CLUMPING, 1), HEAVIEST))
+            blur = np.hypot(blur, values.cells[ends[:-1]] / 12**0.5)
+        elif weights is not None:  # one heavy value must not draw a cluster onto itself
+            gaps = np.diff(means)
+            nearest = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
+            blur = np.maximum(blur, nearest * (own - 1).clip(0, 1))
         totals /= unit * clumping
         return cls(means, totals, blur, np.minimum(own, totals))
 

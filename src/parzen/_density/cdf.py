@@ -128,7 +128,7 @@ class Cumulative:
         """The mass from the lower edge to each x, summed over their images."""
         total, y = (
             np.zeros(len(x) + 1),
-            np.r_[self.axis.mirrors[0], self.axis.warp(x)] - self.origin,
+            np.r_[self.axis.mirrors[0], self.axis.warp(x.clip(*self.axis[:2]))] - self.origin,
         )
         step = 8192 if self._panels else max(64, 2**25 // len(self.centres))
         for sign, pivot, shift in self.mixture.images[0].tolist():

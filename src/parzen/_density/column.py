@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from parzen._data.summaries import frequencies
+from parzen._core import line
+from parzen._data.summaries import are_whole, frequencies
 
 CONSTANT_WIDTH = 1e-3  # of its value, for a feature that has no scale of its own
 
@@ -18,6 +19,26 @@ def given_weights(counts: np.ndarray) -> np.ndarray | None:
     return None if counts.strides == (0,) else counts
 
 
+def in_order(x: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Copies of some values, ascending, and of their weights.
+
+    NumPy sorts four times as fast as it finds an order. So each value's last bits are replaced by
+    its position, and the few that this leaves out of order are put right afterward.
+    """
+    if weights is None:
+        return np.sort(x), None
+    mask = 2 ** len(x).bit_length() - 1
+    keys = (x / 2 - x[0] / 2).view(np.int64)
+    keys &= ~mask
+    keys |= np.arange(len(x))
+    keys.view(np.float64).sort()
+    keys &= mask
+    values, weights = x.take(keys), weights.take(keys)
+    if line.untangle(values, weights):
+        return values, weights
+    return values[order := np.argsort(values, kind="stable")], weights[order]
+
+
 class Column:
     """Distinct values in ascending order, with their frequencies.
 
@@ -29,13 +50,13 @@ class Column:
 
     @classmethod
     def of(cls, x: np.ndarray, weights: np.ndarray | None) -> "Column":
-        if weights is None:
-            x, counts = np.sort(x), np.broadcast_to(1.0, len(x))
-        else:
-            order = np.argsort(x)
-            x, counts = x[order], frequencies(weights)[order]
+        return cls.of_sorted(*in_order(x, weights))
+
+    @classmethod
+    def of_sorted(cls, x: np.ndarray, weights: np.ndarray | None) -> "Column":
+        counts = np.broadcast_to(1.0, len(x)) if weights is None else frequencies(weights)
         if (is_new := x[1:] != x[:-1]).all():
-            is_whole = weights is not None and counts.max() > 1 and not (counts % 1).any()
+            is_whole = weights is not None and counts.max() > 1 and are_whole(counts)
             return cls(x, counts, is_whole)
         starts = np.flatnonzero(np.concatenate(([True], is_new)))
         if weights is None:

@@ -1,4 +1,4 @@
-"""A fitted density: a weighted sum of mixtures, which share a support but may differ in warp."""
+"""A fitted density: a weighted sum of mixtures, which may differ in their warps."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,7 @@ class Density:
 
     @property
     def axes(self) -> list[Axis]:
-        """For their edges and periods, which every member has alike."""
+        """For the support and the periods. On a line, a later member may end sooner."""
         return self.members[0].axes
 
     @property
@@ -41,17 +41,12 @@ class Density:
         return self.members[0].kernel.profile
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        is_inside = None
-        if bounded := [f for f, axis in enumerate(self.axes) if axis[:2] != Axis()[:2]]:
-            X, is_inside = X.copy(), np.ones(len(X), bool)
-            for f in bounded:
-                x, axis = X[:, f], self.axes[f]
-                x[:] = axis.folded(x) if axis.wraps else x
-                is_inside &= (x >= axis.low) & (x <= axis.high)
-                x.clip(axis.low, axis.high, out=x)
+        if any(axis.wraps for axis in self.axes):
+            X = np.array(
+                [a.folded(x) if a.wraps else x for a, x in zip(self.axes, X.T, strict=True)]
+            ).T
         logs = np.array([member.log_density(X, n_threads) for member in self.members])
-        logs = log_total(logs + np.log(self.shares)[:, None])
-        return logs if is_inside is None else np.where(is_inside, logs, -np.inf)
+        return log_total(logs + np.log(self.shares)[:, None])
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         noise = self.members[0].kernel.draw(rng, n, len(self.axes))
@@ -69,7 +64,7 @@ class Density:
     def _draws(self, levels: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """The kernels lie end to end from 0 to 1, and each of the ascending levels picks one."""
         X, starts = np.empty(noise.shape), np.r_[0, self.shares.cumsum()[:-1]]
-        bounds = [*np.searchsorted(levels, starts), len(levels)]
+        bounds = np.r_[levels.searchsorted(starts), len(levels)]
         for k, member in enumerate(self.members):
             if (rows := slice(bounds[k], bounds[k + 1])).start < rows.stop:
                 ends = member.weights.cumsum()

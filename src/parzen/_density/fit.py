@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen._core.runtime import keep_freed_pages
 from parzen._data.weights import NEGLIGIBLE
 from parzen._density.auto.fit import can_blend, fit_blend
 from parzen._density.column import Column
@@ -21,13 +22,18 @@ class Fit(NamedTuple):
 
 
 def fit_density(given: Given, request: Request) -> Fit:
-    """The density may share memory with the rows."""
+    """The density may share memory with the rows, and their order may change."""
     is_blended = request.rule == "auto" and request.adaptive is not False and can_blend(request)
     if is_blended and given.weights is not None:
         given = given.take(given.weights > NEGLIGIBLE * given.weights.mean())
     X, weights, _ = given
     is_needed = request.rule or (request.adaptive is True and X.shape[1] == 1)
-    columns = [Column.of(x, weights) for x in X.T] if is_needed else []
+    keep_freed_pages()
+    if is_needed and X.shape[1] == 1 and weights is given.groups is None:
+        X[:, 0].sort()
+        columns = [Column.of_sorted(X[:, 0], None)]
+    else:
+        columns = [Column.of(x, weights) for x in X.T] if is_needed else []
     spans = [column.x[-1] / 2 - column.x[0] / 2 for column in columns]
     if request.rule and not any(len(column.x) > 1 for column in columns):
         raise ValueError(

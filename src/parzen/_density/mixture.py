@@ -19,6 +19,7 @@ from parzen.kernels import NAMED, Kernel, as_kernel
 
 MAX_IMAGES = 4096
 BATCH = 2**20  # query values mapped at a time, which bounds the memory
+LEAST_ORDERED = 512  # kernels: a tree over fewer costs more than it saves
 FAR = 1e150  # sigmas: a query is put no farther, so that its square is still a number
 
 
@@ -88,6 +89,11 @@ class Mixture:
     def extent(self, tail: float) -> np.ndarray:
         return binning.extent(self.centres, self.widths, self.reach(tail))
 
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """By (side, feature)."""
+        return np.array([axis[:2] for axis in self.axes]).T
+
     def is_cut(self, feature: int) -> bool:
         return self.truncated and self.axes[feature].is_folded and not self.axes[feature].wraps
 
@@ -143,7 +149,9 @@ class Mixture:
         height = self.kernel.log_normaliser(p) - np.log(self.sigma).sum() + top
         heights = np.array([height - math.log(self.weights.sum())])
         if self.shapes is None or self.parts is None:
-            geometry = Geometry(self.centres, unit / self.sigma, stretch=stretch)
+            geometry = Geometry(
+                self.centres, unit / self.sigma, stretch=stretch, least_ordered=LEAST_ORDERED
+            )
             return Patterns(geometry, weights), heights
 
         frames = self._frames
@@ -180,18 +188,21 @@ class Mixture:
         return logs
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """For rows within the support."""
+        """For rows within one turn of any period."""
         maps = self.image_maps(range(len(self.axes))) if self.n_images > 1 else None
         logs, step = np.empty(len(X)), max(BATCH // X.shape[1] // self.n_images, 32)
         for start in range(0, len(X), step):
             some = X[start : start + step]
-            Y, is_inside = warped(self.axes, some), None
-            if Y is not some and not (is_inside := np.isfinite(Y).all(axis=1)).all():
-                Y = np.where(is_inside[:, None], Y, self.centres[0])
+            Y, is_inside = some, None
+            if any(axis != Axis() for axis in self.axes):
+                Y = warped(self.axes, within := some.clip(*self.edges))
+                # A warp may send its edge to infinity, where the density is 0.
+                if not (is_inside := ((within == some) & np.isfinite(Y)).all(axis=1)).all():
+                    Y = np.where(is_inside[:, None], Y, self.centres[0])
             if maps is not None:
                 Y = imaged(maps[:, None], Y).reshape(-1, X.shape[1])
             found = log_total(self.unfolded_log_density(Y, n_threads).reshape(-1, len(some)))
-            if is_inside is not None:  # a warp sends its edge to infinity, where the density is 0
+            if is_inside is not None:
                 found[~is_inside] = -np.inf
                 found[is_inside] += log_slopes(self.axes, some[is_inside])
             logs[start : start + step] = found

@@ -23,11 +23,17 @@ def distinct(given: Given, n_threads: int | None) -> Rows:
 
 
 def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:
-    """How many separate observations each distinct row is. Only on a lattice can that pass 1."""
-    if any(column.cells is None and len(column.x) > 1 for column in columns):
-        return np.ones(len(rows.X))
-    share = min(filling(rows.X, len(rows.X)) / FILLED, 1) if len(columns) > 1 else 1
-    return 1 + np.maximum(rows.weights - 1, 0) * share
+    """How many separate observations each distinct row is.
+
+    Chance can repeat a row only if each of its values is rounded, or is a spike.
+    """
+    shares = np.ones(len(rows.X))
+    for x, column in zip(rows.X.T, columns, strict=True):
+        if column.cells is None and len(column.x) > 1:
+            shares *= column.spikes is not None and column.spikes[column.x.searchsorted(x)] > 0
+    if sum(column.cells is not None for column in columns) > 1 and shares.any():
+        shares *= min(filling(rows.X[shares > 0], int(np.count_nonzero(shares))) / FILLED, 1)
+    return 1 + np.maximum(rows.weights - 1, 0) * shares
 
 
 def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named: bool) -> Rows:
@@ -38,7 +44,9 @@ def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named:
         rows = rows._replace(weights=rows.weights / copies).take(
             np.arange(len(copies)).repeat(copies)
         )
-        rows = rows if is_named else rows._replace(groups=np.arange(len(rows.X)))
+        is_own = (copies > 1).repeat(copies) & (not is_named)
+        groups = np.asarray(rows.groups)
+        rows = rows._replace(groups=np.where(is_own, groups.max() + is_own.cumsum(), groups))
     X, rng = rows.X.copy(), np.random.default_rng(0)
     for x, column, axis in zip(X.T, columns, axes, strict=True):
         if column.cells is not None or column.heaps or column.spikes is not None:

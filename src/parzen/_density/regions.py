@@ -47,7 +47,7 @@ def box_mass(density: Density, low: np.ndarray, high: np.ndarray, n_threads: int
     boxes = np.array(list(itertools.product(*(spans[f] for f in bound))))
     if density.profile != Profile.GAUSSIAN and len(spans) > 1:
         X = density.even_sample(COUNTED_DRAWS - (len(spans) // 16).bit_length())[:, None, bound]
-        return float(((boxes[..., 0] < X) & (boxes[..., 1] >= X)).all(axis=2).any(axis=1).mean())
+        return float(((boxes[..., 0] < X) & (boxes[..., 1] >= X)).all(axis=2).sum() / len(X))
     density = marginal(density, bound)
     if len(bound) == 1:
         return float(np.diff(Distribution(density, n_threads).cdf(boxes.ravel()))[::2].sum())

@@ -27,6 +27,7 @@ FILLED = 0.7  # of the places among those peaks must be peaks too
 HEAP_EVIDENCE = 3.0  # standard errors of their joint excess
 LEAST_NOISY = 20  # values, before their counts can show more noise than Poisson's
 CHI2_MEDIAN = 0.455  # with one degree of freedom
+LONG_TAIL = 5  # times the median noise, that its mean may be. Any more is the density's own shape
 HEAP_POINTS = 2**14  # that stand for all of a column's heaps
 CELL_POINTS = 8  # that stand for one rounded value, under a named rule
 SPIKE_WIDTH = 1e-2  # of the other values' width, for a spike among values that are not rounded
@@ -112,8 +113,9 @@ class Resolution(NamedTuple):
             return 1.0
         # Survey weights and copies make the counts of neighbouring cells noisier than Poisson's.
         variances = np.convolve(self.counts, [1, 16, 36, 16, 1], "valid")
-        noise = np.diff(self.counts, 4) ** 2 / variances
-        return max(quantile(noise, np.sqrt(variances), 0.5) / CHI2_MEDIAN, 1.0)
+        squares = np.diff(self.counts, 4) ** 2
+        usual = quantile(squares / variances, np.sqrt(variances), 0.5) / CHI2_MEDIAN
+        return max(min(squares.sum() / variances.sum(), LONG_TAIL * usual), usual, 1.0)
 
 
 def resolution(column: Column) -> Resolution:
@@ -129,10 +131,9 @@ def resolution(column: Column) -> Resolution:
         heaps.append(found)
     cells, spikes = _cells(x, counts), None
     if cells is None or len(x) >= FEWEST_ROUNDED:
+        rank = min(SPIKE_RANK, len(x) - 1)
         ordinary = _neighbours(counts, np.maximum)
-        if cells is None:
-            rank = min(SPIKE_RANK, len(x) - 1)
-            ordinary = np.maximum(ordinary, np.partition(counts, -rank - 1)[-rank - 1])
+        ordinary = np.maximum(ordinary, np.partition(counts, -rank - 1)[-rank - 1])
         if (is_spike := counts > SPIKE * (ordinary + CHANCE_TIES)).any():
             spikes = (counts - ordinary) * is_spike
             counts = np.where(is_spike, ordinary, counts)

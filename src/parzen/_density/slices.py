@@ -23,7 +23,7 @@ def marginal(density: Density, features: list[int]) -> Density:
 def _factors(shapes: np.ndarray, features: list[int]) -> np.ndarray:
     """The Cholesky factors of some features' covariances, found without squaring anything."""
     with serial_blas():
-        factors = np.linalg.qr(shapes[:, features].mT, mode="r").mT
+        factors = np.asarray(np.linalg.qr(shapes[:, features].mT, mode="r")).mT
     return factors * np.sign(np.linalg.diagonal(factors))[:, None]
 
 

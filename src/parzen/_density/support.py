@@ -9,7 +9,7 @@ from parzen._density.axis import INF, Axis
 from parzen._density.bins import Bins
 from parzen._density.resolution import Resolution
 
-STRAIGHTEST = 50  # times the median distance from an edge: the greatest shift
+FLAT_NOISE = 4  # over the root of their number: how far a flat sample may seem from flat
 LEAST_SHIFT = 5  # cells of a lattice, so that the warp is nearly straight within each
 NEAR_EDGE = 6  # times the root of their number: the values that show how a density meets its edge
 LEAST_POWER = 0.25  # a power whose logarithm is nearer 0 than this is served by a mirror
@@ -102,7 +102,8 @@ def chosen_axis(axis: Axis, bins: Bins, values: Resolution) -> Axis:
         ranks = counts[inside][order].cumsum()
         shift = float(distances[inside][order[ranks.searchsorted(ranks[-1] / 2)]])
     if math.isfinite(high - low):  # a flat density, whose median distance is a quarter, needs none
-        shift /= max(1 - (4 * shift / (high - low)) ** 2, 1 / STRAIGHTEST)
+        shortfall = 1 - (4 * shift / (high - low)) ** 2 - FLAT_NOISE / counts.sum() ** 0.5
+        shift = shift / shortfall if shortfall > 0 else INF
     shift = max(shift, LEAST_SHIFT * step)
 
     def shift_at(distance: np.ndarray, counts: np.ndarray, nearest: float) -> float:

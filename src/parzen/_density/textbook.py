@@ -113,6 +113,9 @@ def _select(
     Y, is_grouped = rows.X, rows.groups is not None
     crossed = rule == "mlcv" or ((p > 1 or is_grouped) and rule in ("auto", "lscv"))
     h = np.array([getattr(s, "auto" if crossed else rule)() for s in selectors])
+    if crossed and rows.groups is not None:  # a first guess must not be made by one group's rows
+        n_groups = len(np.unique(rows.groups))
+        h = np.array([s.column.scale * normal_reference(n_groups, 1) for s in selectors])
     floors = np.array([selector.floor for selector in selectors])
     free = (h > DISCRETE * floors) | (len(lines) == 1)  # the rest are discrete
     if p > 1:  # each feature's own bandwidth, at the rate and constant of this many dimensions

@@ -42,7 +42,7 @@ class Ranks(NamedTuple):
 
     def cut(self, share: float) -> float:
         """The least score whose rank is at least this share."""
-        score = self.scores[max(np.searchsorted(self.below, share) - 1, 0)]
+        score = self.scores[max(int(self.below.searchsorted(share)) - 1, 0)]
         return float(2 * score - raised(score))
 
 

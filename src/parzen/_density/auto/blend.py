@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen._core import line
 from parzen._data.summaries import NO_UNDERFLOW
 from parzen._density.request import Request
 
@@ -15,18 +16,14 @@ SPLIT = 0.75  # standard deviations, from the mean of a cluster that is halved t
 LEAST_PULLED = 0.9  # h beyond which plain kernels are pulled no farther, so that they stay apart
 
 
-def stacked(logs: np.ndarray, counts: np.ndarray, costs: np.ndarray | float) -> np.ndarray:
+def stacked(logs: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Weights for candidates, given their log densities at held-out rows by (candidate, row).
 
     They maximise the likelihood of the blend. A candidate pays its cost, in rows, at every step,
     so one that adds little ends with no weight at all.
     """
     densities = np.exp(np.maximum(logs - logs.max(axis=0), NO_UNDERFLOW / 2))
-    weights = np.ones(len(logs))
-    for _ in range(STEPS):
-        rows = weights * (densities @ (counts / (weights @ densities)))
-        weights = np.maximum(rows - np.minimum(costs, rows.max() / 2), 0)
-    return weights / weights.sum()
+    return line.blend(densities, np.ascontiguousarray(counts), costs, STEPS)
 
 
 class Size(NamedTuple):

@@ -81,7 +81,8 @@ def _scales(X: np.ndarray, axes: list[Axis], bins: list[Bins], request: Request)
     for x, axis in zip(X.T, curved, strict=True):
         _move_inside(x, axis)
     options = [straight] + [curved] * (curved != straight)
-    scales = [Scale(option, is_hollow=len(mirrored) > room) for option in options]
+    is_poor = len(mirrored) > room or sum(np.isfinite(axes[f].mirrors).all() for f in mirrored) > 1
+    scales = [Scale(option, is_poor=bool(is_poor)) for option in options]
     return scales + [Scale(plain, is_cut=True)] * (bool(mirrored) and request.is_gaussian)
 
 

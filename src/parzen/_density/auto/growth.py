@@ -19,6 +19,9 @@ PRIOR = 3.0  # observations; see clusters.pyx
 OPTIMISM = 4.0
 SMALL = 4.0  # observations: a cluster of so few flatters them twice as much
 PATIENCE = 2  # clusters in a row that do not pay, before growth stops
+HOPE = 2.0  # times what the last two clusters gained: the most that all later ones are good for
+BROAD = 0.45  # of the length between two edges: a start from which a flat density is found
+LEAST_GAIN = 5e-5  # nats a row, for a cluster to pay. Less moves under 0.5% of the mass
 SMOOTH = 3.6  # times a bin's variance: the narrowest kernel whose ripple over such bins is below 1%
 REACH = 1.0  # of the distance from a lone value to its second-nearest neighbour
 UNIT = 1e-6  # of the range, so that no square overflows or falls below the least variance
@@ -41,6 +44,7 @@ class Scale:
     def __init__(self, bins: Bins, axis: Axis, cost: float) -> None:
         self.axis, self.counts, self.own = axis, bins.counts, bins.own
         self.n, warped = float(bins.counts.sum()), bins.warped(axis)
+        self.least = LEAST_GAIN * self.n
         self.origin = warped.x[len(warped.x) // 2]
         self.unit = (warped.x[-1] - warped.x[0]) * UNIT
         self.x, self.blur = (warped.x - self.origin) / self.unit, (warped.blur / self.unit) ** 2
@@ -65,19 +69,23 @@ class Scale:
         mean = self.counts @ self.x / self.n
         variance = self.counts @ (np.square(self.x - mean) + self.blur) / self.n
         self.whole = self._refined([1.0], [mean], [variance])
+        if math.isfinite(self.length):
+            broad = self._refined([1.0], [mean], [(BROAD * self.length) ** 2])
+            self.whole = max(self.whole, broad, key=lambda clustering: clustering.score)
 
     def _refined(self, shares: list, means: list, variances: list) -> Clustering:
         start = np.array(shares), np.array(means)[:, None], np.array(variances)[:, None, None]
-        *found, logs, terms = self.sample.refined(*start, STEPS, GAIN, PRIOR)
+        *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / STEPS, PRIOR)
         shares = 1 / np.maximum(found[0] * self.n, 1)  # of each cluster, that one observation is
         optimism = (OPTIMISM * shares * (1 + SMALL * shares)) @ terms.sum(axis=0) * self.own
         score = self.counts @ (logs + self.offsets - optimism)
         return Clustering(*found, logs, terms, optimism, score)  # type: ignore[call-arg]
 
-    def grown(self) -> list[Clustering]:
+    def grown(self, rival: float) -> list[Clustering]:
         """Clusterings that each add a cluster where the last fell shortest.
 
-        The second may instead come from halving the first, which two like modes need.
+        The second may instead come from halving the first, which two like modes need. Growth is
+        given up once it has little hope of reaching a rival's score.
         """
         mean, variance = self.whole.means.item(), self.whole.variances.item()
         step, narrower = SPLIT * math.sqrt(variance), variance * (1 - SPLIT**2)
@@ -88,7 +96,13 @@ class Scale:
             if not (rivals := rivals + self._added(found[-1])):
                 break
             found.append(last := max(rivals, key=lambda clustering: clustering.score))
-            rivals, best, misses = [], max(best, last.score), (misses + 1) * (last.score <= best)
+            rivals, best, misses = (
+                [],
+                max(best, last.score),
+                (misses + 1) * (last.score <= best + self.least),
+            )
+            if len(found) > 2 and best + HOPE * (best - found[-3].score) < rival:
+                break
         return found
 
     def _added(self, last: Clustering) -> list[Clustering]:

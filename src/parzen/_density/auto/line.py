@@ -15,12 +15,16 @@ from parzen._density.mixture import Mixture
 from parzen._density.request import Request
 from parzen._density.resolution import SPIKE_WIDTH, Resolution
 from parzen._density.rules import normal_reference
+from parzen._density.support import chosen_axis
 
 BEND_COST = 8.0  # nats: what choosing among the warps can gain on a sample that needs none
+EDGE_ROWS = 16  # the last values, whose spacing shows how far beyond them an edge lies
 NEAR = 12.0  # nats from the best clustering: those that are worse would get no weight
 COST = 0.5  # rows that each candidate pays for its place in the blend
 # Kernel sizes, as multiples of the usual one: within the best clusters, and regardless of them.
 CLUSTERED, PLAIN = 1.5, 0.35
+PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
+FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
 WIDEST = 0.9  # h, short of the cluster's own Gaussian
 RUNG, LEAST_RUNG = 4.0, 1e-9  # from PLAIN, sizes go down by this ratio
 FINE_ROWS = 24  # to the span of a bin, or of so many observations if that is longer
@@ -47,25 +51,56 @@ def fit_line(
     if axis == Axis():
         warp, gain = bent(bins)
         if gain > BEND_COST:
-            scales.append(Scale(bins, warp, BEND_COST))
+            options = [Scale(bins, each, BEND_COST) for each in _edged(warp, bins, values)]
+            if not options or options[0].whole.score < scales[0].whole.score + gain - BEND_COST:
+                options.append(Scale(bins, warp, BEND_COST))
+            scales.insert(0, max(options, key=lambda scale: scale.whole.score))
     candidates = _candidates(scales)
     logs = np.array([c.scale.held_out(c.clustering, c.size) for c in candidates])
-    weights = stacked(logs, bins.counts, np.array([c.cost for c in candidates])).tolist()
+    weights = stacked(logs, bins.counts, np.array([c.cost for c in candidates]))
+    weights = _steadied(weights, logs @ bins.counts, scales[0].n).tolist()
     chosen = [pair for pair in zip(weights, candidates, strict=True) if pair[0]]
-    members = [
-        _member(scale, own, request)
-        for scale in scales
-        if (own := [pair for pair in chosen if pair[1].scale is scale])
-    ]
+    members = _members(scales, chosen, axis, request)
     width = math.exp(sum(weight * _log_width(*candidate[:3]) for weight, candidate in chosen))
     if values.spikes is not None:
         members.append(_spikes(values, width, axis, request))
     return Density.of(members), np.array([width * request.adjust])
 
 
+def _steadied(weights: np.ndarray, scores: np.ndarray, n: float) -> np.ndarray:
+    """Weights from a few rows are noisy, so they lean to the last candidate, which is the textbook
+    estimate, unless the rows speak clearly against it."""
+    share = math.exp((scores[-1] - scores.max()) / BEND_COST) / (1 + (n / FEW_ROWS) ** 4)
+    if share > LEAST_SHARE:
+        weights = weights * (1 - share)
+        weights[-1] += share
+    return weights
+
+
+def _edged(warp: Axis, bins: Bins, values: Resolution) -> list[Axis]:
+    """Mirrors in place of bends beyond the ends, if the density jumps at both or at the denser.
+
+    Such an edge is one usual gap beyond the last value, or half a cell if that is more.
+    """
+    x, ranks = values.x, bins.counts.cumsum()
+    if any(x[0] <= centre <= x[-1] for centre, _ in warp.bends):
+        return []
+    inner = bins.x[ranks.searchsorted([EDGE_ROWS, ranks[-1] - EDGE_ROWS]).clip(1, len(ranks) - 2)]
+    below, above = np.maximum(abs(inner - x[[0, -1]]) / EDGE_ROWS, values.step / 2).tolist()
+    low, high = float(x[0]) - below, float(x[-1]) + above
+    options = [Axis(low, high)] * (len(warp.bends) > 1)
+    for option in [*options, Axis(low=low) if below < above else Axis(high=high)]:
+        if 0 not in (axis := chosen_axis(option, bins, values))[2:4]:
+            return [axis]
+    return []
+
+
 def _candidates(scales: list[Scale]) -> list[Candidate]:
     """Each good clustering's Gaussians; kernels within the best; and kernels that ignore them."""
-    grown = [Candidate(scale, found, WHOLE) for scale in scales for found in scale.grown()]
+    grown: list[Candidate] = []
+    for scale in scales:
+        rival = max((c.clustering.score for c in grown), default=-math.inf) - NEAR
+        grown += [Candidate(scale, found, WHOLE) for found in scale.grown(rival)]
     scale, best, *_ = max(grown, key=lambda candidate: candidate.clustering.score)
     candidates = [c for c in grown if c.clustering.score > best.score - NEAR]
     h = min(CLUSTERED * _usual(scale, best), WIDEST)
@@ -73,7 +108,7 @@ def _candidates(scales: list[Scale]) -> list[Candidate]:
 
     one = next(c.clustering for c in grown if c.scale is scale)
     h, ranks = PLAIN * _usual(scale, one), scale.counts.cumsum()
-    candidates.append(Candidate(scale, one, Size.pulled(h)))
+    candidates.append(Candidate(scale, one, Size.pulled(h), PLAIN_COST))
     ends = np.minimum(ranks.searchsorted(ranks + FINE_ROWS), len(ranks) - 1)
     spans = np.sort(scale.x[ends] - scale.x)
     finest = max(spans[len(spans) // 2] / math.sqrt(one.variances.item()), h * LEAST_RUNG)
@@ -82,7 +117,8 @@ def _candidates(scales: list[Scale]) -> list[Candidate]:
     if math.isfinite(scale.length):
         flat = Size(FLAT * scale.length / math.sqrt(one.variances.item()), 0)
         candidates.append(Candidate(scale, one, flat))
-    return candidates
+    scale, one = scales[-1], scales[-1].whole
+    return [*candidates, Candidate(scale, one, Size.pulled(min(_usual(scale, one), WIDEST)))]
 
 
 def _log_width(scale: Scale, clustering: Clustering, size: Size) -> float:
@@ -92,16 +128,27 @@ def _log_width(scale: Scale, clustering: Clustering, size: Size) -> float:
     return log_size + log_deviation - scale.counts @ scale.log_slopes / scale.n
 
 
-def _member(scale: Scale, chosen: list[tuple[float, Candidate]], request: Request) -> Mixture:
-    """The kernels of some weighted candidates, and the guard."""
-    parts = [
-        (weight * share, *scale.kernels(clustering, size))
-        for weight, (_, clustering, given, _) in chosen
-        for share, size in adjusted(given, _usual(scale, clustering), request)
-    ]
-    if request.is_gaussian:
-        weight = sum(weight for weight, _ in chosen) * GUARD_ROWS / scale.n
-        parts.append((weight, *scale.kernels(scale.whole, Size(GUARD, 0))))
+def _members(
+    scales: list[Scale], chosen: list[tuple[float, Candidate]], axis: Axis, request: Request
+) -> list[Mixture]:
+    """The kernels of some weighted candidates, and a guard, on each scale.
+
+    The first member has the user's support, though a later one may end at edges that were found.
+    """
+    parts: dict[Scale, list[tuple]] = {scale: [] for scale in reversed(scales)}
+    for weight, (scale, clustering, given, _) in chosen:
+        for share, size in adjusted(given, _usual(scale, clustering), request):
+            parts[scale].append((weight * share, *scale.kernels(clustering, size)))
+    weights = {scale: sum(part[0] for part in own) for scale, own in parts.items()}
+    for scale, weight in weights.items():
+        guarded = scale if scale.axis[:2] == axis[:2] else scales[-1]
+        if weight and (request.is_gaussian or guarded is not scale):
+            kernels = guarded.kernels(guarded.whole, Size(GUARD, 0))
+            parts[guarded].append((weight * GUARD_ROWS / scale.n, *kernels))
+    return [_member(scale, own, request) for scale, own in parts.items() if own]
+
+
+def _member(scale: Scale, parts: list[tuple], request: Request) -> Mixture:
     weights = np.concatenate([weight * shares for weight, shares, _, _ in parts])
     centres, variances = (np.concatenate([part[k] for part in parts]) for k in (2, 3))
     centres, sigma = centres[:, None] * scale.unit + scale.origin, np.array([scale.unit])

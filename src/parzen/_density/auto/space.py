@@ -31,8 +31,9 @@ LADDER = [Size.pulled(h) for h in (0.12, 0.25, 0.45, 0.72)]  # tried at every ot
 SHRINKAGES = [0.2, 1.0]  # of one cluster's correlations, for when the rows are few
 COST = 0.5  # rows that each candidate pays for its place in the blend
 KERNEL_COST = 0.01  # or this share of them, if it has a kernel for each row, and so is slow to use
-HOLLOW_COST = 0.03  # likewise, if it is 0 on an edge that the rows reach, which they cannot show
+POOR_COST = 0.03  # likewise, on a poor scale
 ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are compared
+FINE_TAIL = 1e-10  # and in the end, which is within the accuracy contract
 MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 
 
@@ -114,7 +115,7 @@ def fit_space(
     )
     kernel_cost = max(KERNEL_COST * folds.counts.sum(), COST)
     costs = np.array([kernel_cost if c.size.spread else COST for c in candidates])
-    costs += [HOLLOW_COST * folds.counts.sum() * c.view.is_hollow for c in candidates]
+    costs += [POOR_COST * folds.counts.sum() * c.view.is_poor for c in candidates]
     weights = stacked(np.array(logs), folds.counts, costs).tolist()
 
     members, log_widths = [], np.zeros(rows.X.shape[1])
@@ -162,7 +163,7 @@ class Builder:
         by_size: dict[float, list[Mixture]] = {}
         for weight, size, mixture in found:
             alike = by_size.setdefault(size.h * bool(self.view.folded), [])
-            alike.append(replace(mixture, weights=mixture.weights * weight))
+            alike.append(replace(mixture, weights=mixture.weights * weight, tail=FINE_TAIL))
         return [joined(alike) for alike in by_size.values()]
 
     def _size(self, candidate: Candidate) -> Size:

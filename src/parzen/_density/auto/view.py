@@ -65,14 +65,16 @@ class Placed(NamedTuple):
 class Scale(NamedTuple):
     axes: list[Axis]
     is_cut: bool = False  # Gaussians are cut off at the edges, and not folded there
-    is_hollow: bool = False  # a logarithm stands in for some mirror, so the density there is 0
+    # Held-out rows cannot show either fault: that it is folded so often as to be very slow, or that
+    # it is 0 on an edge because a logarithm stands in for a mirror.
+    is_poor: bool = False
 
 
 class View:
     """The weights of `rows` add up to the number of independent rows that they are worth."""
 
     def __init__(self, rows: Rows, scale: Scale) -> None:
-        axes, is_cut, self.is_hollow = scale
+        axes, is_cut, self.is_poor = scale
         self.axes, self.is_cut, self.weights = axes, is_cut, rows.weights
         self.Y = warped(axes, rows.X)
         self.origin, self.unit = mean_and_spread(self.Y, rows.weights)
@@ -106,6 +108,8 @@ class View:
     def refined(
         self, sample: "runtime.Sample", start: Clustering, steps: int = STEPS
     ) -> Clustering:
+        if len(start.shares) == 1 and not self.folded:
+            steps = 2  # nothing is hidden, so only the prior's volume has to settle
         return Clustering(*sample.refined(*start, steps, GAIN, PRIOR * len(self.axes))[:3])
 
     def uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
