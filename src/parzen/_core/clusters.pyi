@@ -1,6 +1,7 @@
 import numpy as np
 
 class Sample:
+    weight: float
     def __init__(
         self, images: np.ndarray, weights: np.ndarray, blur: np.ndarray | None
     ) -> None: ...

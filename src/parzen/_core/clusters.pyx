@@ -184,6 +184,7 @@ cdef class Sample:
     cdef Py_ssize_t n_images, n, p, n_tiles, stride
     cdef vec* tiles  # for each: the weights, the blurs, and then the images by feature
     cdef list owner
+    cdef readonly double weight
 
     def __init__(self, const double[:, :, :] images, const double[:] weights, const double[:] blur):
         cdef Py_ssize_t j, i, f
@@ -197,6 +198,7 @@ cdef class Sample:
         for j in range(self.n):
             lane = <double*>(self.tiles + j // <int>LANES * self.stride) + j % <int>LANES
             lane[0], lane[LANES] = weights[j], 0 if blur is None else blur[j]
+            self.weight += weights[j]
             for i in range(self.n_images):
                 for f in range(self.p):
                     lane[(2 + i * self.p + f) * LANES] = images[i, j, f]

@@ -7,15 +7,15 @@ import numpy as np
 from parzen._density.cdf import Distribution
 from parzen._density.density import Density
 from parzen._density.grid import light, marks, on_axes, spaced
-from parzen._density.regions import Summits, drawn_levels, ranked_logs
+from parzen._density.regions import Summits
 from parzen._density.slices import marginal
 from parzen._display import plotting
 
-DRAWS = 12  # a power of 2: enough to put a contour's mass within 0.005
+DRAWS = 12  # a power of 2: draws that show where the mass lies
 SHOWN = 0.001  # of the mass at each end lies outside the view, but for its margin
 MARGIN = 0.08  # of the view, on each side
 FENCE = 1.0  # times the middle 95% of the mass: the view reaches no farther beyond it
-CURVE_POINTS, PLANE_POINTS, PANEL_POINTS = 1000, 200, 72
+CURVE_POINTS, PLANE_POINTS, PANEL_POINTS = 1000, 200, 56
 OPACITY = 0.6  # of the innermost fill
 PANEL_INCHES, CORNER_INCHES = 1.9, 14.0  # a panel's side, and the most that all may take
 MAX_PANELS = 20  # features in a corner plot
@@ -60,6 +60,14 @@ def _curve(
     return line
 
 
+def _levels(values: np.ndarray, points: list, masses: np.ndarray) -> np.ndarray:
+    """The heights above which a grid's cells hold each mass, ascending."""
+    order = np.argsort(-values, axis=None)
+    cells = np.outer(*(np.convolve(np.diff(x), [0.5, 0.5]) for x in points[::-1])) * values
+    held = cells.ravel()[order].cumsum() - cells.ravel()[order] / 2
+    return np.unique(np.interp(masses, held, values.ravel()[order]))
+
+
 def _contours(
     ax: Any, density: Density, points: list, masses: Any, style: dict, n_threads: int | None
 ) -> Any:
@@ -72,15 +80,17 @@ def _contours(
     if "levels" in style:
         ax.contourf(*points, values, **style) if fill else ax.contour(*points, values, **style)
         return line
-    levels = np.unique(drawn_levels(ranked_logs(density, n_threads, DRAWS), masses))
+    levels = _levels(values, points, masses)
     is_coloured = "cmap" in style or "colors" in style
     if fill:
         shades = [to_rgba(color, OPACITY * (k + 1) / len(levels)) for k in range(len(levels))]
         bands = np.r_[levels, max(values.max(), levels[-1]) * 1.01]
-        own = {k: v for k, v in style.items() if not k.startswith("line")}
-        ax.contourf(*points, values, bands, **own | ({} if is_coloured else {"colors": shades}))
-    own = {"linewidths": 0.9 if fill else 1.5} | ({} if is_coloured else {"colors": [color]})
-    ax.contour(*points, values, levels, **own | style)
+        filled = ax.contourf(
+            *points, values, bands, **({} if is_coloured else {"colors": shades}) | style
+        )
+        filled.set(edgecolor=color, linewidth=0.8, antialiased=True)
+    else:
+        ax.contour(*points, values, levels, **({} if is_coloured else {"colors": [color]}) | style)
     return line
 
 

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from parzen._core.runtime import thread_count
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size
@@ -20,9 +24,9 @@ from parzen._density.request import Request
 from parzen._density.rules import normal_reference
 from parzen.kernels import NAMED
 
-MAX_SEARCHED, MAX_REFITTED = 2**13, 2**16  # rows that choose the blend, and that refit its clusters
+MAX_SEARCHED, MAX_REFITTED = 2**13, 2**15  # rows that choose the blend, and that refit its clusters
 N_FOLDS, HELD_ROWS = 5, 600  # as many of the folds are used as it takes to hold out so many rows
-REFIT_STEPS = 4
+REFIT_STEPS = 3
 MAX_DOUBLINGS = 6  # of the clusters
 MAX_ENTRIES = 2**16  # in all their covariances, which bounds the time on a wide table
 PATIENCE = 3  # doublings in a row that do not help, before they stop
@@ -109,23 +113,28 @@ def fit_space(
     """The members of the density, and its typical bandwidths in the user's units."""
     n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
     rows = rows._replace(weights=rows.weights * (n / rows.weights.sum()))
-    folds, views = Folds(rows, request.n_threads), [View(rows, scale) for scale in scales]
-    candidates, logs = zip(
-        *(pair for view in views for pair in folds.candidates(view)), strict=True
-    )
+    # The scales are taken side by side, each with its share of the threads.
+    n_workers = min(n_threads := thread_count(request.n_threads), len(scales))
+    folds = Folds(rows, n_threads // n_workers)
+    with ThreadPoolExecutor(n_workers) as pool:
+        views = list(pool.map(partial(View, rows), scales))
+        found = pool.map(lambda view: list(folds.candidates(view)), views)
+        candidates, logs = zip(*chain(*found), strict=True)
     kernel_cost = max(KERNEL_COST * folds.counts.sum(), COST)
     costs = np.array([kernel_cost if c.size.spread else COST for c in candidates])
     costs += [POOR_COST * folds.counts.sum() * c.view.is_poor for c in candidates]
     weights = stacked(np.array(logs), folds.counts, costs).tolist()
 
-    members, log_widths = [], np.zeros(rows.X.shape[1])
-    for view in views:
+    def built(view: View) -> tuple[list[Mixture], np.ndarray | float]:
         chosen = [(w, c) for w, c in zip(weights, candidates, strict=True) if w and c.view is view]
-        if chosen:
-            builder = Builder(view, rows, n / folds.size, request)
-            members += builder.members(chosen)
-            log_widths += sum(weight * builder.log_widths(c) for weight, c in chosen)
-    return members, np.exp(log_widths) * request.adjust
+        if not chosen:
+            return [], 0.0
+        builder = Builder(view, rows, n / folds.size, request)
+        return builder.members(chosen), sum(w * builder.log_widths(c) for w, c in chosen)
+
+    with ThreadPoolExecutor(n_workers) as pool:
+        members, log_widths = zip(*pool.map(built, views), strict=True)
+    return list(chain(*members)), np.exp(sum(log_widths)) * request.adjust
 
 
 class Builder:

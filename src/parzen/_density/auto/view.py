@@ -16,7 +16,7 @@ from parzen._density.axis import Axis, warped
 from parzen._density.mixture import Mixture
 from parzen.kernels import Kernel
 
-STEPS, GAIN = 20, 0.5  # of expectation-maximisation: at most so many, each gaining so many nats
+STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
 PRIOR = 0.2  # rows for each feature; see clusters.pyx
 SPLIT_ROWS = 5  # times one more than the features: the least cluster that is halved
 DEFINITE = 1e-11  # of each variance, added so that rounding cannot break a Cholesky factor
@@ -110,7 +110,9 @@ class View:
     ) -> Clustering:
         if len(start.shares) == 1 and not self.folded:
             steps = 2  # nothing is hidden, so only the prior's volume has to settle
-        return Clustering(*sample.refined(*start, steps, GAIN, PRIOR * len(self.axes))[:3])
+        return Clustering(
+            *sample.refined(*start, steps, GAIN * sample.weight, PRIOR * len(self.axes))[:3]
+        )
 
     def uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
         """One cluster, as the Gaussian that the edges would cut down to it."""
