@@ -62,7 +62,7 @@ def variant(stem, simd, precision, c_type):
     return extension(copy, WIDE.get(simd, ()), macros)
 
 
-VECTORISED = ["engine", "clusters"]
+VECTORISED = ["engine", "clusters", "lattice"]
 extensions = [extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in VECTORISED]
 for simd in VECTORS:
     extensions += [variant(stem, simd, "float64", "double") for stem in VECTORISED]

@@ -19,7 +19,7 @@ def parzen_logits(
     """By (class, row), over the classes that have rows; and each row's least squared distance."""
     placement = model.unbiased_placement
     logits, nearest = np.empty((len(placement.totals), len(X))), np.empty(len(X))
-    for block in model.layer.sums(X, n_threads):
+    for block in model.layer.sums(X, n_threads, with_nearest=True):
         ratios = decision.posterior(placement.log_joint(block, X)) / placement.priors[:, None]
         logits[:, block.rows] = np.log((ratios + FLOOR) / (1 + FLOOR))
         nearest[block.rows] = block.nearest.min(axis=0)

@@ -4,6 +4,8 @@ from cython.parallel cimport prange
 from libc.math cimport M_LN2, erfc, exp2, fabs, sqrt
 from libc.stdint cimport int64_t
 
+from parzen._core.watch cimport Watch, lap, report, started
+
 import numpy as np
 
 cdef enum:  # as in profiles.pxd
@@ -37,9 +39,12 @@ def window_sums(
     cdef double total
     result = np.empty(x.shape[0])
     cdef double[::1] out = result
-    for i in prange(x.shape[0], nogil=True, schedule="guided", num_threads=n_threads):
+    cdef Watch watch = started()
+    for i in prange(x.shape[0], nogil=True, schedule="dynamic", num_threads=n_threads):
         total = 0
         for j in range(starts[i], stops[i]):
             total = total + weights[j] * below(profile, (x[i] - centres[j]) * scales[j])
         out[i] = total
+        lap(&watch)
+    report(&watch)
     return result

@@ -12,6 +12,7 @@ class Engine:
         tags: np.ndarray | None,
         ignored: np.ndarray | None,
         roots: np.ndarray,
+        first_class: int,
         profiles: np.ndarray,
         rates: np.ndarray,
         weights: np.ndarray,

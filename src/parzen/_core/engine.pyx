@@ -18,6 +18,7 @@ from parzen._core.reductions cimport reduce_leaf
 from parzen._core.simd cimport (
     INFINITE, LANES, LARGEST, VECTORS, all_lanes, fma, log, mask, real, splat, vec, where
 )
+from parzen._core.watch cimport Watch, lap, report, started
 
 import numpy as np
 
@@ -302,6 +303,7 @@ cdef class Engine:
         tags,
         ignored,
         const int64_t[::1] roots,
+        Py_ssize_t first_class,
         const int64_t[::1] profiles,
         const real[::1] rates,
         const real[::1] weights,
@@ -322,6 +324,9 @@ cdef class Engine:
         job.n_columns = largest + job.n_values + job.n_split * (job.n_features - job.n_measured)
         job.least_rate = min_element(job.rates, job.rates + job.n_knots)[0]
         job.rounding, job.tolerance, job.relative_tolerance, job.negligible = accuracy
+        if job.origins:
+            job.origins += first_class * job.n_features
+            job.matrices += first_class * job.n_features * job.n_features
         if tags is None:
             job.tags = NULL
         if ignored is not None:  # a box bounds no such distance, and each direction adds its error
@@ -346,6 +351,7 @@ cdef class Engine:
         cdef Py_ssize_t task, n_tiles = (out.n_queries + TILE - 1) // TILE
         cdef Py_ssize_t parts = min(out.n_roots, 1 + 32 * n_threads // n_tiles)
         cdef Input given = Input(&queries[0, 0], <real*>address(tags), <real*>address(ignored))
+        cdef Watch watch = started()
         for task in prange(n_tiles * parts, nogil=True, schedule="dynamic", num_threads=n_threads):
             run_tile(
                 &job, &given, &out, memory + threadid() * stride,
@@ -353,4 +359,6 @@ cdef class Engine:
                 task // n_tiles * out.n_roots // parts,
                 (task // n_tiles + 1) * out.n_roots // parts,
             )
+            lap(&watch)
+        report(&watch)
         return sums, nearest, columns, slots

@@ -1,5 +1,6 @@
 """Where the patterns are: all that the engine packs once, whatever they weigh."""
 
+import copy
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -90,6 +91,16 @@ class Geometry:
         """Compiled code trusts these lengths."""
         if any(array is not None and len(array) != len(self.X) for array in by_row):
             raise ValueError("Every array needs one entry for each pattern.")
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self._packed)
+
+    def unordered(self) -> "Geometry":
+        """A twin that is packed with no tree, which is quicker for a few queries."""
+        twin = copy.copy(self)
+        twin.least_ordered, twin._packed = len(self.X), {}
+        return twin
 
     def packed(self, dtype: np.dtype, knots: Knots, accuracy: Accuracy, n_threads: int) -> Packed:
         """The first call's reach decides whether the patterns are put in spatial order."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 ROWS = 4  # simd.pxd
 LEAF = 64
+SHARED_VALUES = 20_000  # with fewer, waking a second thread costs more than it saves
 MAX_BOXED = 16  # a box over some features still bounds the distance, at a bounded cost
 
 
@@ -45,7 +46,7 @@ class Pack:
         frames = [np.ascontiguousarray(array, dtype) for array in source.frames or ()]
         self.origins, self.matrices = frames or [None, None]
         self.n_measured = source.n_measured
-        self.n_threads = n_threads if X.size > 20_000 else 1
+        self._n_threads = n_threads if X.size > SHARED_VALUES else 1
         centre, widths = survey(self.patterns)
         self.centre = (centre * (not source.centred)).astype(dtype)
         with np.errstate(over="ignore"):
@@ -82,6 +83,10 @@ class Pack:
             self.n_threads,
         )
 
+    @property
+    def n_threads(self) -> int:
+        return runtime.thread_count(self._n_threads)
+
     def by_slot(
         self, weights: np.ndarray | None, values: np.ndarray | None, products: int = 0
     ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -101,8 +106,7 @@ class Pack:
         if not len(self.boxed):
             return rows
         centre, scale = self.centre.astype(np.float64), self.scale.astype(np.float64)
-        n_threads = runtime.thread_count(self.n_threads)
-        return tree.spatial_order(X, rows, bounds, self.boxed, centre, scale, leaf, n_threads)
+        return tree.spatial_order(X, rows, bounds, self.boxed, centre, scale, leaf, self.n_threads)
 
     def pieces(self, size: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
         """Roots of subtrees that cover each class, and the index of each class's first.

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -78,9 +79,34 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def thread_count(requested: int | None = None) -> int:
-    """Threads for a call. None follows OpenMP's limit; -1 is the same, -2 one fewer, and so on."""
+# OpenMP's threads spin while they wait for each other. If other processes hold the cores, each
+# short loop then waits for a time slice, and a fit of many such loops takes ten times as long.
+PATIENCE = 20  # times a long wait, for which work stays on one thread
+LONGEST_REST = 2.0  # seconds; a rest is doubled up to this, for as long as waits keep coming
+_rest, _rest_ends = 0.0, 0.0
+
+
+def note_wait(seconds: float) -> None:
+    """Tell of a parallel loop that waited long for its slowest thread. See watch.pxd."""
+    global _rest, _rest_ends
+    now = time.monotonic()
+    again = 2 * _rest if now < _rest_ends + _rest else 0.0
+    _rest = min(max(PATIENCE * seconds, again), LONGEST_REST)
+    _rest_ends = now + _rest
+
+
+def is_crowded() -> bool:
+    return time.monotonic() < _rest_ends
+
+
+def thread_count(requested: int | None = None, is_long: bool = False) -> int:
+    """Threads for a call. None follows OpenMP's limit; -1 is the same, -2 one fewer, and so on.
+
+    Unless the work `is_long`, a crowded machine gets one.
+    """
     if _forked:  # GNU OpenMP would wait for ever on its parent's threads
+        return 1
+    if not is_long and is_crowded():
         return 1
     if requested is not None and requested > 0:
         return min(int(requested), 4 * _cpu_count())

@@ -8,6 +8,7 @@ import numpy as np
 from parzen._core.accuracy import Accuracy
 from parzen._core.geometry import Geometry, Packed
 from parzen._core.knots import Knots, Profile
+from parzen._core.runtime import is_crowded
 
 # Work is counted in multiply-adds.
 KNOT_WORK = 10  # of one profile for one pair
@@ -50,6 +51,7 @@ def runs(
     tags: np.ndarray | None,
     ignored: np.ndarray | None = None,
     only_class: int | None = None,
+    may_reorder: bool = True,
 ) -> Iterator[Run]:
     """Run the engine over every query. None stands for the patterns themselves."""
     (pack, engine, tile), (n, p), dtype = packed, geometry.X.shape, request.weights.dtype
@@ -62,9 +64,9 @@ def runs(
         raise ValueError("Queries need the patterns' features, and one tag each.")
     if ignored is not None and (len(ignored), *ignored.shape[2:]) != (m, geometry.n_measured):
         raise ValueError("Each query needs its ignored directions, in the measured features.")
-    if geometry.frames and (queries is geometry.X or ignored is not None or only_class is not None):
-        raise ValueError("Frames take whole queries, against every class.")
-    if order is None and len(pack.boxed) and m > tile and only_class is ignored is None:
+    if geometry.frames and (queries is geometry.X or ignored is not None):
+        raise ValueError("Frames take whole queries.")
+    if order is None and len(pack.boxed) and m > tile and ignored is None and may_reorder:
         order = pack.sort(queries, np.arange(m), np.array([0, m]), tile)
 
     roots, firsts = pack.roots, None
@@ -74,7 +76,7 @@ def runs(
     elif m <= FEW_QUERIES and n > PIECE and can_merge and not geometry.frames:
         # With few features most of a tree is skipped, and each piece would skip less.
         roots, firsts = pack.pieces(PIECE, levels=6 if p > 3 else 1)
-    step, n_threads = _pace(
+    step, n_threads, is_short = _pace(
         request, m, n, p * (1 if ignored is None else 1 + ignored.shape[1]), len(roots), tile
     )
     profiles, rates = (
@@ -89,6 +91,7 @@ def runs(
             None if tags is None else np.ascontiguousarray(tags[rows], dtype),
             None if ignored is None else np.ascontiguousarray(ignored[rows], dtype),
             roots,
+            only_class or 0,
             profiles,
             rates,
             request.weights,
@@ -97,17 +100,18 @@ def runs(
             request.largest,
             request.is_signed,
             request.accuracy,
-            n_threads,
+            1 if is_short and is_crowded() else n_threads,
         )
         yield Run(rows, *arrays, firsts)
 
 
-def _pace(request: Request, m: int, n: int, p: int, n_roots: int, tile: int) -> tuple[int, int]:
-    """Queries for each run, as whole tiles for each thread; and the number of threads."""
+def _pace(request: Request, m: int, n: int, p: int, n_roots: int, tile: int) -> tuple[int, int, bool]:
+    """Queries for each run, as whole tiles for each thread; the threads; and whether runs are short."""
     n_knots, n_threads = len(request.knots.rates), request.n_threads
     n_columns = request.largest or (0 if request.values is None else request.values.shape[1])
     work = n * (p + n_knots * (KNOT_WORK + n_columns))
     numbers = p + n_roots * (1 + n_knots * (1 + n_columns))
     tiles = min(int(RUN_WORK * n_threads / work), RUN_NUMBERS // numbers) // tile
     step = tile * max(tiles // n_threads * n_threads, min(n_threads, max(tiles, 2)))
-    return step, n_threads if work * max(m, 8) >= SHARED_WORK else 1  # a vector has up to 8 lanes
+    n_threads = n_threads if work * max(m, 8) >= SHARED_WORK else 1  # a vector has up to 8 lanes
+    return step, n_threads, work * min(m, step) < RUN_WORK

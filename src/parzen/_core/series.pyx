@@ -8,6 +8,8 @@ along the last axis of every array, and are handled in runs so that loops over t
 from cython.parallel cimport prange, threadid
 from libc.math cimport M_PI, M_SQRT2, cos, exp, sin, sqrt
 
+from parzen._core.watch cimport Watch, lap, report, started
+
 import numpy as np
 
 cdef enum:
@@ -101,9 +103,12 @@ def sums(const double[:, ::1] Y, bint hermite, Py_ssize_t size, int n_threads):
     result = np.zeros((n_parts, basis.n_terms + 1))
     cdef double[:, ::1] partial = result
     cdef double[:, ::1] tables = np.empty((n_threads, basis.n_axes * size * RUN))
+    cdef Watch watch = started()
     for part in prange(n_parts, nogil=True, num_threads=n_threads):
         for run in range(part * n_runs // n_parts, (part + 1) * n_runs // n_parts):
             add_run(&basis, Y, run * RUN, &tables[threadid(), 0], &partial[part, 0])
+        lap(&watch)
+    report(&watch)
     result = result.sum(axis=0)
     return result[: basis.n_terms], result[basis.n_terms]
 
@@ -127,6 +132,7 @@ cdef class Expansion:
         if basis.n_axes > 1:
             tables = np.empty((basis.n_axes * size, n))
         self.tables = tables
+        cdef Watch watch = started()
         for run in prange((n + RUN - 1) // RUN, nogil=True, num_threads=n_threads):
             first = run * RUN
             count = min(<Py_ssize_t>RUN, n - first)
@@ -136,6 +142,8 @@ cdef class Expansion:
                 for i in range(count):
                     values[term, first + i] = 1
                 product(&basis, &tables[0, first], n, term, -1, count, &values[term, first])
+            lap(&watch)
+        report(&watch)
 
     def pull_back(self, const double[:, ::1] by_value):
         """A function's derivatives in the points, from those in `values`."""
@@ -144,9 +152,12 @@ cdef class Expansion:
             raise ValueError("by_value must have the shape of values.")
         result = np.zeros((self.basis.n_axes, n))
         cdef double[:, ::1] out = result
+        cdef Watch watch = started()
         for run in prange((n + RUN - 1) // RUN, nogil=True, num_threads=self.n_threads):
             for axis in range(self.basis.n_axes):
                 self.add_slopes(by_value, axis, run * RUN, &out[axis, run * RUN])
+            lap(&watch)
+        report(&watch)
         return result
 
     cdef void add_slopes(

@@ -4,22 +4,26 @@
 `SignedPatterns` takes weights and values of either sign. Neither packs a geometry a second time.
 """
 
+import copy
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from parzen._core import runtime
+from parzen._core import runtime, shortcut
 from parzen._core.accuracy import FLOAT64, Accuracy, contract
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.packing import Pack
-from parzen._core.schedule import Request, runs
+from parzen._core.schedule import RUN_NUMBERS, Request, runs
 
 LEAST_WEIGHT = 1e-230  # relative to the largest; the engine's terms have a floor of 2**-900
 FLOAT32_DOUBLINGS = 40  # float32's floor is 2**-90, and a sum needs the rest for its accuracy
 NOTHING_NEGLIGIBLE = 1000  # halvings: beyond the floor
+HELD_NUMBERS = 2**25  # results of the transform at a time, which bounds the memory
+FEW_DOUBTED = 256  # queries: the exact loop takes so few sooner than it could build its tree
 NEAREST_ONLY = Knots([Profile.GAUSSIAN], [1e9])  # so narrow that only the nearest patterns count
 
 
@@ -29,6 +33,7 @@ class Block(NamedTuple):
     rows: np.ndarray | slice  # which queries
     sums: np.ndarray  # (knots, classes, rows): natural logarithms, except for moments
     nearest: np.ndarray  # (classes, rows): the least u; infinite if none, or if it overflows
+    # Unless it was asked for, that may be 0 wherever the sum is not 0.
     columns: np.ndarray  # (knots, classes, columns, rows): means of values, or the largest shares
     sources: np.ndarray | None  # (classes, columns, rows): the patterns with those shares
 
@@ -87,6 +92,7 @@ class Patterns:
         largest: int = 0,
         dtype: np.dtype = FLOAT64,
         accuracy: Accuracy | None = None,
+        with_nearest: bool = False,
         n_threads: int | None = None,
     ) -> Iterator[Block]:
         """Yield the sums for every query, in blocks small enough that Ctrl-C is answered.
@@ -105,11 +111,119 @@ class Patterns:
             float32 allows that precision, where it suits the kernel and the patterns.
         accuracy : Accuracy, optional
             By default, what the accuracy contract needs.
+        with_nearest : bool
+            Whether the distance to the nearest pattern is wanted for its own sake.
         """
+        is_plain = ignored is only_class is accuracy is None and not (largest or with_nearest)
+        X = self.geometry.X if queries is None else queries
+        if is_plain and (jobs := self.shortcuts(X, knots, tags)):
+            return self._transformed(X, knots, tags, jobs, n_threads)
+        return self._exact(
+            queries, knots, tags, ignored, only_class, largest, dtype, accuracy, n_threads, only_class is None
+        )
+
+    @cached_property
+    def _members(self) -> list[shortcut.Member]:
+        codes = range(len(self.geometry.sizes))
+        return [shortcut.Member(self.geometry, k, self.weights, self.values) for k in codes]
+
+    def shortcuts(
+        self, queries: np.ndarray, knots: Knots, tags: np.ndarray | None = None
+    ) -> list[shortcut.Job]:
+        """A job for each class, if the fast Gauss transform would speed up any of them."""
+        if self._products or not shortcut.applies(self.geometry, knots, len(queries)):
+            return []
+        if queries.shape[1:] != self.geometry.X.shape[1:] or np.isnan(queries.min()):
+            return []
+        if not any(member.is_alike for member in self._members):
+            return []
+        jobs = [shortcut.Job(member, queries, tags) for member in self._members]
+        return jobs if any(job.pays(rate) for job in jobs for rate in knots.rates) else []
+
+    def _transformed(
+        self,
+        queries: np.ndarray,
+        knots: Knots,
+        tags: np.ndarray | None,
+        jobs: list[shortcut.Job],
+        n_threads: int | None,
+    ) -> Iterator[Block]:
+        shape, m = (len(knots.rates), len(jobs)), len(queries)
+        if (numbers := math.prod(shape) * (1 + self._n_values)) * m > HELD_NUMBERS and m > 1:
+            for half in (slice(m // 2), slice(m // 2, m)):
+                own = None if tags is None else tags[half]
+                for block in self.blocks(queries[half], knots, tags=own, n_threads=n_threads):
+                    yield block._replace(rows=np.arange(m)[half][block.rows])
+            return
+        whole = Block(
+            slice(m),
+            np.empty((*shape, m)),
+            np.zeros((len(jobs), m)),
+            np.empty((*shape, self._n_values, m)),
+            None,
+        )
+        for code, job in enumerate(jobs):
+            is_fast = np.array([job.pays(rate) for rate in knots.rates])
+            for k in np.flatnonzero(is_fast).tolist():
+                found = job.sums(knots.rates[k], runtime.thread_count(n_threads))
+                whole.sums[k, code], whole.columns[k, code], doubted = found
+                self._fill(whole, queries, tags, doubted, knots, np.array([k]), code, n_threads)
+            slow = np.flatnonzero(~is_fast)
+            self._fill(
+                whole, queries, tags, np.arange(m * bool(len(slow))), knots, slow, code, n_threads
+            )
+        for start in range(0, m, step := RUN_NUMBERS // numbers + 1):
+            rows = slice(start, start + step)
+            yield Block(rows, *(array[..., rows] for array in whole[1:4]), None)  # type: ignore[call-arg]
+
+    def _fill(
+        self,
+        whole: Block,
+        queries: np.ndarray,
+        tags: np.ndarray | None,
+        rows: np.ndarray,
+        knots: Knots,
+        places: np.ndarray,
+        code: int,
+        n_threads: int | None,
+    ) -> None:
+        """Put in the exact loop's results for some queries, some of the knots and one class."""
+        if not len(rows):
+            return
+        is_few = len(rows) <= FEW_DOUBTED and len(knots.rates) == 1 and not self.geometry.is_packed
+        patterns = self._unordered if is_few else self
+        own, tags = knots.take(places.tolist()), None if tags is None else tags[rows]
+        for block in patterns._exact(
+            queries[rows], own, tags, only_class=code, n_threads=n_threads
+        ):
+            at = rows[block.rows]
+            whole.sums[places[:, None], code, at] = block.sums[:, 0]
+            whole.columns[places[:, None], code, :, at] = block.columns[:, 0].mT
+            whole.nearest[code, at] = block.nearest[0]
+
+    @cached_property
+    def _unordered(self) -> "Patterns":
+        twin = copy.copy(self)
+        twin.geometry, twin._slots = self.geometry.unordered(), {}
+        return twin
+
+    def _exact(
+        self,
+        queries: np.ndarray | None,
+        knots: Knots,
+        tags: np.ndarray | None,
+        ignored: np.ndarray | None = None,
+        only_class: int | None = None,
+        largest: int = 0,
+        dtype: np.dtype = FLOAT64,
+        accuracy: Accuracy | None = None,
+        n_threads: int | None = None,
+        may_reorder: bool = True,
+    ) -> Iterator[Block]:
         geometry, family = self.geometry, knots.profiles[0]
         if largest or not (family.decays and self.fits_float32):
             dtype = FLOAT64
-        n_threads = runtime.thread_count(n_threads)
+        n_threads = runtime.thread_count(n_threads, is_long=True)
         accuracy = accuracy or contract(knots, dtype, geometry.X.shape[1], self.doublings)
         packed = geometry.packed(dtype, knots, accuracy, n_threads)
         if largest:  # fill the list even with terms that add nothing to the sum
@@ -118,7 +232,7 @@ class Patterns:
         request = Request(knots, *by_slot, accuracy, n_threads, largest, n_split=n_split)
 
         for rows, sums, nearest, columns, slots, firsts in runs(
-            geometry, packed, request, queries, tags, ignored, only_class
+            geometry, packed, request, queries, tags, ignored, only_class, may_reorder
         ):
             if firsts is not None:
                 sums, nearest, columns = merge_pieces(sums, nearest, columns, firsts)
@@ -205,7 +319,7 @@ class SignedPatterns:
         """Σ_j w_j v_j K(q, x_j) by (knot, class, column, query). None stands for the patterns."""
         geometry, terms, n_columns = self.geometry, self._terms, len(self._units)
         accuracy = contract(knots, FLOAT64, geometry.X.shape[1], self._doublings)
-        n_threads = runtime.thread_count(n_threads)
+        n_threads = runtime.thread_count(n_threads, is_long=True)
         packed = geometry.packed(FLOAT64, knots, accuracy, n_threads)
         if packed.pack not in self._slots:
             # One column can ride in the place of the weights, where it costs nothing.

@@ -18,7 +18,7 @@ from parzen._density.axis import Axis, imaged, log_slopes, warped
 from parzen.kernels import NAMED, Kernel, as_kernel
 
 MAX_IMAGES = 4096
-BATCH = 2**20  # query values mapped at a time, which bounds the memory
+BATCH = 2**23  # query values mapped at a time, which bounds the memory
 LEAST_ORDERED = 512  # kernels: a tree over fewer costs more than it saves
 FAR = 1e150  # sigmas: a query is put no farther, so that its square is still a number
 

@@ -159,7 +159,7 @@ class ParzenModel:
 
     def nearest(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """Each query's least squared distance to a kernel, in the engine's units."""
-        blocks = self.layer.sums(X, n_threads)
+        blocks = self.layer.sums(X, n_threads, with_nearest=True)
         return self._table(len(X), blocks, lambda block: block.nearest, np.inf).min(axis=0)
 
     def held_out_means(self, n_threads: int | None) -> np.ndarray:

@@ -10,10 +10,12 @@ from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.screen import Screen
 from parzen._core.sums import Block, Patterns
+from parzen._core.transform import MAX_FEATURES
 from parzen._data.features import FeatureMap, Marginal
 from parzen.kernels import Kernel
 
 BATCH = 2**21  # query values mapped at a time, which bounds the memory
+LEAST_BATCH = 2**21  # or so many rows of up to three features, since a transform is made for each
 FAR = 1e4  # a scaled squared distance, beyond which float32 cannot tell classes apart
 SCREENED_WORK = 2e7  # multiply-adds, below which a second, rough pass saves no time
 
@@ -68,6 +70,7 @@ class Layer:
         A query that lacks some columns gets the kernel that a table without them would have.
         """
         rows, step = np.arange(len(X)) if only is None else only, max(BATCH // X.shape[1], 1024)
+        step = LEAST_BATCH if X.shape[1] <= MAX_FEATURES else step
         for start in range(0, len(rows), step):
             run = slice(start, start + step)
             cells = X[run] if only is None else X[rows[run]]
@@ -90,8 +93,10 @@ class Layer:
         """Rough blocks of complete rows, with bounds on their errors, if they save time."""
         work = len(X) * len(self.geometry.X) * (X.shape[1] + 10)
         is_gaussian = self.knots.profiles[0] == Profile.GAUSSIAN
-        if is_gaussian and work > SCREENED_WORK and self._screen.usable:
+        if is_gaussian and work > SCREENED_WORK:
             for rows, part, _ in self.batches(X):
+                if self.patterns.shortcuts(part.Z, self.knots) or not self._screen.usable:
+                    return
                 if part.is_unknown is None or not part.is_unknown.any():
                     for block, error in self._screen.blocks(part.Z, n_threads):
                         yield block._replace(rows=rows[block.rows]), error
@@ -103,6 +108,7 @@ class Layer:
         only: np.ndarray | None = None,
         patterns: Patterns | None = None,
         tags: np.ndarray | None = None,
+        with_nearest: bool = False,
     ) -> Iterator[Block]:
         """The engine's blocks for X.
 
@@ -118,6 +124,7 @@ class Layer:
                 tags=None if tags is None else tags[rows],
                 ignored=part.ignored,
                 dtype=FLOAT32 if is_single else FLOAT64,
+                with_nearest=with_nearest,
                 n_threads=n_threads,
             ):
                 if is_single:
