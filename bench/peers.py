@@ -153,3 +153,19 @@ def best_mixture(X):
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     fits = [GaussianMixture(k, random_state=0).fit(Z) for k in (1, 2, 3, 4, 6, 8, 12, 16, 24)]
     return min(fits, key=lambda fit: fit.bic(Z))
+
+
+def nufft_density(X, queries, sigma):
+    """A Gaussian density by non-uniform FFTs. It is right to 1e-13 of its peak, so not in tails."""
+    import finufft
+
+    p, period = X.shape[1], 2 * max(abs(X).max(), abs(queries).max()) + 8 * sigma
+    n_modes = 2 * (int(7.6 / sigma * period / (2 * np.pi)) + 1)
+    angles = [np.ascontiguousarray(A.T * (2 * np.pi / period)) for A in (X, queries)]
+    forward, back = (getattr(finufft, f"nufft{p}d{kind}") for kind in "12")
+    spectrum = forward(*angles[0], np.ones(len(X), complex), (n_modes,) * p, eps=1e-13, isign=-1)
+    frequencies = (np.arange(n_modes) - n_modes // 2) * (2 * np.pi / period)
+    for axis in range(p):
+        gains = np.exp(-np.square(frequencies * sigma) / 2) / period
+        spectrum *= gains.reshape(-1, *[1] * (p - 1 - axis))
+    return back(*angles[1], spectrum, eps=1e-13, isign=1).real / len(X)

@@ -1,6 +1,8 @@
 """Simulated samples of many shapes."""
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr
 
 LINES = ["normal", "lognormal", "exponential", "uniform", "t", "rounded", "weighted", "bounded"]
 
@@ -27,3 +29,25 @@ def curved(n, p, seed=0):
     X[:, -1] += X[:, 0] ** 2
     X[:, 1:-1:3] = np.exp(X[:, 1:-1:3] / 2)
     return X
+
+
+SHAPES = ["normal", "skewed", "heavy", "tied", "weighted", "bounded", "clustered", "mixed"]
+
+
+def table(shape, n, p, seed=0):
+    """Features, a target, weights, and the features' support."""
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(n, p))
+    y = np.sin(2 * Z[:, 0]) + Z[:, -1] * Z[:, p // 2] + rng.normal(0, 0.3, n)
+    if shape == "mixed":
+        X = pd.DataFrame(np.where(rng.random((n, p)) < 0.1, np.nan, Z)).add_prefix("x")
+        return X.assign(x0=pd.Categorical(np.rint(2 * Z[:, 0]).astype(int))), y, None, None
+    forms = {
+        "skewed": lambda: np.exp(1.5 * Z),
+        "heavy": lambda: Z / np.sqrt(rng.chisquare(1.5, (n, 1))),
+        "tied": lambda: np.rint(2 * Z),
+        "bounded": lambda: ndtr(Z) ** 1.3,
+        "clustered": lambda: Z + rng.normal(0, 30, (12, p))[rng.integers(12, size=n)],
+    }
+    weights = rng.lognormal(size=n) if shape == "weighted" else None
+    return forms.get(shape, lambda: Z)(), y, weights, (0, 1) if shape == "bounded" else None

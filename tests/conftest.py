@@ -18,6 +18,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def _rested(monkeypatch):
+    """No test starts on a machine that an earlier one found crowded."""
+    monkeypatch.setattr(runtime, "_rest_ends", 0.0)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from parzen import KDE, GRNNRegressor, PatrickFischerProjection, PNNClassifier, compare_stability
-from parzen.distributed import ShardedGRNNRegressor, ShardedPNNClassifier
+from parzen.distributed import ShardedGRNNRegressor, ShardedKDE, ShardedPNNClassifier
 from parzen.search import Grid
 
 import oracles
@@ -152,3 +152,38 @@ def test_a_worker_is_lost_in_mid_run(cluster, table, tmp_path):
     cluster.wait_for_workers(2, timeout=60)  # closing a cluster in mid-restart can hang
     assert (tmp_path / "died").exists()
     oracles.assert_contract(found, PNNClassifier(1.0).fit(X, y).predict_log_proba(queries))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bandwidth": "sj"},
+        {"bandwidth": [[0.3, 0.1], [0.1, 0.2]], "kernel": "epanechnikov"},
+        {"bandwidth": 0.3, "support": {"a": (0, None)}, "period": {"b": 5}, "nan_policy": "omit"},
+    ],
+)
+def test_a_sharded_density_answers_as_one_with_its_bandwidth(cluster, rng, options):
+    frame = pd.DataFrame(abs(rng.normal(size=(900, 2))), columns=["a", "b"])
+    frame.loc[5, "a"] = np.nan if "nan_policy" in options else 1
+    weights = rng.random(900) * (np.arange(900) < 800)
+    sharded = ShardedKDE(KDE(**options), n_sampled=200)
+    sharded.fit(dd.from_pandas(frame, npartitions=10), sample_weight=weights)
+    whole = KDE(**options | {"bandwidth": sharded.bandwidth_}).fit(frame, sample_weight=weights)
+    found = cloudpickle.loads(cloudpickle.dumps(sharded)).score_samples(frame[:40] * 1.5)
+    np.testing.assert_allclose(found, whole.score_samples(frame[:40] * 1.5), atol=2e-9)
+
+
+@pytest.mark.parametrize("arrange", [np.asarray, np.sort])
+def test_a_sharded_default_density_is_accurate_in_any_order(cluster, rng, arrange):
+    x, queries = arrange(rng.lognormal(size=20_000)), rng.lognormal(size=2000)
+    lazy = ShardedKDE(n_sampled=5000).fit(da.from_array(x, 1500)).pdf(da.from_array(queries, 900))
+    truth = np.exp(-(np.log(queries) ** 2) / 2) / queries / (2 * np.pi) ** 0.5
+    assert np.maximum(0, 1 - lazy.compute() / truth).mean() < 0.025
+
+
+def test_a_sharded_density_refuses_a_bad_row_in_any_shard(cluster, rng):
+    x = da.from_array(np.r_[rng.random(999), -1], 100)
+    with pytest.raises(ValueError, match="outside its support"):
+        ShardedKDE(KDE(0.1, support=(0, 1)), n_sampled=20).fit(x)
+    with pytest.raises(ValueError, match="adaptive=False"):
+        ShardedKDE(KDE("sj", adaptive=True)).fit(x)

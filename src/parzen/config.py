@@ -15,7 +15,7 @@ def show_config() -> None:
         "parzen": __version__,
         "instruction set": f"{runtime.simd} (available: {available})",
         "OpenMP": openmp.version(),
-        "threads": runtime.thread_count(),
+        "threads": runtime.thread_count(is_long=True),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
     }

@@ -445,3 +445,9 @@ class KDE(DensityMixin, Estimator):
         return (
             state | {"_answers": Answers.load(state["_answers"])} if "_answers" in state else state
         )
+
+
+def source_of(kde: KDE) -> tuple[Density, Request]:
+    """A fitted estimator's density, and the settings that it was fitted with."""
+    assert kde._answers.source
+    return kde._answers.density, kde._answers.source[1]

@@ -28,7 +28,12 @@ def python(code, **environment):
 def test_show_config(capsys):
     parzen.show_config()
     shown = capsys.readouterr().out
-    for fact in (parzen.__version__, runtime.simd, "OpenMP", f"threads: {runtime.thread_count()}"):
+    for fact in (
+        parzen.__version__,
+        runtime.simd,
+        "OpenMP",
+        f"threads: {runtime.thread_count(is_long=True)}",
+    ):
         assert fact in shown
 
 
@@ -111,3 +116,15 @@ for call in (lambda: model.fit(X, X[:, 0] > 0), lambda: large.predict_proba(X[:9
         print("refused", (model.predict_proba(X[:5000]) == before).all())
 """
     assert python(code).stdout.split() == ["refused", "True"] * 2
+
+
+def test_a_long_wait_rests_the_threads_for_a_while_and_longer_if_it_recurs(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(runtime.time, "monotonic", lambda: now[0])
+    runtime.note_wait(0.004)
+    assert (runtime.thread_count(2), runtime.thread_count(2, is_long=True)) == (1, 2)
+    now[0] += 0.1
+    assert runtime.thread_count(2) == 2
+    runtime.note_wait(0.001)
+    now[0] += 0.1
+    assert runtime.thread_count(2) == 1

@@ -1,6 +1,6 @@
 """Scaled squared distances u from a tile of queries to a leaf of patterns, or to a box."""
 
-from parzen._core.layout cimport Job, Tile
+from parzen._core.layout cimport STRIP, Job, Tile
 from parzen._core.profiles cimport EXPONENTIAL, depth, is_compact
 from parzen._core.simd cimport (
     INFINITE, LARGEST, ROWS, VECTORS, absolute, all_lanes, fma, maximum, minimum, multiply_add,
@@ -95,16 +95,16 @@ cdef inline void measure_across(
         u += VECTORS
 
 
-cdef inline void measure(
-    const Job* job, Tile* tile, Py_ssize_t node, int width, bint subtract
+cdef inline void measure_strip(
+    const Job* job, Tile* tile, Py_ssize_t node, int width, bint subtract, Py_ssize_t first
 ) noexcept nogil:
-    """Fill tile.u and tile.closest.
+    """Add a strip of features to tile.u, or start it if they are the first; and fill tile.closest.
 
     Expanding |q - x|**2 into a dot product halves the work, but cancels far from the centre.
     Subtracting the coordinates as given never does.
     """
     cdef Py_ssize_t p = job.n_features, slot = job.nodes[node].start, stop = job.nodes[node].stop
-    cdef Py_ssize_t f
+    cdef Py_ssize_t f, last = min(first + STRIP, job.n_measured)
     cdef int r, v
     cdef vec block[ROWS * VECTORS]
     cdef vec closest[VECTORS]
@@ -116,36 +116,52 @@ cdef inline void measure(
     while slot < stop:
         for r in range(ROWS):
             for v in range(width):
-                if subtract:
+                if subtract or first:
                     block[r * VECTORS + v] = splat(0)
                 else:
                     block[r * VECTORS + v] = tile.norm[v] + splat(job.norms[slot + r])
         if subtract:
-            for f in range(job.n_measured):
+            for f in range(first, last):
                 for r in range(ROWS):
                     for v in range(width):
                         step = tile.given[f * VECTORS + v]
                         step = step - splat(job.patterns[job.row[slot + r] * p + f])
                         step = step * tile.scale[f * VECTORS + v]
                         block[r * VECTORS + v] = fma(step, step, block[r * VECTORS + v])
-            for r in range(ROWS):
-                for v in range(width):  # infinity is kept for pairs that are left out
-                    block[r * VECTORS + v] = minimum(block[r * VECTORS + v], splat(LARGEST))
         else:
-            multiply_add(block, tile.scaled, job.packed + slot * p, job.n_measured, p, 1, width)
+            multiply_add(
+                block, tile.scaled + first * VECTORS, job.packed + slot * p + first, last - first,
+                p, 1, width
+            )
         for r in range(ROWS):
             for v in range(width):
+                if first:
+                    block[r * VECTORS + v] = block[r * VECTORS + v] + out[r * VECTORS + v]
+                if subtract:  # infinity is kept for pairs that are left out
+                    block[r * VECTORS + v] = minimum(block[r * VECTORS + v], splat(LARGEST))
                 out[r * VECTORS + v] = block[r * VECTORS + v]
                 closest[v] = minimum(closest[v], block[r * VECTORS + v])
         slot += ROWS
         out += ROWS * VECTORS
     for v in range(width):
         tile.closest[v] = closest[v]
+
+
+cdef inline void measure(
+    const Job* job, Tile* tile, Py_ssize_t node, int width, bint subtract
+) noexcept nogil:
+    """Fill tile.u and tile.closest."""
+    cdef Py_ssize_t strip
+    measure_strip(job, tile, node, width, subtract, 0)
+    for strip in range(1, (job.n_measured + STRIP - 1) // <int>STRIP):
+        measure_strip(job, tile, node, width, subtract, strip * STRIP)
     if job.n_ignored and subtract:
         measure_across(job, tile, node, width)
     elif job.n_ignored:
         discount(job, tile, node, width)
-    if job.stretch != NULL or job.tags != NULL or job.n_ignored or job.n_measured < p:
+    if (
+        job.stretch != NULL or job.tags != NULL or job.n_ignored or job.n_measured < job.n_features
+    ):
         adjust(job, tile, node, width)
 
 

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from libcpp.algorithm cimport min_element
 
 from parzen._core.distances cimport is_accurate, measure, out_of_reach, pivot_distance
-from parzen._core.layout cimport Job, Node, Tile
+from parzen._core.layout cimport STRIP, Job, Node, Tile
 from parzen._core.profiles cimport MOMENT, decays, depth
 from parzen._core.reductions cimport reduce_leaf
 from parzen._core.simd cimport (
@@ -104,29 +104,35 @@ cdef void load(
     const Job* job, Tile* tile, const Input* given, Py_ssize_t first, Py_ssize_t count, int width
 ) noexcept nogil:
     """Transpose queries into lanes. The last query also fills the spare ones."""
-    cdef Py_ssize_t lane, query, f, at, p = job.n_features
+    cdef Py_ssize_t lane, query, strip, f, at, p = job.n_features
     cdef mask is_known
-    cdef vec x
+    cdef vec x, partial
     cdef int v
     tile.pivot, tile.has_gaps = given.queries + (first + count // 2) * p, False
     for lane in range(width * LANES):
         query = first + min(lane, count - 1)
         (<real*>tile.tag)[lane] = given.tags[query] if given.tags else 0
-        for f in range(p):
-            (<real*>tile.given)[f * TILE + lane] = given.queries[query * p + f]
+    for strip in range((p + STRIP - 1) // <int>STRIP):
+        for lane in range(width * LANES):
+            query = first + min(lane, count - 1)
+            for f in range(strip * STRIP, min((strip + 1) * STRIP, p)):
+                (<real*>tile.given)[f * TILE + lane] = given.queries[query * p + f]
     for v in range(width):
-        tile.norm[v] = splat(0)
+        tile.norm[v] = partial = splat(0)
         for f in range(p):
             at = f * VECTORS + v
+            if f % <int>STRIP == 0:
+                tile.norm[v], partial = tile.norm[v] + partial, splat(0)
             is_known = tile.given[at] == tile.given[at]
             tile.given[at] = where(is_known, tile.given[at], splat(job.centre[f]))
             tile.scale[at] = where(is_known, splat(job.scale[f]), splat(0))
             if f < job.n_measured:
                 tile.has_gaps |= not all_lanes(is_known)
                 x = tile.scaled[at] = (tile.given[at] - splat(job.centre[f])) * tile.scale[at]
-                tile.norm[v] = fma(x, x, tile.norm[v])
+                partial = fma(x, x, partial)
             else:
                 tile.scaled[at] = tile.scale[at] * tile.scale[at]
+        tile.norm[v] = tile.norm[v] + partial
 
 
 cdef inline void enter_frame(

@@ -5,6 +5,12 @@ from libc.stdint cimport int64_t
 from parzen._core.simd cimport real, vec
 
 
+cdef enum:
+    # Features that are summed at a time. A tile's strip stays in the first-level cache, and a sum
+    # of sums rounds far less than one long sum. accuracy.py relies on this number.
+    STRIP = 128
+
+
 cdef struct Node:  # a run of slots, split in two unless it is a leaf
     int64_t start
     int64_t stop

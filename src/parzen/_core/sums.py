@@ -119,7 +119,16 @@ class Patterns:
         if is_plain and (jobs := self.shortcuts(X, knots, tags)):
             return self._transformed(X, knots, tags, jobs, n_threads)
         return self._exact(
-            queries, knots, tags, ignored, only_class, largest, dtype, accuracy, n_threads, only_class is None
+            queries,
+            knots,
+            tags,
+            ignored,
+            only_class,
+            largest,
+            dtype,
+            accuracy,
+            n_threads,
+            only_class is None,
         )
 
     @cached_property

@@ -10,7 +10,8 @@ positive, and there are two errors:
 
 - The integrand is a Gaussian of width ½, whose lattice sum is off by a *relative*
   2 exp(−π² / 2 STEP²), however far apart x and q are.
-- A window of radius r leaves out terms of at most exp(−r² − (d − r)²) ≤ exp(−r²), which is *absolute*.
+- A window of radius r leaves out terms of at most exp(−r² − (d − r)²) ≤ exp(−r²), which is
+*absolute*.
 
 A sum is kept only if the second is negligible beside it. Other queries are left to the exact loop.
 """

@@ -69,6 +69,13 @@ class Source:
             )
         return X.toarray()
 
+    def like(self, X: np.ndarray) -> Any:
+        """Some numbers, under this table's column names if it has any."""
+        if self._frame is None:
+            return X
+        columns = dict(zip(self.names, X.T, strict=True))
+        return nw.from_dict(columns, backend=self._frame.implementation).to_native()
+
     def keys(self) -> np.ndarray:
         """A copy of the index, as integers or else as objects."""
         return self.index.to_numpy(None if self.index.dtype == np.int64 else object, copy=True)

@@ -21,10 +21,13 @@ class Fit(NamedTuple):
     bandwidth: np.ndarray  # by feature, or a covariance matrix
 
 
+def is_blended(request: Request) -> bool:
+    return request.rule == "auto" and request.adaptive is not False and can_blend(request)
+
+
 def fit_density(given: Given, request: Request) -> Fit:
     """The density may share memory with the rows, and their order may change."""
-    is_blended = request.rule == "auto" and request.adaptive is not False and can_blend(request)
-    if is_blended and given.weights is not None:
+    if is_blended(request) and given.weights is not None:
         given = given.take(given.weights > NEGLIGIBLE * given.weights.mean())
     X, weights, _ = given
     is_needed = request.rule or (request.adaptive is True and X.shape[1] == 1)
@@ -44,7 +47,7 @@ def fit_density(given: Given, request: Request) -> Fit:
         raise ValueError("X spans more than 1e300. Rescale it.")
     if any(len(c.x) > 1 and span < NARROWEST for c, span in zip(columns, spans, strict=True)):
         raise ValueError("X varies by less than 1e-290. Rescale it.")
-    if is_blended:
+    if is_blended(request):
         return Fit(*fit_blend(given, columns, request))
     mixture, bandwidth = fit_textbook(given, columns, request)
     return Fit(Density([mixture], np.ones(1)), bandwidth)

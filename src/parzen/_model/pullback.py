@@ -125,7 +125,7 @@ class GaussianSums:
             Q[run, :p], Q[run, p + 1 :] = chosen[:, :p], chosen[:, p:]
             start += len(some)
             moments = self.moments[k].reshape(m, p, a.shape[2])
-            pulls = np.einsum("mi,mfi->fi", a[k].astype(Q.dtype), moments).T.take(some, axis=0)
+            pulls = np.einsum("mi,mfi->fi", a[k].astype(Q.dtype), moments).T[some]
             pulls -= by_log_sum[k, some, None].astype(Q.dtype) * chosen[:, :p]
             by_query[k] = some, pulls
 

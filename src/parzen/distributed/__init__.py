@@ -5,6 +5,7 @@ Dask schedules the tasks and merges the sums, and redoes any that a lost worker 
 """
 
 from parzen.distributed._estimators import ShardedGRNNRegressor, ShardedPNNClassifier
+from parzen.distributed._kde import ShardedKDE
 from parzen.distributed._shards import checked as _checked  # noqa: F401 - saved in format 1
 
-__all__ = ["ShardedGRNNRegressor", "ShardedPNNClassifier"]
+__all__ = ["ShardedGRNNRegressor", "ShardedKDE", "ShardedPNNClassifier"]

@@ -61,12 +61,16 @@ class ShardedModel:
             if size:
                 queries = dask.delayed(cells_of)(block, schema)
                 parts = [dask.delayed(_sums)(placement, s, queries, n_threads) for s in self._coded]
-                while len(parts) > 1:
-                    runs = range(0, len(parts), FAN_IN)
-                    parts = [dask.delayed(_merged)(*parts[i : i + FAN_IN]) for i in runs]
-                answer = dask.delayed(_read)(read, placement, parts[0], queries)
+                answer = dask.delayed(_read)(read, placement, reduced(_merged, parts), queries)
                 blocks.append(da.from_delayed(answer, (height, size), np.float64))
         return da.concatenate(blocks, 1) if blocks else da.empty((height, 0), chunks=-1)
+
+
+def reduced(merge: Callable[..., Any], parts: list[Any]) -> Any:
+    """Lazy parts, merged a few at a time."""
+    while len(parts) > 1:
+        parts = [dask.delayed(merge)(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
+    return parts[0]
 
 
 # What follows runs on the workers.

@@ -1,5 +1,6 @@
 """The default search: a Parzen kernel, a trend and pattern weights, blended on unseen rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,10 @@ from parzen.kernels import Gaussian
 from parzen.search._base import Results, Search, ranks
 from parzen.search._gradient import Gradient
 from parzen.smoothing import Smoothing
+
+# Features. Where they outnumber both this and the rows, the later steps of a search for one sigma
+# each mostly fit noise, so fewer are taken.
+WIDE = 500
 
 FOLD_STEPS = 12  # of a fold's Parzen kernel, which only has to show what that member is worth
 
@@ -59,6 +64,8 @@ class Committee(Search):
             return Gradient().run(rows, settings)
 
         def learn_parzen(found: Together, settings: Settings, steps: int = FOLD_STEPS) -> Smoothing:
+            n, p = found.rows.X.shape
+            steps = math.ceil(steps * min(max(n, WIDE) / p, 1) ** 0.5)
             search, fold = Gradient(max_iter=steps), leave_one_out(found)
             return search.on_fold(fold, settings, lambda n: None, is_final=False)[0]
 

@@ -91,7 +91,8 @@ class MetricLoss:
         total, by_keep = 0.0, 0.0
         by_centre: np.ndarray = np.zeros_like(self.residuals, model.dtype)
         by_matrix, by_width, by_gain, by_scale = map(np.zeros_like, (matrix, *metric[2:]))
-        step = max(HELD_MOMENTS // (len(by_gain) * rows.X.shape[1]), 64)
+        # Each step sums over all the patterns, so it may take as much memory as they do.
+        step = max(max(HELD_MOMENTS, 2 * rows.X.size) // (len(by_gain) * rows.X.shape[1]), 64)
         for start in range(0, len(self.queries.y), step):
             run = slice(start, start + step)
             queries, parts = self.queries.take(run), self.own_parts[run]

@@ -1,0 +1,214 @@
+"""A density whose rows lie in shards."""
+
+import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import numpy as np
+from sklearn.base import DensityMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from parzen._data.arguments import as_array, is_frame
+from parzen._data.parameters import check_count
+from parzen._data.rows import Rows, joined
+from parzen._data.summaries import log_total
+from parzen._data.tables import check_columns, check_table
+from parzen._data.targets import check_weights
+from parzen._density.axis import warped
+from parzen._density.density import Density
+from parzen._density.fit import fit_density, is_blended
+from parzen._density.mixture import Mixture
+from parzen._density.request import Given, Request
+from parzen._density.support import check_within
+from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.lazy import is_dask_array
+from parzen.distributed._model import reduced
+from parzen.distributed._shards import (
+    aligned_with,
+    blocks_of,
+    drawn,
+    header,
+    is_dask_table,
+    raw_shards,
+)
+from parzen.kde import KDE, source_of
+
+LOG_EDGE = 700.0  # where a value on the edge is put on a logarithmic scale
+
+
+class ShardedKDE(DensityMixin, Estimator):
+    """A `KDE` over a sample too large for one machine.
+
+    With a number or a named rule as bandwidth, it answers as one `KDE` with ``bandwidth_`` would on
+    all the rows, within the accuracy contract. With the default, each run of shards that holds
+    `n_sampled` rows gets a density of its own, and those are averaged by their weight.
+
+    It refers to X without copying it: persist X first, and do not change it.
+
+    Parameters
+    ----------
+    estimator : KDE, optional
+        Gives the bandwidth, kernel, support and period. Only the default bandwidth may be adaptive.
+    n_sampled : int, default=32768
+        About how many rows a bandwidth is chosen on.
+
+    Attributes
+    ----------
+    estimator_ : KDE
+        Fitted to the sample. It serves for plots, marginals and the like.
+    bandwidth_, n_features_in_
+    """
+
+    def __init__(self, estimator: Any = None, *, n_sampled: int = 32_768) -> None:
+        self.estimator = estimator
+        self.n_sampled = n_sampled
+
+    @atomic
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """X is a Dask array or frame, whose blocks of rows are the shards."""
+        kde = KDE() if self.estimator is None else clone(self.estimator)
+        check_columns(self, source := header(X := _as_table(X)), reset=True)
+        is_lazy = is_dask_array(X) or is_dask_table(X)
+        X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]
+        self._arrays = [X, *aligned_with(sizes, da.zeros(sum(sizes)), sample_weight)]
+        self._least = check_count("n_sampled", self.n_sampled)
+        shards = _shards(self._arrays, kde.nan_policy == "omit")
+        parts = dask.compute(*(dask.delayed(drawn)(s, self._least / sum(sizes)) for s in shards))
+        rows = joined(*parts)
+        table = source.like(rows.X)
+        self.estimator_ = kde.fit(
+            table, sample_weight=None if sample_weight is None else rows.weights
+        )
+        self.bandwidth_ = kde.bandwidth_
+        self._parts = _parts(self._arrays, self._least, kde)
+        dask.compute(*(part[1] for part in self._parts))  # so that a bad row is refused now
+        return self
+
+    def score_samples(self, X: Any) -> Any:
+        """The log density at each row: lazy for a Dask array, and computed for anything else."""
+        check_is_fitted(self)
+        check_columns(self, header(X := _as_table(X)), reset=False)
+        kde, blocks = self.estimator_, []
+        for block, size in zip(*blocks_of(X), strict=True):
+            if size:
+                queries = dask.delayed(check_table)(block, kde.nan_policy == "omit")
+                sums = [dask.delayed(_sums)(part, queries, kde.n_threads) for part in self._parts]
+                logs = dask.delayed(_normalised)(reduced(_added, sums))
+                blocks.append(da.from_delayed(logs, (size,), np.float64))
+        result = da.concatenate(blocks) if blocks else da.empty(0, chunks=-1)
+        return result if is_dask_array(X) else result.compute()
+
+    def pdf(self, X: Any) -> Any:
+        """The density at each row."""
+        return np.exp(self.score_samples(X))
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The total log likelihood of X."""
+        return float(np.nansum(self.score_samples(X)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_parts"}
+
+    def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "estimator_" not in state:
+            return state
+        return state | {"_parts": _parts(state["_arrays"], state["_least"], state["estimator_"])}
+
+
+def _as_table(X: Any) -> Any:
+    if is_dask_table(X) and X.ndim == 1:
+        return X.to_frame()
+    X = X if is_dask_array(X) or is_dask_table(X) or is_frame(X) else as_array(X)
+    return X[:, None] if len(X.shape) == 1 else X
+
+
+def _shards(arrays: list[Any], may_lack: bool) -> list[Any]:
+    return [dask.delayed(_checked)(X, weights, may_lack) for X, _, weights in raw_shards(arrays)]
+
+
+def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
+    """Lazy densities, each with its weight."""
+    shards, (density, request) = _shards(arrays, kde.nan_policy == "omit"), source_of(kde)
+    shared = dask.delayed(request, traverse=False)
+    if not is_blended(request):
+        if density.members[0].widths is not None:
+            raise ValueError(
+                "A sharded density takes adaptive=False, unless its bandwidth is auto."
+            )
+        sample = dask.delayed(density.members[0], traverse=False)
+        return [dask.delayed(_placed)(shard, sample, shared) for shard in shards]
+    sizes = np.array([size for size in blocks_of(arrays[0])[1] if size])
+    runs = np.minimum((sizes.cumsum() - sizes) // least, max(sizes.sum() // least - 1, 0))
+    by_run = [[shards[k] for k in np.flatnonzero(runs == run)] for run in np.unique(runs)]
+    widths = np.ravel(kde.bandwidth_) / request.adjust
+    return list(dask.persist(*(dask.delayed(_fitted)(run, shared, widths) for run in by_run)))
+
+
+# What follows runs on the workers.
+
+
+def _checked(X: Any, weights: Any, may_lack: bool) -> Rows:
+    X = check_table(X, may_lack)
+    weights = check_weights(weights, len(X), allow_zero=True)
+    rows = Rows(X, np.zeros((len(X), 1)), weights)
+    return rows.take((weights > 0) & ~np.isnan(X).any(axis=1))
+
+
+def _within(rows: Rows, request: Request) -> np.ndarray:
+    """The rows, which are refused if they lie outside the support, within one turn of any period."""
+    for f, (x, axis) in enumerate(zip(rows.X.T, request.axes, strict=True)):
+        if not axis.wraps:
+            check_within(x, axis, request.boundary, f"column {f}")
+    columns = zip(rows.X.T, request.axes, strict=True)
+    return np.column_stack([axis.folded(x) if axis.wraps else x for x, axis in columns])
+
+
+def _placed(rows: Rows, sample: Mixture, request: Request) -> tuple[Density | None, float]:
+    """The sample's kernel on each row."""
+    if not len(rows.X):
+        return None, 0.0
+    X = _within(rows, request)
+    # The sample may have led to a logarithm at an edge on which a row outside it lies.
+    Y = (
+        warped(sample.axes, X).clip(-LOG_EDGE, LOG_EDGE)
+        if any(a.is_warped for a in sample.axes)
+        else X
+    )
+    parts = None if sample.parts is None else np.zeros(len(Y), np.intp)
+    mixture = replace(sample, centres=Y, weights=rows.weights, parts=parts)
+    return Density.of([mixture]), rows.weights.sum()
+
+
+def _fitted(
+    shards: list[Rows], request: Request, widths: np.ndarray
+) -> tuple[Density | None, float]:
+    """The default density of some shards; or if their rows are all alike, the sample's kernel."""
+    rows = joined(*shards)
+    if not len(rows.X):
+        return None, 0.0
+    X = _within(rows, request)
+    request = request if np.ptp(X, axis=0).any() else request._replace(bandwidth=widths)
+    weights = None if (rows.weights == 1).all() else rows.weights
+    return fit_density(Given(X, weights, None), request).density, rows.weights.sum()
+
+
+def _sums(
+    part: tuple[Density | None, float], X: np.ndarray, n_threads: int | None
+) -> tuple[np.ndarray, float]:
+    """The logarithm of a part's density times its weight, and that weight."""
+    (density, weight), is_whole = part, ~np.isnan(X).any(axis=1)
+    logs = np.where(is_whole, -np.inf, np.nan)
+    if density is not None:
+        logs[is_whole] = density.log_density(X[is_whole], n_threads) + np.log(weight)
+    return logs, weight
+
+
+def _added(*sums: tuple[np.ndarray, float]) -> tuple[np.ndarray, float]:
+    logs, weights = zip(*sums, strict=True)
+    return log_total(np.array(logs)), sum(weights)
+
+
+def _normalised(sums: tuple[np.ndarray, float]) -> np.ndarray:
+    return sums[0] - np.log(sums[1])
