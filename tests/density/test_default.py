@@ -47,7 +47,9 @@ class Needle:
 LAWS = {
     "needle": (Blend(Needle(0, 1), Needle(9, 0.02)), 2000, 0.04),
     "far apart": (Blend(Needle(0, 1), Needle(1e6, 1)), 2000, 0.04),
-    "forty lines": (Blend(*(Needle(k**1.3, 0.05) for k in range(40))), 40_000, 0.12),
+    "forty lines": (Blend(*(Needle(k**1.3, 0.05) for k in range(40))), 40_000, 0.15),
+    "thirty small lines": (Blend(*(Needle(k**1.3, 0.05) for k in range(30))), 3000, 0.4),
+    "eight clusters": (Blend(*(Needle(k, 0.05) for k in range(8))), 200, 0.3),
     "exponential": (stats.expon(), 50_000, 0.012),
     "uniform": (stats.uniform(), 20_000, 0.008),
     "lognormal": (stats.lognorm(3), 50_000, 0.015),

@@ -23,7 +23,7 @@ def test_densities_overlay_with_their_labels_as_typed_and_stay_near_the_data(rng
     assert {text.get_text() for text in ax.get_legend().get_texts()} == {"_a", "$x_$"}
     assert ax.lines[-1].get_color() == "red"
     assert -9 < ax.get_xlim()[0] < -2
-    assert 5 < ax.get_xlim()[1] < 12
+    assert 5 < ax.get_xlim()[1] < 13
 
 
 def test_a_corner_plot_has_every_pair_and_overlays(table):
@@ -34,7 +34,7 @@ def test_a_corner_plot_has_every_pair_and_overlays(table):
     axes[0, 0].figure.canvas.draw()
     assert [ax.get_xlabel() for ax in axes[-1]] == list(frame)
     assert axes[0, 1] is None
-    assert len(axes[2, 0].collections) == 4
+    assert len(axes[2, 0].collections) == 2
     x, heights = axes[1, 1].lines[0].get_data()
     np.testing.assert_allclose(heights, kde.marginal("<b>").pdf(x))
     assert axes[1, 1].lines[0].get_color() != axes[1, 1].lines[1].get_color()

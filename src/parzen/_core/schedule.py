@@ -108,7 +108,7 @@ def runs(
 def _pace(
     request: Request, m: int, n: int, p: int, n_roots: int, tile: int
 ) -> tuple[int, int, bool]:
-    """Queries for each run, as whole tiles for each thread; the threads; and whether runs are short."""
+    """Queries for each run, in whole tiles a thread; the threads; and whether runs are short."""
     n_knots, n_threads = len(request.knots.rates), request.n_threads
     n_columns = request.largest or (0 if request.values is None else request.values.shape[1])
     work = n * (p + n_knots * (KNOT_WORK + n_columns))

@@ -13,6 +13,7 @@ from parzen._density.resolution import CHI2_MEDIAN, Resolution
 FIRST_BINS = 96  # of equal weight; enough for a smooth density, and the rest are made by halving
 MAX_BINS = 2048
 HEAVIEST = 4.0  # times the usual observation: what a noisy cell loses when one is held out
+LEAST_CLUMPS = 25  # fewer clumps than this are clusters, as are clumps too large to be twins
 N_RUNS = 64  # of neighbouring values, which are examined for clumps
 CHANCE_CLUMPING = 2.0  # what the estimate from so few runs may reach with no clumps at all
 
@@ -64,4 +65,5 @@ def _clumping(x: np.ndarray) -> float:
     low, high = x[starts], x[starts + length + 1]
     middle = x.searchsorted(0.25 * low + 0.75 * high) - x.searchsorted(0.75 * low + 0.25 * high)
     noise = np.sort(np.square(2 * middle - length))[N_RUNS // 2] / length / CHI2_MEDIAN
-    return max(noise + 1 - CHANCE_CLUMPING, 1.0)
+    are_clusters = noise > min(MOST_TWINS, len(x) / LEAST_CLUMPS)
+    return 1.0 if are_clusters else max(noise + 1 - CHANCE_CLUMPING, 1.0)

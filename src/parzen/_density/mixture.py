@@ -20,6 +20,7 @@ from parzen.kernels import NAMED, Kernel, as_kernel
 MAX_IMAGES = 4096
 BATCH = 2**23  # query values mapped at a time, which bounds the memory
 LEAST_ORDERED = 512  # kernels: a tree over fewer costs more than it saves
+LOST = 1e-13  # of the sum over a point's images
 FAR = 1e150  # sigmas: a query is put no farther, so that its square is still a number
 
 
@@ -38,7 +39,9 @@ class Mixture:
     # Gaussians are cut off at the mirrors and rescaled, not folded. Each feature with a mirror is
     # then uncorrelated with the others.
     truncated: bool = False
-    tail: float = 1e-13  # of a kernel: the share that folding may lose
+    # If the density is nowhere tiny between two edges, folding may leave out whatever lies beyond
+    # this share of a kernel's tail. Otherwise it must be right relative to the nearest kernel.
+    tail: float | None = None
 
     def saved(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -117,7 +120,7 @@ class Mixture:
                 low, high = axis.mirrors
                 # A point's nearest image may be this far from any kernel, and others count with it.
                 farthest = max(least - low, high - most, (most - least) / 2)
-                needed = self.reach(self.tail)[f] * self.width_range[1]
+                needed = self.reach(self.tail or LOST)[f] * self.width_range[1]
                 needed = math.hypot(min(farthest, high - low), needed)
                 found[f] = axis.images(least - needed, most + needed)
         return found
@@ -187,10 +190,49 @@ class Mixture:
             logs[block.rows] = log_total(block.sums[0] + heights[:, None])
         return logs
 
+    @cached_property
+    def _ghosts(self) -> "Mixture":
+        """The kernels, and those of their images that reach between the edges.
+
+        A narrow kernel has few, so these are far fewer than the pairs of a kernel and a point's
+        image.
+        """
+        maps, shapes = self.image_maps(range(len(self.axes))), np.asarray(self.shapes)
+        is_near, reach = (
+            np.ones((len(maps), len(self.weights)), bool),
+            self.kernel.reach(1, self.tail or LOST),
+        )
+        for f, axis in enumerate(self.axes):
+            low, high = axis.mirrors
+            if len(self.images[f]) > 1 and math.isfinite(high - low):
+                y = imaged(maps[:, f, None], self.centres[:, f])
+                is_near &= np.maximum(low - y, y - high) < reach * self.deviations(f)
+        image, kernel = np.nonzero(is_near)
+        pairs, parts = np.unique(
+            image * len(shapes) + np.asarray(self.parts)[kernel], return_inverse=True
+        )
+        signs = maps[pairs // len(shapes), :, 0]
+        return replace(
+            self,
+            centres=imaged(maps[image], self.centres[kernel]),
+            weights=self.weights[kernel],
+            widths=None if self.widths is None else self.widths[kernel],
+            shapes=shapes[pairs % len(shapes)] * signs[:, None] * signs[..., None],
+            parts=parts,
+        )
+
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """For rows within one turn of any period."""
-        maps = self.image_maps(range(len(self.axes))) if self.n_images > 1 else None
-        logs, step = np.empty(len(X)), max(BATCH // X.shape[1] // self.n_images, 32)
+        source, maps, offset = self, None, 0.0
+        if self.n_images > 1 and self.tail and self.shapes is not None:
+            source = self._ghosts
+            offset = math.log(source.weights.sum() / self.weights.sum())
+        elif self.n_images > 1:
+            maps = self.image_maps(range(len(self.axes)))
+        logs, step = (
+            np.empty(len(X)),
+            max(BATCH // X.shape[1] // (1 if maps is None else len(maps)), 32),
+        )
         for start in range(0, len(X), step):
             some = X[start : start + step]
             Y, is_inside = some, None
@@ -201,11 +243,11 @@ class Mixture:
                     Y = np.where(is_inside[:, None], Y, self.centres[0])
             if maps is not None:
                 Y = imaged(maps[:, None], Y).reshape(-1, X.shape[1])
-            found = log_total(self.unfolded_log_density(Y, n_threads).reshape(-1, len(some)))
+            found = log_total(source.unfolded_log_density(Y, n_threads).reshape(-1, len(some)))
             if is_inside is not None:
                 found[~is_inside] = -np.inf
                 found[is_inside] += log_slopes(self.axes, some[is_inside])
-            logs[start : start + step] = found
+            logs[start : start + step] = found + offset if offset else found
         return logs
 
     def draws(self, chosen: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -73,6 +73,7 @@ def _conditioned(
     )
     factors = None if member.shapes is None else _factors(member.shapes, known + rest)
     others = _restricted(member, rest, None if factors is None else factors[:, k:, k:].copy())
+    others = replace(others, tail=None)  # a conditional can be tiny anywhere
     if factors is not None:
         heights -= np.log(np.linalg.diagonal(factors)[:, :k]).sum(axis=1)[member.parts]
         whiteners = np.linalg.inv(factors[:, :k, :k])

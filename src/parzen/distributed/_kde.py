@@ -157,7 +157,7 @@ def _checked(X: Any, weights: Any, may_lack: bool) -> Rows:
 
 
 def _within(rows: Rows, request: Request) -> np.ndarray:
-    """The rows, which are refused if they lie outside the support, within one turn of any period."""
+    """The rows, within one turn of any period. One that is outside the support is refused."""
     for f, (x, axis) in enumerate(zip(rows.X.T, request.axes, strict=True)):
         if not axis.wraps:
             check_within(x, axis, request.boundary, f"column {f}")

@@ -26,8 +26,8 @@ CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
 FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
 WIDEST = 0.9  # h, short of the cluster's own Gaussian
-RUNG, LEAST_RUNG = 4.0, 1e-9  # from PLAIN, sizes go down by this ratio
-FINE_ROWS = 24  # to the span of a bin, or of so many observations if that is longer
+RUNG, LEAST_RUNG = 4.0, 1e-9  # from PLAIN, sizes go down by at most this ratio
+FINE_ROWS = 24  # to half the span of a bin, or of so many observations if that is longer
 FINE_COST = 0.01  # of the rows: what those sizes pay, since bins flatter kernels as narrow as they
 FLAT = 0.6  # of the length between two edges: a Gaussian this wide folds to within 0.2% of flat
 
@@ -112,8 +112,11 @@ def _candidates(scales: list[Scale]) -> list[Candidate]:
     ends = np.minimum(ranks.searchsorted(ranks + FINE_ROWS), len(ranks) - 1)
     spans = np.sort(scale.x[ends] - scale.x)
     finest = max(spans[len(spans) // 2] / math.sqrt(one.variances.item()), h * LEAST_RUNG)
-    while (h := h / RUNG) > finest / 2:
-        candidates.append(Candidate(scale, one, Size.pulled(h), FINE_COST * scale.n))
+    n_rungs = max(math.floor(math.log(2 * h / finest, RUNG)), 0)
+    for size in (
+        np.geomspace(finest / 2, h, n_rungs + 1, endpoint=False).tolist() if n_rungs else ()
+    ):
+        candidates.append(Candidate(scale, one, Size.pulled(size), FINE_COST * scale.n))
     if math.isfinite(scale.length):
         flat = Size(FLAT * scale.length / math.sqrt(one.variances.item()), 0)
         candidates.append(Candidate(scale, one, flat))

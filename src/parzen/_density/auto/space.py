@@ -28,6 +28,7 @@ MAX_SEARCHED, MAX_REFITTED = 2**13, 2**15  # rows that choose the blend, and tha
 N_FOLDS, HELD_ROWS = 5, 600  # as many of the folds are used as it takes to hold out so many rows
 REFIT_STEPS = 3
 MAX_DOUBLINGS = 6  # of the clusters
+POOR_DOUBLINGS = 4  # on a poor scale, where each cluster may have dozens of images
 MAX_ENTRIES = 2**16  # in all their covariances, which bounds the time on a wide table
 PATIENCE = 3  # doublings in a row that do not help, before they stop
 WIDE = [WHOLE, Size(1.3, 0)]  # the second, blended with the first, gives a cluster heavier tails
@@ -37,7 +38,7 @@ COST = 0.5  # rows that each candidate pays for its place in the blend
 KERNEL_COST = 0.01  # or this share of them, if it has a kernel for each row, and so is slow to use
 POOR_COST = 0.03  # likewise, on a poor scale
 ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are compared
-FINE_TAIL = 1e-10  # and in the end, which is within the accuracy contract
+FINE_TAIL = 1e-12  # and in the end
 MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 
 
@@ -84,7 +85,7 @@ class Folds:
         n, p = self.size * (1 - 1 / N_FOLDS), len(view.axes)
         samples = [view.sample(kept, n) for kept in self.kept]
         starts, best, misses = [view.start()] * len(samples), -math.inf, 0
-        for doubling in range(MAX_DOUBLINGS + 1):
+        for doubling in range(1 + (POOR_DOUBLINGS if view.is_poor else MAX_DOUBLINGS)):
             found = [view.refined(*pair) for pair in zip(samples, starts, strict=True)]
             for shrinkage in [] if doubling else SHRINKAGES:
                 yield from self.scored(view, found, shrinkage, WIDE)
@@ -160,7 +161,9 @@ class Builder:
                 self._size(candidate), self._usual(candidate), self.request
             ):
                 starts = candidate.clusterings
-                starts = [starts[number % len(starts)]] if size.spread else starts
+                starts = (
+                    [starts[number % len(starts)]] if size.spread or self.view.is_poor else starts
+                )
                 for start in starts:
                     mixture = self._mixture(start, candidate.shrinkage, size)
                     found.append((weight * share / len(starts), size, mixture))
