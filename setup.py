@@ -13,22 +13,27 @@ from setuptools import Extension, setup
 
 CORE = Path("src/parzen/_core")
 XSIMD = Path(importlib.util.find_spec("pythran").origin).parent
+# A free-threaded Python has no limited API, so it needs a wheel for each release.
+LIMITED = not sysconfig.get_config_var("Py_GIL_DISABLED")
 X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 
 # No -march=native, so that wheels run anywhere, and no -ffast-math, which would flush subnormals
 # for the whole process. Symbols are hidden so that no wide code is shared with the baseline.
+QUIET = []
 if sys.platform == "win32":
     COMPILE, LINK = ["/O2", "/std:c++17", "/openmp", "/GL-"], []
     INLINE = "__forceinline"
     WIDE = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
     COMPILE = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-fno-trapping-math"]
+    if sys.platform != "darwin" and "clang" not in os.environ.get("CXX", ""):
+        QUIET = ["-Wno-maybe-uninitialized"]  # GCC 12 says it of its own AVX-512 header
     COMPILE += ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
     LINK = ["-lomp"] if sys.platform == "darwin" else ["-fopenmp"]
     INLINE = "inline __attribute__((always_inline))"
     WIDE = {
         "avx2": ["-mavx2", "-mfma"],
-        "avx512": ["-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512bw", "-mfma"],
+        "avx512": ["-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512bw", "-mfma", *QUIET],
     }
 
 # The engine keeps 4 × this many vectors in registers, of which x86 has 16 before AVX-512.
@@ -41,10 +46,10 @@ def extension(source, flags=(), macros=()):
         [source.as_posix()],
         language="c++",
         include_dirs=[str(XSIMD)],
-        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] * LIMITED + [*macros],
         extra_compile_args=[*COMPILE, *flags],
         extra_link_args=LINK,
-        py_limited_api=True,
+        py_limited_api=LIMITED,
     )
 
 
@@ -80,7 +85,11 @@ setup(
             "initializedcheck": False,
             "cdivision": True,
             "auto_pickle": False,
+            "freethreading_compatible": True,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
+    options={
+        "build_ext": {"parallel": os.cpu_count()},
+        "bdist_wheel": {"py_limited_api": "cp311"} if LIMITED else {},
+    },
 )

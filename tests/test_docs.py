@@ -4,7 +4,6 @@ import doctest
 import importlib
 import pkgutil
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -12,10 +11,25 @@ import pytest
 import parzen
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [
     m.name for m in pkgutil.walk_packages(parzen.__path__, "parzen.") if "_core" not in m.name
 ]
+
+
+NUMBER = re.compile(r"[-+]?\d+\.?\d*")
+
+
+class Roughly(doctest.OutputChecker):
+    """Words must match. Numbers may be a little off, since fits vary by processor."""
+
+    def check_output(self, want, got, optionflags):
+        words = ["".join(NUMBER.sub("#", text).split()) for text in (want, got)]
+        return words[0] == words[1] and all(
+            abs(float(a) - float(b))
+            <= 0.03 * abs(float(a)) + 1.1 / 10 ** max(len(n.partition(".")[2]) for n in (a, b))
+            for a, b in zip(NUMBER.findall(want), NUMBER.findall(got), strict=True)
+        )
 
 
 def test_docstring_examples():
@@ -34,18 +48,18 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monke
             exec(compile(example, page.name, "exec"), names)
         else:
             test = doctest.DocTestParser().get_doctest(example, names, page.name, page.name, 0)
-            runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+            runner = doctest.DocTestRunner(Roughly())
             assert not runner.run(test, clear_globs=False).failed
             names = test.globs
     for link in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", text):
         assert (page.parent / link).exists()
 
 
-def test_the_api_reference_is_current():
-    expected = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
-    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == expected, "run docs/make_api.py"
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: parzen\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert set(parzen.__all__) - set(listed) == {"__version__"}
 
 
 def test_the_tour(capsys):
     importlib.import_module("parzen.__main__").main()
-    assert "million pairs a second" in capsys.readouterr().out
+    assert "million kernels a second" in capsys.readouterr().out

@@ -13,65 +13,56 @@ from parzen.search import Grid
 
 
 def classification() -> None:
-    print("\nPNNClassifier, tested on 30% of the rows")
-    for name in ("breast_cancer", "digits"):
-        table = getattr(datasets, f"load_{name}")(return_X_y=True)
-        X, X_test, y, y_test = train_test_split(*table, test_size=0.3, random_state=0)
-        plain = parzen.PNNClassifier(Grid()).fit(X, y)
-        learned = parzen.PNNClassifier().fit(X, y)
-        results = plain.search_results_
-        queries = np.tile(X_test, (20, 1))
-        started = perf_counter()
-        plain.predict_proba(queries)
-        rate = len(queries) * len(X) / (perf_counter() - started)
-        sigma = results["sigma"][results["score"].argmin()]
-        errors = [1 - model.score(X_test, y_test) for model in (plain, learned)]
-        print(f"  {name}: sigma {sigma:.3f} standard deviations, test error {errors[0]:.1%}")
-        print(f"    {rate / 1e6:,.0f} million pairs a second")
-        print(f"    test error with the default, learned smoothing: {errors[1]:.1%}")
-    rows, shares = learned.explain(X_test[:1], top=3)
-    print(f"    its first test image rests on rows {rows[0]}, with shares {shares[0].round(2)}")
+    table = datasets.load_breast_cancer(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(*table, test_size=0.3, random_state=0)
+    model = parzen.PNNClassifier().fit(X, y)
+    rows, shares = model.explain(X_test[:1], top=3)
+    print(f"\nClassify: is a tumour malignant? The model learns from {len(X)} patients.")
+    print(f"  It is right about {model.score(X_test, y_test):.1%} of {len(X_test)} others.")
+    print(f"  Patients {rows[0]} carry {shares.sum():.0%} of its first answer.")
+    plain, queries = parzen.PNNClassifier(Grid()).fit(X, y), np.tile(X_test, (50, 1))
+    started = perf_counter()
+    plain.predict_proba(queries)
+    rate = len(queries) * len(X) / (perf_counter() - started)
+    print(f"  This machine adds up {rate / 1e6:,.0f} million kernels a second.")
 
 
 def regression() -> None:
-    X, X_test, y, y_test = train_test_split(
-        *datasets.make_friedman1(2000, random_state=0), shuffle=False
-    )
+    table = datasets.make_friedman1(1600, noise=1, random_state=0)
+    X, X_test, y, y_test = train_test_split(*table, shuffle=False)
     model = parzen.GRNNRegressor().fit(X, y)
-    print(f"\nGRNNRegressor on Friedman's first problem: R^2 {model.score(X_test, y_test):.3f}")
-    print(f"  importances, the last five being noise: {model.feature_importances_.round(2)}")
-
-
-def kernels() -> None:
-    chosen = ["gaussian", parzen.kernels.Sharpened(3, 2), parzen.kernels.Taylor(7), "epanechnikov"]
-    print("\ncompare_kernels on the wine table")
-    print(parzen.compare_kernels(*datasets.load_wine(return_X_y=True), kernels=chosen))
+    low, high = model.predict_quantiles(X_test, [0.05, 0.95]).T
+    print("\nPredict a number from ten features, of which five are noise.")
+    print(f"  The model explains {model.score(X_test, y_test):.0%} of the variance in new rows.")
+    print(f"  Its 90% intervals hold {np.mean((low <= y_test) & (y_test <= high)):.0%} of them.")
 
 
 def density() -> None:
     x = np.random.default_rng(0).exponential(size=100_000)
-    started = perf_counter()
-    kde = parzen.KDE(support=(0, None)).fit(x)
-    print(f"\nKDE of 100,000 exponential values, in {1e3 * (perf_counter() - started):.0f} ms")
-    print(f"  density {kde.pdf(0):.3f} at the edge (true: 1), median {kde.ppf(0.5):.3f} (0.693)")
+    kde = parzen.KDE().fit(x)
+    print(
+        "\nEstimate a density from 100,000 waiting times, without being told that none is below 0."
+    )
+    print(f"  Just below 0 it is {kde.pdf(-0.01):.2f}, and just above it is {kde.pdf(0.01):.2f}.")
+    print(f"  The median wait is {kde.ppf(0.5):.2f}. The true values are 0, 0.99 and 0.69.")
 
 
 def stability() -> None:
     X, y = parzen.datasets.make_hidden_modes(600, random_state=0)
     projections = {
-        "LDA-Bayes": LinearDiscriminantAnalysis(),
-        "PF-Bayes": parzen.PatrickFischerProjection(),
+        "LDA": LinearDiscriminantAnalysis(),
+        "Patrick-Fischer": parzen.PatrickFischerProjection(),
     }
     models = {k: make_pipeline(v, parzen.PNNClassifier(Grid())) for k, v in projections.items()}
-    print("\ncompare_stability on two classes with the same means and variances")
-    print(parzen.compare_stability(models, X, y, cv=10))
+    print("\nFind the direction that parts two classes with the same means and variances.")
+    for name, errors in parzen.compare_stability(models, X, y, cv=5).errors.items():
+        print(f"  After projecting by {name}, {errors.mean():.0%} of new rows get the wrong label.")
 
 
 def main() -> None:
     parzen.show_config()
     classification()
     regression()
-    kernels()
     density()
     stability()
 

@@ -3,9 +3,9 @@
 import platform
 from importlib.metadata import version
 
-from parzen._core import openmp, runtime
+from parzen._core import processor, runtime
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def show_config() -> None:
@@ -14,7 +14,7 @@ def show_config() -> None:
     lines = {
         "parzen": __version__,
         "instruction set": f"{runtime.simd} (available: {available})",
-        "OpenMP": openmp.version(),
+        "OpenMP": processor.openmp_version(),
         "threads": runtime.thread_count(is_long=True),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},

@@ -1,5 +1,6 @@
 """Projection onto the directions in which the classes' densities differ most."""
 
+import math
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -178,25 +179,26 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     def plot(self, X: ArrayLike, y: ArrayLike, ax: Any = None) -> Any:
         """Draw each class's density along one component, or its rows in the first two."""
         Y = self._project(X)
-        y, names = check_labels(y, len(Y)), self.get_feature_names_out()
-        ax, classes, handles = plotting.axes(ax), np.unique(y), []
+        ax, y = plotting.axes(ax), check_labels(y, len(Y))
+        (classes, counts), handles = np.unique_counts(y), []
         for k, (label, style) in enumerate(zip(classes, plotting.line_styles(), strict=False)):
             rows = Y[y == label]
-            if Y.shape[1] > 1:
+            if Y.shape[1] > 1:  # a rarer class is drawn later, larger and more solid
+                rarity = 1 - math.sqrt(counts[k] / counts.max())
+                marks = {"s": 12 + 24 * rarity, "alpha": 0.5 + 0.5 * rarity, "zorder": 1 + rarity}
                 marker = plotting.MARKERS[k % len(plotting.MARKERS)]
-                handles.append(
-                    ax.scatter(*rows.T[:2], s=14, alpha=0.6, marker=marker, linewidths=0)
-                )
+                handles.append(ax.scatter(*rows.T[:2], marker=marker, linewidths=0, **marks))
             elif np.ptp(rows) > 0:
-                handles.append(KDE().fit(rows).plot(ax, **style).lines[-1])
+                handles.append(KDE().fit(rows).plot(ax, color=f"C{k}", **style).lines[-1])
             else:
                 handles.append(ax.axvline(rows[0, 0], color=f"C{k}", **style))
         if Y.shape[1] > 1 and (wild := gross_outliers(Y[:, :2], 3)) is not None:
             ax.ignore_existing_data_limits = True  # the view leaves them out
             ax.update_datalim(Y[~wild.any(axis=1), :2])
             ax.autoscale_view()
-        ax.set(xlabel=names[0], ylabel=names[1] if len(names) > 1 else "Density")
-        plotting.legend(ax, handles, list(classes), title="Class", ncols=1 + len(classes) // 14)
+        ax.set(xlabel="Component 1", ylabel="Component 2" if Y.shape[1] > 1 else "Density")
+        options = {"title": "Class", "ncols": 1 + len(classes) // 14} | plotting.BESIDE
+        plotting.legend(ax, handles, list(classes), **options)
         return ax
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import parzen
-from parzen import PNNClassifier
+from parzen import KDE, PNNClassifier
 from parzen._core import runtime
 from parzen.search import Grid
 
@@ -128,3 +128,13 @@ def test_a_long_wait_rests_the_threads_for_a_while_and_longer_if_it_recurs(monke
     runtime.note_wait(0.001)
     now[0] += 0.1
     assert runtime.thread_count(2) == 1
+
+
+def test_python_threads_fit_and_query_densities_at_once(rng):
+    X = rng.normal(size=(3000, 2))
+    shared = KDE(0.2).fit(X)
+    calls = [lambda: KDE().fit(X).pdf(X), lambda: shared.pdf(X), lambda: shared.level([0.5])] * 4
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lambda call: call(), calls))
+    for answer, first in zip(found, found[:3] * 4, strict=True):
+        np.testing.assert_array_equal(answer, first)

@@ -14,9 +14,10 @@ def test_the_default_is_the_papers_nineteen(table):
     assert frame.index[[0, 1, 8, 9, 18]].tolist() == ["f_1", "f_21", "f_34", "f_T1", "f_T10"]
     assert result.test_error.shape == (19, 10)
     assert frame.loc["f_1", "speed"] == 1
-    assert (frame["seconds"] > 0).all()
-    assert len(repr(result).splitlines()) == 20
-    assert pd.DataFrame(result.summary()).shape == (19, 7)
+    assert (frame["seconds"][:-1] > 0).all()
+    assert frame.loc["default PNN", "test_error"] < frame.loc["f_1", "test_error"] + 5
+    assert len(repr(result).splitlines()) == 21
+    assert pd.DataFrame(result.summary()).shape == (20, 7)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", Sharpened(3, 2), Taylor(5), "biweight"], ids=str)
@@ -34,7 +35,7 @@ def test_it_equals_cross_validating_the_classifier(table, kernel):
 def test_a_sharper_kernel_memorises_in_fewer_knots(table):
     search = Grid(200, bounds=(0.02, 4), spacing="linear", holdout="resubstitution", scale=False)
     result = compare_kernels(*table[:2], kernels=[Sharpened(3, 2)], search=search, cv=0.15)
-    assert result.summary()["train_error"] == [0]
+    assert result.summary()["train_error"][0] == 0
     assert 2.3 < result.summary()["speed"][0] < 3.7  # the square root of 3 ** 2
 
 
@@ -51,7 +52,8 @@ def test_plots_and_html_show_names_as_typed(table, pyplot):
     speed, errors = result.plot()
     speed.figure.canvas.draw()
     assert [text.get_text() for text in speed.get_xticklabels()] == names
-    assert [text.get_text() for text in errors.get_legend().get_texts()] == names
+    assert [text.get_text() for text in errors.get_xticklabels()] == [*names, "default PNN"]
+    assert errors.get_legend().get_texts()[0].get_text() == "Gaussian"
     assert "&lt;b&gt;" in result._repr_html_()
     ax = pyplot.subplots()[1]
     assert result.plot_errors(ax, ["_a"]) is ax

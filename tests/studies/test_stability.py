@@ -22,7 +22,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from parzen import KDE, PNNClassifier, compare_stability
+from parzen import KDE, GRNNRegressor, PNNClassifier, compare_stability
 from parzen.studies import StabilityComparison
 
 MODELS = {"Bayes": GaussianNB(), "tree": DecisionTreeClassifier(random_state=0)}
@@ -162,3 +162,30 @@ def test_groups_reach_each_fit_that_takes_them(rng, is_routed):
     assert not errors["bare"].any()
     assert not errors["piped"].any()
     assert errors["searched"].tolist() == errors["deaf"].tolist()
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "neg_log_loss"])
+def test_a_scorer_gives_cross_val_scores_and_the_highest_is_best(table, pyplot, scoring):
+    models = {"wide": PNNClassifier(30.0, priors=[8, 1, 1]), "right": PNNClassifier(1.0)}
+    result = compare_stability(models, *table[:2], scoring=scoring, cv=4)
+    expected = cross_val_score(models["right"], *table[:2], scoring=scoring, cv=4)
+    np.testing.assert_allclose(result.scores["right"], expected)
+    summary = result.summary()
+    assert summary["mean"][1] == pytest.approx(expected.mean())
+    assert summary["difference"][0] < 0 == summary["difference"][1]
+    assert result.plot().get_xlabel() == scoring
+
+
+def test_regressors_are_compared_by_squared_error_or_a_scorer(table, pyplot):
+    X, y = table[0], table[0][:, 0] ** 2
+    models = {"rough": GRNNRegressor(0.1), "smooth": GRNNRegressor(1.0)}
+    result = compare_stability(models, X, y, cv=5)
+    errors = -cross_val_score(models["rough"], X, y, scoring="neg_mean_squared_error", cv=5)
+    np.testing.assert_allclose(result.errors["rough"], errors)
+    fits = np.array([GRNNRegressor(0.1).fit(X[k], y[k]).predict(X) for k, _ in KFold(5).split(X)])
+    assert result.disagreement["rough"] == pytest.approx(np.sqrt(2 * fits.var(0, ddof=1).mean()))
+    assert len(result.plot().lines) == 2
+    grouped = compare_stability(models, X, y, scoring="r2", groups=np.arange(150) // 30)
+    assert grouped.scores["smooth"].shape == (5,)
+    with pytest.raises(ValueError, match="all classifiers or all regressors"):
+        compare_stability(models | {"other": PNNClassifier()}, X, y)

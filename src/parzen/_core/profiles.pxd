@@ -4,10 +4,11 @@ Profiles that decay without end are taken relative to the nearest pattern, so th
 underflow. A profile may build on the one before it in the same pass.
 """
 
-from libc.math cimport M_LN2, ldexp
+from libc.math cimport M_LN2
 
 from parzen._core.simd cimport (
-    INFINITE, VECTORS, exp2, fma, lowest_exponent, maximum, minimum, real, splat, sqrt, vec, where
+    INFINITE, VECTORS, exp2, fma, least_root, lowest_exponent, maximum, minimum, real, splat, sqrt,
+    vec, where
 )
 
 
@@ -66,7 +67,7 @@ cdef inline void evaluate(
 cdef inline vec polynomial(int profile, vec u, vec rate, vec previous) noexcept nogil:
     cdef vec room
     if profile == SQUARED:  # the previous profile at twice its rate
-        previous = maximum(previous, splat(ldexp(1, <int>lowest_exponent() // 2)))
+        previous = maximum(previous, splat(least_root()))
         return previous * previous
     if profile == TOPHAT:
         return where(u * rate <= splat(1), splat(1), splat(0))

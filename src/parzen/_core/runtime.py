@@ -14,31 +14,17 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from parzen._core import openmp
+from parzen._core import processor
 
 if TYPE_CHECKING:
     from parzen._core.clusters import Sample as Sample
     from parzen._core.engine import Engine
 
-# NumPy has already asked both the processor and the operating system. It names the same
-# features in two ways, before and from version 2.4.
-_NEEDS: dict[str, list[set[str]]] = {
-    "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
-    "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
-    "baseline": [set()],
-}
-
 
 def instruction_sets() -> list[str]:
     """Those that were built and that this machine can run, widest first."""
-    report = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    present = {*report.get("baseline", ()), *report.get("found", ())}
-    return [
-        name
-        for name, spellings in _NEEDS.items()
-        if any(needs <= present for needs in spellings)
-        and find_spec(f"parzen._core.engine_{name}_float64")
-    ]
+    runnable = processor.instruction_sets()
+    return [name for name in runnable if find_spec(f"parzen._core.engine_{name}_float64")]
 
 
 def _choose() -> str:
@@ -110,7 +96,7 @@ def thread_count(requested: int | None = None, is_long: bool = False) -> int:
         return 1
     if requested is not None and requested > 0:
         return min(int(requested), 4 * _cpu_count())
-    return max(1, min(openmp.max_threads(), _cpu_count()) + 1 + int(requested or -1))
+    return max(1, min(processor.max_threads(), _cpu_count()) + 1 + int(requested or -1))
 
 
 @contextmanager

@@ -52,6 +52,11 @@ cdef inline real lowest_exponent() noexcept nogil:
     return -90 if sizeof(real) == 4 else -900
 
 
+cdef inline real least_root() noexcept nogil:
+    """2 ** (lowest_exponent() / 2), written out because clang would call ldexp each time."""
+    return 2.842170943040401e-14 if sizeof(real) == 4 else 3.4395525670743494e-136
+
+
 cdef inline void horner_step(vec* y, const vec* f, real coefficient, int width) noexcept nogil:
     cdef int v
     for v in range(width):

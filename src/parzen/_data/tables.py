@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +18,7 @@ from parzen._data.parameters import check_option
 
 FLOATS = (np.float64, np.float32)
 NO_COLUMNS = np.zeros(0, np.intp)
+MANY_FLOATS = 12  # columns: picking them out of a frame costs as much as reading so many
 MAX_DENSE = 2**28  # cells of a sparse matrix, which is made dense: 2 GB
 
 
@@ -42,7 +44,8 @@ class Source:
             self._frame = frame = nw.from_native(in_memory(X))
             self.names, self.index = frame.columns, nw.maybe_get_index(frame)
             self.native, self.shape, array = frame.to_native(), frame.shape, None
-            if all(kind.is_float() or kind.is_integer() for kind in set(frame.schema.dtypes())):
+            self._kinds = frame.schema.dtypes()
+            if all(kind.is_float() or kind.is_integer() for kind in set(self._kinds)):
                 array = frame.to_numpy() if self.names else np.empty(self.shape)
         else:
             self.native = array = self._dense(X)
@@ -89,10 +92,20 @@ class Source:
             self._read[position, as_levels] = self._column(position, as_levels)
         return self._read[position, as_levels]
 
+    @cached_property
+    def _floats(self) -> dict[int, np.ndarray]:
+        """By position, a frame's columns of floats, if they are many enough to read at once."""
+        places = [place for place, kind in enumerate(self._kinds) if kind.is_float()]
+        if self._frame is None or len(places) < MANY_FLOATS:
+            return {}
+        return dict(zip(places, self._frame[:, places].to_numpy().T.astype(float), strict=True))
+
     def _column(self, position: int, as_levels: bool) -> Column:
         try:
             if self._frame is None:
                 return read_values(self.native[:, position], as_levels)
+            if not as_levels and position in self._floats:
+                return Column(Kind.NUMBER, self._floats[position])
             return read_series(self._frame.get_column(self.names[position]), as_levels)
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError

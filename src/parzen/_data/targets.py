@@ -43,7 +43,7 @@ def _one_type(labels: np.ndarray, given: Any) -> np.ndarray:
     return numbers
 
 
-def check_targets(y: ArrayLike | None, n_rows: int) -> np.ndarray:
+def check_targets(y: ArrayLike | None, n_rows: int | None) -> np.ndarray:
     _require_target(y)
     targets = check_array(check_floats("y", y), ensure_2d=False, input_name="y")
     _check_length(targets, n_rows)

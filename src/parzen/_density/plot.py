@@ -135,6 +135,6 @@ def plot_corner(
         plotting.as_typed(axes[-1, row].set_xlabel(names[row]))
         if row:
             plotting.as_typed(axes[row, 0].set_ylabel(names[row]))
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if p > 1 else {}
+    beside = plotting.BESIDE if p > 1 else {}
     plotting.add_to_legend(axes[0, 0], line, label, **beside)
     return axes

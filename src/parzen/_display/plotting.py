@@ -7,6 +7,7 @@ import numpy as np
 
 MARKERS = "osD^vPX<>*"
 LABEL_INCHES = 0.9  # room for the labels of an axis and of its ticks
+BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}  # a legend, off the data
 LISTED = "parzen"  # marks the lines that `add_to_legend` was given
 
 

@@ -1,6 +1,6 @@
 """One fit of one of a study's estimators, on some of the rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,31 +14,49 @@ from sklearn.utils.validation import has_fit_parameter
 from parzen._data.arguments import is_frame
 
 
+class Entrant(NamedTuple):
+    name: Any
+    estimator: Any
+    scoring: Any  # None if no score is wanted
+
+
+class Answer(NamedTuple):
+    predictions: np.ndarray
+    score: float
+
+
 def retrain(
-    name: Any,
-    estimator: Any,
+    entrant: Entrant,
     seed: int,
     X: Any,
     y: np.ndarray,
     groups: np.ndarray | None,
     split: tuple[np.ndarray, np.ndarray],
     ask_all: bool,
-) -> list[np.ndarray]:
-    """Its answers for a split's test rows, or for every row."""
-    train, test = split
+) -> list[Answer]:
+    """Its score on a split's test rows, and its predictions for those or for every row."""
+    (train, test), estimator = split, entrant.estimator
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         X = _safe_indexing(X, train, axis=1)
-    asked, groups = X if ask_all else _rows(X, test), None if groups is None else groups[train]
-    return predictions(name, estimator, seed, _rows(X, train), y[train], [asked], groups)
+    tests, groups = [(_rows(X, test), y[test])], None if groups is None else groups[train]
+    return answers(entrant, seed, _rows(X, train), y[train], tests, groups, X if ask_all else None)
 
 
 def _rows(X: Any, which: np.ndarray) -> Any:
     return nw.from_native(X)[which, :].to_native() if is_frame(X) else _safe_indexing(X, which)
 
 
-def predictions(
-    name: Any, estimator: Any, seed: int, X: Any, y: Any, tables: list[Any], groups: Any = None
-) -> list[np.ndarray]:
+def answers(
+    entrant: Entrant,
+    seed: int,
+    X: Any,
+    y: Any,
+    tests: list[tuple[Any, np.ndarray]],
+    groups: Any = None,
+    asked: Any = None,
+) -> list[Answer]:
+    """Of one fit, for each test set. The predictions are for `asked`, if that is given."""
+    name, estimator, scoring = entrant
     try:
         model = clone(estimator)
         unseeded = [
@@ -49,7 +67,13 @@ def predictions(
         # Seeds are offset so that two parts of one model do not draw the same numbers.
         model.set_params(**{key: (seed + i) % 2**32 for i, key in enumerate(unseeded)})
         model.fit(X, y, **dict.fromkeys([] if groups is None else _group_keywords(model), groups))
-        return [np.ravel(model.predict(table)) for table in tables]
+        return [
+            Answer(
+                np.reshape(model.predict(table if asked is None else asked), (-1, *y.shape[1:])),
+                np.nan if scoring is None else float(scoring(model, table, truth)),
+            )
+            for table, truth in tests
+        ]
     except MemoryError:
         raise
     except Exception as error:

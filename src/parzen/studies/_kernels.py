@@ -1,7 +1,7 @@
 """Gorunescu's benchmark of activation functions, on any table."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import Any
 
@@ -16,9 +16,12 @@ from parzen._data.tables import Source, check_categorical
 from parzen._data.targets import check_groups, check_labels
 from parzen._display.progress import progress
 from parzen._model.settings import Settings
-from parzen.kernels import NAMED, Kernel, Sharpened, Taylor, as_kernel
+from parzen.kernels import NAMED, Compact, Gaussian, Kernel, Sharpened, Taylor, as_kernel
+from parzen.pnn import PNNClassifier
 from parzen.search import CandidateSearch, Grid
 from parzen.studies._kernels_result import KernelComparison
+
+MAX_KNOTS = 5000  # every coarser grid within one is scored, which takes their square
 
 
 def compare_kernels(
@@ -64,7 +67,7 @@ def compare_kernels(
     >>> from sklearn.datasets import load_wine
     >>> result = compare_kernels(*load_wine(return_X_y=True), kernels=["gaussian", Taylor(7)])
     >>> result.summary()["kernel"].tolist()
-    ['f_1', 'f_T7']
+    ['f_1', 'f_T7', 'default PNN']
     """
     source = Source(X)
     schema = Schema.of(source, check_categorical(source, categorical_features))
@@ -91,9 +94,27 @@ def compare_kernels(
         :, : len(named)
     ]
     classical = curves[every.index(gaussian)]
+    families = [_family(kernel) for kernel in named.values()]
+    default = partial(_default_errors, rows._replace(X=X.copy()), schema, splits, n_threads)
     return KernelComparison(
-        list(named), train, test, sigma, seconds, curves[: len(named)], classical
+        list(named), train, test, sigma, seconds, curves[: len(named)], classical, families, default
     )
+
+
+def _family(kernel: Kernel) -> str:
+    kinds = {Sharpened: "sharpened", Taylor: "Taylor", Gaussian: "Gaussian", Compact: "compact"}
+    return next((name for kind, name in kinds.items() if isinstance(kernel, kind)), kernel.name)
+
+
+def _default_errors(rows: Rows, schema: Schema, splits: Any, n_threads: int | None) -> np.ndarray:
+    """In percent, by split. Cells are numbers, so only those of the coded columns need saying."""
+    model, errors = PNNClassifier(categorical_features=schema.coded, n_threads=n_threads), []
+    for train, test in splits:
+        X, y, _, groups, *_ = rows.take(train)
+        is_grouped = groups is not None and np.ptp(groups) > 0
+        model.fit(X, y, groups=groups if is_grouped else None)
+        errors.append(100 * (1 - model.score(rows.X[test], rows.y[test])))
+    return np.array(errors)
 
 
 def _padded(curve: np.ndarray, length: int) -> np.ndarray:
@@ -139,8 +160,8 @@ def _one_split(
 @lru_cache(maxsize=1)
 def _subgrids(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The knots that divide a grid into 1, 2, 3... equal parts, and where each such run starts."""
-    if size > 5000:
-        raise ValueError(f"compare_kernels takes at most 5,000 knots; got {size:,}.")
+    if size > MAX_KNOTS:
+        raise ValueError(f"compare_kernels takes at most {MAX_KNOTS:,} knots; got {size:,}.")
     counts = np.arange(1, size + 1)
     knots = [(2 * size * counts[:n] + n) // (2 * n) - 1 for n in counts]
     return np.concatenate(knots), counts.cumsum() - counts

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import (
+    GroupKFold,
     GroupShuffleSplit,
+    RepeatedKFold,
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
     StratifiedKFold,
@@ -28,18 +30,21 @@ def shuffled_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> l
     return _splits([cv], X, y, groups)
 
 
-def repeated_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> list[Split]:
+def repeated_splits(
+    cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int, has_classes: bool
+) -> list[Split]:
     """None is repeated ten-fold cross-validation; the rest is read as scikit-learn reads it."""
+    by_group = StratifiedGroupKFold if has_classes else GroupKFold
     if cv is not None:
         is_grouped = groups is not None and isinstance(cv, Integral)
-        return _splits([StratifiedGroupKFold(cv) if is_grouped else cv], X, y, groups)
+        splitter = by_group(cv) if is_grouped else check_cv(cv, y, classifier=has_classes)
+        return _splits([splitter], X, y, groups)
     if groups is None:
-        splitters = [
-            RepeatedStratifiedKFold(n_splits=N_FOLDS, n_repeats=N_REPEATS, random_state=seed)
-        ]
+        repeated = RepeatedStratifiedKFold if has_classes else RepeatedKFold
+        splitters = [repeated(n_splits=N_FOLDS, n_repeats=N_REPEATS, random_state=seed)]
     else:
         n_folds, state = min(N_FOLDS, groups.max() + 1), np.random.RandomState(seed)
-        splitters = [StratifiedGroupKFold(n_folds, shuffle=True, random_state=state)] * N_REPEATS
+        splitters = [by_group(n_folds, shuffle=True, random_state=state)] * N_REPEATS
     # With few groups or rows, repeats give the same folds, which are no evidence.
     return list({split[1].tobytes(): split for split in _splits(splitters, X, y, groups)}.values())
 

@@ -102,7 +102,7 @@ def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = Non
     if len(first) > LEAST_PLACES and space.scale.any():
         others, distances = space.neighbours(space.probes, every, MOST_TWINS + 1)
         usual = rows.y[np.lexsort((-rows.weights, places))[first]]  # each place's heaviest target
-        if rows.has_classes:
+        if rows.has_classes and rows.y.min() < rows.y.max():  # oversampling is done to a class
             is_made = interpolated(space, usual, others)
         if not is_made.any():
             twins = find_twins(space, every, distances, usual)

@@ -1,5 +1,9 @@
-"""Draws the README's picture: ``python docs/make_picture.py``."""
+"""Draws the README's picture and the guides': ``python docs/make_pictures.py``."""
 
+import doctest
+import os
+import re
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,6 +13,8 @@ from sklearn.datasets import make_moons
 
 from parzen import KDE, PatrickFischerProjection, PNNClassifier
 from parzen.datasets import make_rings
+
+DOCS = Path(__file__).resolve().parent
 
 left, middle, right = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained")[1]
 
@@ -27,8 +33,17 @@ middle.fill_between(x, truth, color="0.85", label="truth")
 middle.plot(x, KDE(support=(0, None)).fit(sample).pdf(x), label="parzen")
 middle.plot(x, stats.gaussian_kde(sample)(x), "--", label="SciPy")
 middle.set(title="KDE(support=(0, None))", xlabel="x", ylabel="Density", ylim=0)
-middle.legend()
+middle.legend(frameon=False)
 
 X, y = make_rings(600, random_state=0)
 PatrickFischerProjection(2).fit(X, y).plot(X, y, right).set_title("Rings found in 12 dimensions")
-plt.savefig(Path(__file__).parent / "images/tour.png", dpi=80)
+plt.savefig(DOCS / "images/tour.png", dpi=80)
+
+with tempfile.TemporaryDirectory() as scratch:  # a guide saves a model
+    os.chdir(scratch)
+    for page in sorted(DOCS.glob("guides/*.md")):
+        names = {}
+        for kind, code in re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S):
+            exec(doctest.script_from_examples(code) if kind == "pycon" else code, names)
+        plt.savefig(DOCS / f"images/{page.stem}.png", dpi=80)
+    os.chdir(DOCS)
