@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from parzen import PNNClassifier
 from parzen._core import packing
 from parzen._core.geometry import Geometry
-from parzen._core.sums import Patterns, SignedPatterns
+from parzen._core.signed import SignedPatterns
+from parzen._core.sums import Patterns
 from parzen.kernels import NAMED, Sharpened
 from parzen.search import Gradient
 

@@ -181,6 +181,12 @@ def test_a_sharded_default_density_is_accurate_in_any_order(cluster, rng, arrang
     assert np.maximum(0, 1 - lazy.compute() / truth).mean() < 0.025
 
 
+def test_a_density_that_has_been_used_can_move_to_another_worker(rng):
+    density, X = KDE().fit(rng.normal(size=(50, 2)))._density, rng.normal(size=(5, 2))
+    logs = density.log_density(X, None)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(density)).log_density(X, None), logs)
+
+
 def test_a_sharded_density_refuses_a_bad_row_in_any_shard(cluster, rng):
     x = da.from_array(np.r_[rng.random(999), -1], 100)
     with pytest.raises(ValueError, match="outside its support"):

@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from parzen import KDE
+from parzen._density.axis import imaged
 from parzen.kernels import Sharpened
 
 import oracles
@@ -51,8 +52,10 @@ def test_an_adaptive_estimate_is_an_exact_mixture(rng, p, options):
         widths = 1 if member.widths is None else member.widths[:, None, None]
         factors = factors * widths * member.sigma[:, None]
         Y = np.column_stack([a.warp(x) for a, x in zip(member.axes, queries.T, strict=True)])
-        Z = np.linalg.solve(factors, (Y[:, None] - member.centres)[..., None])[..., 0]
-        logs = stats.norm.logpdf(Z).sum(axis=2) - np.linalg.slogdet(factors)[1]
+        Y = imaged(member.image_maps(range(p))[:, None], Y)  # the default may have found edges
+        Z = np.linalg.solve(factors, (Y[:, :, None] - member.centres)[..., None])[..., 0]
+        logs = logsumexp(stats.norm.logpdf(Z).sum(axis=3), 0) - np.linalg.slogdet(factors)[1]
+        logs[(queries.clip(*member.edges) != queries).any(axis=1)] = -np.inf
         slopes = sum(a.log_slope(x) for a, x in zip(member.axes, queries.T, strict=True))
         terms.append(logsumexp(logs, 1, share * member.weights / member.weights.sum()) + slopes)
     oracles.assert_contract(kde.score_samples(queries), logsumexp(terms, axis=0))

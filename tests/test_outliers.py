@@ -44,3 +44,11 @@ def test_a_mixed_table_and_new_gaps(clinic):
 def test_a_bad_contamination_is_named(contamination):
     with pytest.raises(ValueError, match="contamination must be"):
         ParzenOutlierDetector(contamination).fit([[0], [1]])
+
+
+@pytest.mark.parametrize("p", [2, 20])
+def test_a_slightly_changed_row_is_not_vouched_for_by_its_original(rng, p):
+    X = rng.standard_t(3, size=(500, p))
+    detector = ParzenOutlierDetector().fit(X)
+    for changed in (X.astype(np.float32), X.round(5)):
+        np.testing.assert_allclose(detector.typicality(changed), detector.typicality(X), atol=0.01)

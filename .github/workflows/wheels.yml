@@ -52,7 +52,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install ".[docs]" && mkdocs build --strict
+      - run: python -m pip install ".[docs]" && zensical build --strict
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

@@ -12,7 +12,7 @@ from parzen._core import series
 from parzen._core.runtime import thread_count
 from parzen._data.arguments import aligned, as_array, is_frame
 from parzen._data.parameters import check_count, check_option, check_threads
-from parzen._data.summaries import gross_outliers, mean_and_spread
+from parzen._data.summaries import NORMAL_IQR, WILD, gross_outliers, mean_and_spread
 from parzen._data.tables import check_table
 from parzen._data.targets import check_labels
 from parzen._density.overlap import squared_distance
@@ -20,6 +20,10 @@ from parzen._projection.criterion import BASES, n_functions
 
 MAX_TERMS, AUTO_TERMS = 2**20, 2**14
 MAX_ORDER = 200
+SPANNED = 0.995  # of the rows, that Hermite functions must reach
+NARROW, LEAST_ROWS = 6, 20  # a class whose width goes so often into the span, on so many rows
+DEGREES_EACH = 1.5  # for each of those widths
+RUN_TERMS = 2**27  # at a time, so that Ctrl-C is answered
 
 
 def patrick_fischer_distance(
@@ -110,7 +114,7 @@ def _series(
     Y, totals, within = ((X - centre) / scale).clip(-1e6, 1e6).T, [], 0.0
     for k, (size, count) in enumerate(zip(sizes, counts.tolist(), strict=True)):
         points, total, squares = Y[:, codes == k], np.zeros(size**d), 0.0
-        step = max(2**27 // (size**d * d), 64)  # short enough that Ctrl-C is answered
+        step = max(RUN_TERMS // (size**d * d), 64)
         for start in range(0, count, step):
             some = np.ascontiguousarray(points[:, start : start + step])
             sums = series.sums(some, hermite, size, thread_count(n_threads))
@@ -127,10 +131,10 @@ def _resolving(
     """An order, and units for Hermite functions, that span the rows and resolve each class."""
     n, d = Y.shape
     order = max(round(((4 * math.sqrt(n)) ** (1 / d) - 1) / (1 if hermite else 2)), 2)
-    reach = np.quantile(abs(Y), 0.995, axis=0) if hermite else np.full(d, math.pi)
-    widths = np.min([iqr(Y[codes == k], axis=0) / 1.349 for k in (0, 1)], axis=0)
-    narrow = (widths > 0) & (reach > 6 * widths) & (np.bincount(codes).min() >= 20)
-    needed = math.ceil(1.5 * (reach[narrow] / widths[narrow]).max(initial=0))
+    reach = np.quantile(abs(Y), SPANNED, axis=0) if hermite else np.full(d, math.pi)
+    widths = np.min([iqr(Y[codes == k], axis=0) / NORMAL_IQR for k in (0, 1)], axis=0)
+    narrow = (widths > 0) & (reach > NARROW * widths) & (np.bincount(codes).min() >= LEAST_ROWS)
+    needed = math.ceil(DEGREES_EACH * (reach[narrow] / widths[narrow]).max(initial=0))
     most = min(MAX_ORDER, max(int(AUTO_TERMS ** (1 / d)) // (1 if hermite else 2) - 1, 2))
     if needed > 2 * most:
         warnings.warn(
@@ -155,7 +159,7 @@ def _orders(order: Any, classes: np.ndarray) -> list[int]:
 
 def _units(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
     """The centre and unit of each axis of the basis. Gross outliers have no say."""
-    if (wild := gross_outliers(X, 30)) is not None and not wild.any(axis=1).all():
+    if (wild := gross_outliers(X, WILD)) is not None and not wild.any(axis=1).all():
         X = X[~wild.any(axis=1)]
     if hermite:
         centre, scale = mean_and_spread(X, np.ones(len(X)))

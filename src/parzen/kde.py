@@ -293,10 +293,12 @@ class KDE(DensityMixin, Estimator):
     def modes(self) -> np.ndarray:
         """The local maxima of `pdf`, as (n_modes, n_features), highest first.
 
-        Bumps below ``level(0.999)`` are left out. With several features the search starts from
-        draws, so it may miss a mode that holds under about 1% of the mass.
+        Bumps below ``level(0.999)`` are left out. So is a ripple of the default density: a bump
+        that rises under 5% above the valley toward a higher one. With several features the search
+        starts from draws, so it may miss a mode that holds under about 1% of the mass.
         """
-        return self._fitted(gaussian="modes").modes(self.n_threads)
+        is_default = isinstance(self.bandwidth, str) and self.bandwidth == "auto"
+        return self._fitted(gaussian="modes").modes(is_default, self.n_threads)
 
     def marginal(self, features: Any) -> "KDE":
         """The exact density of some of the features, given by name or position."""
@@ -426,6 +428,8 @@ class KDE(DensityMixin, Estimator):
         Returns the axes by (row, column), with None above the diagonal. Pass them as `axes` to
         overlay another density. The other parameters are those of `plot`.
         """
+        if "ax" in style or any(hasattr(each, "figure") for each in np.ravel(mass)):
+            raise TypeError("To overlay, pass what corner returned by name: corner(axes=axes).")
         density, masses = self._fitted(gaussian="corner").density, arguments.check_masses(mass)
         style |= {"color": color, "label": label, "fill": fill}
         return plot_corner(density, self._names, axes, masses.ravel(), style, self.n_threads)

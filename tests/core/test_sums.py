@@ -10,7 +10,8 @@ from parzen import PNNClassifier
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.packing import Pack
-from parzen._core.sums import Patterns, SignedPatterns
+from parzen._core.signed import SignedPatterns
+from parzen._core.sums import Patterns
 from parzen.kernels import NAMED
 
 import oracles

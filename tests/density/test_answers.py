@@ -189,3 +189,9 @@ def test_modes_of_very_different_widths(rng):
     np.testing.assert_allclose(modes[0], 1, atol=1e-3)
     assert -9999 in modes.round()
     assert len(KDE().fit(rng.normal(size=2000) + np.arange(2000) % 2 * 1000).modes()) == 2
+
+
+def test_the_defaults_ripples_are_no_modes_but_a_textbook_estimates_are(rng):
+    samples = abs(rng.normal(size=(8, 20_000)))
+    assert [len(KDE(support=(0, None)).fit(x).modes()) for x in samples] == [1] * 8
+    assert len(KDE(1.0).fit([-1.05, 1.05]).modes()) == 2

@@ -33,6 +33,9 @@ def test_a_corner_plot_has_every_pair_and_overlays(table):
     assert KDE().fit(frame + 1).corner(axes=axes, label="moved") is axes
     axes[0, 0].figure.canvas.draw()
     assert [ax.get_xlabel() for ax in axes[-1]] == list(frame)
+    assert [text.get_text() for text in axes[0, 0].get_legend().get_texts()] == ["all", "moved"]
+    with pytest.raises(TypeError, match="axes=axes"):
+        kde.corner(axes)
     assert axes[0, 1] is None
     assert len(axes[2, 0].collections) == 2
     x, heights = axes[1, 1].lines[0].get_data()

@@ -16,7 +16,7 @@ def test_the_default_is_the_papers_nineteen(table):
     assert frame.loc["f_1", "speed"] == 1
     assert (frame["seconds"][:-1] > 0).all()
     assert frame.loc["default PNN", "test_error"] < frame.loc["f_1", "test_error"] + 5
-    assert len(repr(result).splitlines()) == 21
+    assert len(repr(result).splitlines()) == 22
     assert pd.DataFrame(result.summary()).shape == (20, 7)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from parzen._data.summaries import NO_UNDERFLOW
 from parzen._model.decision import log_posterior
 
 MEMBERS = ("parzen", "trend", "pattern_weights")
@@ -22,6 +23,7 @@ LEAST_WEIGHT = 0.02  # below which a member is not worth its time, and is left o
 # Normal priors. A gain's is about 1, in units of what the member's own outputs claim.
 GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.3, 0.4, 0.7, 0.1
 LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
+DEVIATIONS = np.linspace(-3, 3, 13)  # of a normal prior, at which a posterior is summed
 
 
 class Blend(NamedTuple):
@@ -50,7 +52,7 @@ class Blend(NamedTuple):
             np.maximum(weights[members, None], 1e-300)
         )
         top = logs.max(axis=0)
-        mixed = top + np.log(np.exp(np.maximum(logs - top, -700)).sum(axis=0))
+        mixed = top + np.log(np.exp(np.maximum(logs - top, NO_UNDERFLOW)).sum(axis=0))
         mixed = log_posterior(mixed + (self.sharpness - 1) * known * mixed)
         if not self.doubt:
             return mixed
@@ -85,7 +87,7 @@ def blend_classes(
     mixed = blend.log_probabilities(
         dict(enumerate(logits)), log_frequencies, blend.weights[:, None]
     )
-    powers = 1 + SHARPNESS_SPREAD * np.linspace(-3, 3, 13)
+    powers = 1 + SHARPNESS_SPREAD * DEVIATIONS
     scores = [log_posterior(power * mixed)[y, np.arange(len(y))] @ weights for power in powers]
     odds = softmax(TEMPER * np.array(scores) - np.square((powers - 1) / SHARPNESS_SPREAD) / 2)
     return blend._replace(sharpness=float(odds @ powers))
@@ -107,7 +109,7 @@ def _calibration(
         logs = log_posterior(
             logits * (overall * factors)[:, None] + biases[:, None] + log_frequencies
         )
-        residuals = np.exp(np.maximum(logs, -700))
+        residuals = np.exp(np.maximum(logs, NO_UNDERFLOW))
         residuals[own] -= 1
         by_gain = (residuals * logits) @ weights * factors
         gradient = np.r_[by_gain.sum(), overall * by_gain, residuals @ weights] * spreads

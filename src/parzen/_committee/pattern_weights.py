@@ -15,7 +15,7 @@ from scipy import sparse
 from parzen._committee.solver import MATERN, solve
 from parzen._committee.targets import Targets
 from parzen._core.geometry import Geometry
-from parzen._core.sums import SignedPatterns
+from parzen._core.signed import SignedPatterns
 from parzen._data.encoding import GAP_CODE
 
 DENSE = 2**18  # entries, up to which the map from terms to coordinates is one dense matrix

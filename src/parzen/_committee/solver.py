@@ -13,13 +13,18 @@ from scipy.linalg import blas, lapack
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.packing import neighbourly_order
-from parzen._core.sums import SignedPatterns
+from parzen._core.signed import SignedPatterns
 
 MATERN = Knots([Profile.MATERN], [1 / math.log(2)])
 ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
 BLOCK, N_LANDMARKS = 512, 512
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
 MAX_STEPS = 40
+LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
+JITTER, JITTER_GROWTH = (
+    1e-6,
+    30,
+)  # float32's rounding of a diagonal, and the factor if that is short
 
 
 def matern(
@@ -102,7 +107,7 @@ def _preconditioner(
 
     order = neighbourly_order(geometry.X * geometry.scale, BLOCK // 32)
     landmarks = order[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
-    root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, 1e-3))
+    root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, LANDMARK_RIDGE))
     blocks, factors = np.split(order, range(BLOCK, n, BLOCK)), []
     W = np.empty((n, N_LANDMARKS + U.shape[1]), np.float32)
     for start, block in zip(range(0, n, BLOCK), blocks, strict=True):
@@ -134,10 +139,10 @@ def _preconditioner(
 
 def _factor(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Cholesky's factor in float32, with as much added to the diagonal as rounding needs."""
-    base, jitter = matrix.diagonal() + diagonal.clip(max=1e20), 1e-6
+    base, jitter = matrix.diagonal() + diagonal.clip(max=1e20), JITTER
     while True:
         np.fill_diagonal(matrix, base + jitter * (1 + abs(base)))
         factor, failed = lapack.spotrf(matrix, lower=True, clean=False)
-        if not failed or jitter > 1e6:
+        if not failed or jitter > 1 / JITTER:
             return factor
-        jitter *= 30
+        jitter *= JITTER_GROWTH

@@ -22,6 +22,8 @@ LEAST_SIGNAL = 0.02  # a block that could explain less than this of one row's no
 LEAST_NOISE = 1e-9  # of the targets' variance, so that an exact fit stays well conditioned
 LARGEST_VARIANCE = 400.0  # of a logit, where classes separate and evidence would grow without end
 INTERCEPT = 100.0  # its prior variance: as good as free
+LEAST_GAIN = 1e-3  # nats: a step that promises less is not taken
+BACKTRACK = 0.6  # of a step that overshot
 
 
 class Trend:
@@ -106,7 +108,7 @@ class Trend:
             expected = self._expected(outputs)
             downhill = roots * (self.terms.T @ (weights * (targets.values - expected))) - u
             step = self._solve(downhill)
-            if (gain := np.vdot(step, downhill)) < 1e-3 * targets.are_classes or not gain:
+            if (gain := np.vdot(step, downhill)) < LEAST_GAIN * targets.are_classes or not gain:
                 break
             direction, before = step + gain / before * direction, gain
             change = self.terms @ (direction * roots)
@@ -137,7 +139,7 @@ class Trend:
             )
             if slope * length > -0.5 * length**2 * np.vdot(direction, direction):
                 break
-            length *= 0.6
+            length *= BACKTRACK
         return length
 
     def _determined(self) -> np.ndarray:

@@ -7,6 +7,8 @@ from parzen._data.summaries import distinct_rows
 
 CHUNK = 4096  # rows clustered at a time, which keeps the cost linear
 MAX_AXES = 16  # for one column, so that memory does not grow with its levels
+CHUNK_CLUSTERS = 64  # the least for a chunk, or its borders would shape most of them
+STEPS = 20  # of k-means; the clusters are moved again afterward
 
 
 def spelled_out(Z: np.ndarray, code_scales: np.ndarray) -> np.ndarray:
@@ -40,7 +42,7 @@ def cluster(Z: np.ndarray, classes: np.ndarray, weights: np.ndarray, n_clusters:
     for members, quota in zip(
         np.split(np.arange(len(Z)), sizes.cumsum()[:-1]), quotas, strict=True
     ):
-        n_chunks = min(-(-len(members) // CHUNK), -(-quota // 64))
+        n_chunks = min(-(-len(members) // CHUNK), -(-quota // CHUNK_CLUSTERS))
         leaf = -(-len(members) // n_chunks)
         members = members[neighbourly_order(Z[members], leaf)]
         chunks = np.split(members, np.arange(leaf, len(members), leaf))
@@ -48,7 +50,7 @@ def cluster(Z: np.ndarray, classes: np.ndarray, weights: np.ndarray, n_clusters:
         for chunk, k in zip(chunks, _apportion(lengths, lengths, quota), strict=True):
             found = np.arange(k)
             if k < len(chunk):
-                k_means = KMeans(k, n_init=1, max_iter=20, random_state=0)
+                k_means = KMeans(k, n_init=1, max_iter=STEPS, random_state=0)
                 found = k_means.fit_predict(Z[chunk], sample_weight=weights[chunk])
             codes[chunk] = n_used + found
             n_used += k

@@ -12,12 +12,17 @@ N_PROBES = 20_000
 JITTER = 0.5  # of a probe around its row, in sigmas
 RIDGE = 0.3  # holds the clusters near where k-means left them
 STEPS = 50
+STEP_WORK = 2**22  # probes × classes × features, which sets the cost of a step
+LEAST_PROBES, PROBES_EACH = 1000, 8  # in all, and the most for each row: more would say nothing new
+SIZE_UNIT = 0.1  # the common size acts on every pattern, so it takes smaller steps than one of them
 
 
 def _probes(rows: Rows, widths: np.ndarray, n_measured: int) -> np.ndarray:
     """Points scattered around the rows, at which the two models are compared."""
     rng, (n, p) = np.random.default_rng(0), rows.X.shape
-    n_probes = int(np.clip(2**22 // (len(widths) * p), 1000, min(N_PROBES, 8 * n)))
+    n_probes = int(
+        np.clip(STEP_WORK // (len(widths) * p), LEAST_PROBES, min(N_PROBES, PROBES_EACH * n))
+    )
     chosen = rng.choice(n, n_probes, p=rows.weights / rows.weights.sum())
     noise = rng.normal(size=(n_probes, p)) * (
         (np.ptp(rows.X, axis=0) > 0) & (np.arange(p) < n_measured)
@@ -42,7 +47,7 @@ def imitate(
     """
     (is_free, directions), d = freedom, rows.X.shape[1] - len(code_scales)
     points = _probes(rows, np.exp(terms.log_widths), d)
-    centre = np.median(points[:1000], axis=0) * (np.arange(points.shape[1]) < d)
+    centre = np.median(points[:LEAST_PROBES], axis=0) * (np.arange(points.shape[1]) < d)
     dtype, (m, p), ones = (
         precision_for((points - centre)[:, :d]),
         is_free.shape,
@@ -57,7 +62,7 @@ def imitate(
 
     teacher = teacher.take(np.argsort(teacher.y, kind="stable"))
     target = posterior(model(teacher, 1).forward(probes)[0])
-    units = np.r_[0.1 / np.sqrt(m), np.ones(m), factor * is_free.ravel()]
+    units = np.r_[SIZE_UNIT / np.sqrt(m), np.ones(m), factor * is_free.ravel()]
     ridge = RIDGE * len(points) / len(rows.y)
 
     def unpack(x: np.ndarray) -> tuple[Rows, float]:

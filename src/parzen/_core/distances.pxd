@@ -55,7 +55,7 @@ cdef inline void discount(const Job* job, Tile* tile, Py_ssize_t node, int width
             for r in range(ROWS):
                 for v in range(width):
                     block[r * VECTORS + v] = direction[d * VECTORS + v]
-            multiply_add(block, direction, job.packed + slot * p, d, p, 1, width)
+            multiply_add(block, direction, job.packed + slot * p, d, p, 1, width, VECTORS, VECTORS)
             for r in range(ROWS):
                 for v in range(width):
                     u[v] = u[v] - block[r * VECTORS + v] * block[r * VECTORS + v]
@@ -131,7 +131,7 @@ cdef inline void measure_strip(
         else:
             multiply_add(
                 block, tile.scaled + first * VECTORS, job.packed + slot * p + first, last - first,
-                p, 1, width
+                p, 1, width, VECTORS, VECTORS
             )
         for r in range(ROWS):
             for v in range(width):

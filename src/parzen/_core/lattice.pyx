@@ -9,10 +9,10 @@ three axes, and with fewer features the first ones are stubs.
 """
 
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 from libcpp.vector cimport vector
 
-from parzen._core.simd cimport LANES, ROWS, VECTORS, exp2, fma, splat, total, vec
+from parzen._core.simd cimport LANES, ROWS, VECTORS, exp2, fma, multiply_add, splat, total, vec
 from parzen._core.watch cimport Watch, lap, report, started
 
 import numpy as np
@@ -41,21 +41,6 @@ cdef struct Batch:  # some points of one cell
     vec* corner  # of their window
     vec factors[3][BATCH][SPAN]  # by axis, point and node
     vec products[BATCH][SPAN]  # those of the second axis, times one of the first's
-
-
-cdef inline void accumulate(
-    vec* block, const vec* vectors, Py_ssize_t vector_step, const double* scalars,
-    Py_ssize_t row_step, Py_ssize_t depth_step, Py_ssize_t depth
-) noexcept nogil:
-    """block[r, v] += sum_k scalars[r, k] * vectors[k, v], with the block held in registers."""
-    cdef Py_ssize_t k
-    cdef int r, v
-    cdef vec scalar
-    for k in range(depth):
-        for r in range(ROWS):
-            scalar = splat(scalars[r * row_step + k * depth_step])
-            for v in range(WIDE):
-                block[r * WIDE + v] = fma(vectors[k * vector_step + v], scalar, block[r * WIDE + v])
 
 
 cdef void sort_into_cells(
@@ -142,9 +127,9 @@ cdef inline void spread_batch(
                 for r in range(ROWS):
                     for v in range(WIDE):
                         block[r * WIDE + v] = out[r * row + v]
-                accumulate(
-                    block, &batch.factors[2][0][k * WIDE], SPAN,
-                    <double*>batch.products + j * ROWS, 1, WINDOW, batch.size
+                multiply_add(
+                    block, &batch.factors[2][0][k * WIDE], <double*>batch.products + j * ROWS,
+                    batch.size, 1, WINDOW, WIDE, WIDE, SPAN
                 )
                 for r in range(ROWS):
                     for v in range(WIDE):
@@ -165,10 +150,9 @@ cdef inline void gather_batch(const Lattice* lattice, Batch* batch, vec* sums) n
             for k in range(<int>SPAN // <int>WIDE):
                 for r in range(ROWS * WIDE):
                     block[r] = splat(0)
-                accumulate(
-                    block, batch.corner + plane * lattice.shape[1] * row + k * WIDE, row,
-                    <double*>batch.products[b * ROWS], WINDOW, 1,
-                    lattice.window[1]
+                multiply_add(
+                    block, batch.corner + plane * lattice.shape[1] * row + k * WIDE,
+                    <double*>batch.products[b * ROWS], lattice.window[1], WINDOW, 1, WIDE, WIDE, row
                 )
                 for r in range(ROWS):
                     for v in range(WIDE):
@@ -259,7 +243,8 @@ def transform(
             lattice.origin[axis], lattice.scale[axis] = origin[f], scale[f]
             lattice.n_cells[axis], lattice.cell[axis] = n_cells[f], cells[f]
             lattice.window[axis] = windows[f]
-        lattice.shape[axis] = (lattice.n_cells[axis] - 1) * lattice.cell[axis] + lattice.window[axis]
+        lattice.shape[axis] = (lattice.n_cells[axis] - 1) * lattice.cell[axis]
+        lattice.shape[axis] += lattice.window[axis]
         size *= lattice.shape[axis]
     size //= <int>LANES
     cdef double[::1] memory = np.zeros((n_parts * size + 1) * LANES)

@@ -123,7 +123,7 @@ def shortfall(const double[::1] x, const double[::1] counts, const double[::1] d
         k = 0
         while k + length < n:
             found, due = seen[k + length] - seen[k], expected[k + length] - expected[k] + 1e-300
-            if found > due and (found - due) * (found - due) > 2 * best * due:  # a bound on the gain
+            if found > due and (found - due) * (found - due) > 2 * best * due:  # bounds the gain
                 gain = found * log(found / due) - found + due
                 if gain > best:
                     first, last, excess, best = k, k + length, found - due, gain

@@ -1,6 +1,6 @@
 """Lays patterns out as the engine reads them. layout.pxd describes each array."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,13 @@ ROWS = 4  # simd.pxd
 LEAF = 64
 SHARED_VALUES = 20_000  # with fewer, waking a second thread costs more than it saves
 MAX_BOXED = 16  # a box over some features still bounds the distance, at a bounded cost
+SURVEYED = 128  # rows, which place a centre well enough for rounding and for boxes
+WORTH_ORDERING = 1.5  # times the span: narrower data leave too few leaves to skip
 
 
 def survey(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's centre and width, from the middle 80% of a sample of rows."""
-    sample = np.sort(X[:: len(X) // 128 + 1], axis=0)
+    sample = np.sort(X[:: len(X) // SURVEYED + 1], axis=0)
     inner = sample[len(sample) // 10 : len(sample) - len(sample) // 10].astype(np.float64)
     with np.errstate(over="ignore"):
         return (inner / len(inner)).sum(axis=0).clip(inner[0], inner[-1]), inner[-1] - inner[0]
@@ -43,7 +45,7 @@ class Pack:
         X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(source.scale, dtype)
-        frames = [np.ascontiguousarray(array, dtype) for array in source.frames or ()]
+        frames: list[Any] = [np.ascontiguousarray(array, dtype) for array in source.frames or ()]
         self.origins, self.matrices = frames or [None, None]
         self.n_measured = source.n_measured
         self._n_threads = n_threads if X.size > SHARED_VALUES else 1
@@ -54,7 +56,10 @@ class Pack:
             self.boxed = np.argsort(-widths, kind="stable")[:MAX_BOXED].astype(np.int64)
             # Boxes lie apart only along the features that a tree of this depth gets to split.
             split = self.boxed[: int(sizes.max() // LEAF).bit_length()]
-            if sizes.max() <= source.least_ordered or not widths[split].sum() > 1.5 * span:
+            if (
+                sizes.max() <= source.least_ordered
+                or not widths[split].sum() > WORTH_ORDERING * span
+            ):
                 self.boxed = self.boxed[:0]
 
         bounds = np.concatenate(([0], sizes.cumsum()))

@@ -113,7 +113,7 @@ cdef inline void add_values(
         for r in range(ROWS):
             for v in range(width):
                 block[r * VECTORS + v] = splat(0)
-        multiply_add(block, tile.terms, values, size, 1, job.n_values, width)
+        multiply_add(block, tile.terms, values, size, 1, job.n_values, width, VECTORS, VECTORS)
         for r in range(ROWS):
             for v in range(width):
                 sums[r * VECTORS + v] = sums[r * VECTORS + v] + block[r * VECTORS + v]

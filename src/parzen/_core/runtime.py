@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from parzen._core.clusters import Sample as Sample
     from parzen._core.engine import Engine
 
+SERIAL_WORK = 8192  # multiply-adds, below which BLAS wakes no threads
+
 
 def instruction_sets() -> list[str]:
     """Those that were built and that this machine can run, widest first."""
@@ -118,7 +120,7 @@ def serial_blas() -> Iterator[None]:
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """A product that wakes no BLAS threads. BLAS runs a small one serially by itself."""
-    if a.size * b.shape[-1] < 8192:
+    if a.size * b.shape[-1] < SERIAL_WORK:
         return a @ b
     with serial_blas():
         return a @ b

@@ -17,6 +17,10 @@ SHARED_WORK = 5e5  # below this, waking a second thread costs more than it saves
 RUN_NUMBERS = 2**19  # in and out of one run, so that they stay in cache
 FEW_QUERIES = 256  # too few to occupy every thread, so large classes are summed in pieces
 PIECE = 2**15  # patterns
+LANES = 8  # the most in a vector: so many queries cost what one does
+# Halvings of a class into pieces. With few features most of a tree is skipped, and a piece skips
+# less.
+HALVINGS, FEW_FEATURES = 6, 3
 
 
 class Request(NamedTuple):
@@ -74,8 +78,7 @@ def runs(
     if only_class is not None:
         roots, n = roots[only_class : only_class + 1], geometry.sizes[only_class]
     elif m <= FEW_QUERIES and n > PIECE and can_merge and not geometry.frames:
-        # With few features most of a tree is skipped, and each piece would skip less.
-        roots, firsts = pack.pieces(PIECE, levels=6 if p > 3 else 1)
+        roots, firsts = pack.pieces(PIECE, levels=HALVINGS if p > FEW_FEATURES else 1)
     step, n_threads, is_short = _pace(
         request, m, n, p * (1 if ignored is None else 1 + ignored.shape[1]), len(roots), tile
     )
@@ -115,5 +118,5 @@ def _pace(
     numbers = p + n_roots * (1 + n_knots * (1 + n_columns))
     tiles = min(int(RUN_WORK * n_threads / work), RUN_NUMBERS // numbers) // tile
     step = tile * max(tiles // n_threads * n_threads, min(n_threads, max(tiles, 2)))
-    n_threads = n_threads if work * max(m, 8) >= SHARED_WORK else 1  # a vector has up to 8 lanes
+    n_threads = n_threads if work * max(m, LANES) >= SHARED_WORK else 1
     return step, n_threads, work * min(m, step) < RUN_WORK

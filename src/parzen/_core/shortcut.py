@@ -16,6 +16,8 @@ LEAF_PAIRS = 200  # that it meets for any query, however narrow the kernel
 MOST_TAGGED = 16  # patterns for each query, on average, that can be taken out of its sum again
 MOST_OWN = 0.2  # of a sum: taking out more would magnify its error past the accuracy contract
 LIGHTEST = 1e-60  # of the heaviest weight; a lighter one is raised, which no kept sum can notice
+BALL = 1.7  # radii: the side of a cube with about a ball's volume, in one to three dimensions
+FAR = 400  # a squared distance at which a term is nothing, but is not yet subnormal
 
 
 def applies(geometry: Geometry, knots: Knots, n_queries: int) -> bool:
@@ -98,7 +100,7 @@ class Job:
     def pays(self, rate: float) -> bool:
         (m, p), member, neighbours = self.queries.shape, self.member, self.neighbours(rate)
         # The patterns fill about as many balls of that reach as they outnumber the neighbours.
-        n_nodes = (1.7 * REACH / transform.STEP) ** p * len(member.X) / neighbours
+        n_nodes = (BALL * REACH / transform.STEP) ** p * len(member.X) / neighbours
         spent = len(member.loads) * transform.cost(p, len(member.X) + m, n_nodes)
         return self.is_possible and spent < m * neighbours * transform.PAIR_COST
 
@@ -112,7 +114,7 @@ class Job:
         if self.pairs is not None:
             queries, patterns = self.pairs
             steps = (self.queries[queries] - member.X[patterns]) * scale
-            terms = np.exp(np.einsum("ij,ij->i", steps, steps).clip(max=400) / -2)
+            terms = np.exp(np.einsum("ij,ij->i", steps, steps).clip(max=FAR) / -2)
             least = np.maximum(least, (1 - MOST_OWN) * sums[0])
             for total, load in zip(sums, member.loads, strict=True):
                 own = terms if load is None else terms * load[patterns]

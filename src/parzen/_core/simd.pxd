@@ -109,8 +109,13 @@ cdef inline void multiply_add(
     Py_ssize_t row_step,
     Py_ssize_t depth_step,
     int width,
+    int pitch,
+    Py_ssize_t vector_step,
 ) noexcept nogil:
-    """block[r, v] += sum_k scalars[r, k] * vectors[k, v], with the block held in registers."""
+    """block[r, v] += sum_k scalars[r, k] * vectors[k, v], with the block held in registers.
+
+    Its rows lie `pitch` apart.
+    """
     cdef Py_ssize_t k
     cdef int r, v
     cdef vec scalar
@@ -118,6 +123,6 @@ cdef inline void multiply_add(
         for r in range(ROWS):
             scalar = splat(scalars[r * row_step + k * depth_step])
             for v in range(width):
-                block[r * VECTORS + v] = fma(
-                    vectors[k * VECTORS + v], scalar, block[r * VECTORS + v]
+                block[r * pitch + v] = fma(
+                    vectors[k * vector_step + v], scalar, block[r * pitch + v]
                 )

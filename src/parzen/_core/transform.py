@@ -38,6 +38,8 @@ MAX_PARTS, CHUNK = 8, 2**14  # of the patterns, and queries at a time, so that a
 POINT_COSTS = {1: 12.0, 2: 60.0, 3: 900.0}
 NODE_COST, CALL_COST = 2.0, 1e5
 PAIR_COST = 0.4  # in the exact loop
+CELL_QUERIES = 16  # but so many for each cell if that is more, so that batches are full
+PROBES = 256  # queries that show where their bulk lies
 
 
 def radius(p: int) -> float:
@@ -80,7 +82,7 @@ def gauss_sums(
         pace = (
             STEP**2 / math.log(2),
             n_parts,
-            max(CHUNK, min(16 * n_all, len(near) // 4 + 1)),
+            max(CHUNK, min(CELL_QUERIES * n_all, len(near) // 4 + 1)),
             n_threads,
         )
         found = [
@@ -138,7 +140,7 @@ def _regions(
         f = int((n_cells * CELLS[p]).argmax())
         x, q = some[:, f], near[:, f]
         # Where outliers stretch the box, the cut goes beside the bulk instead of through the void.
-        bulk = np.sort(q[:: len(q) // 256 + 1])
+        bulk = np.sort(q[:: len(q) // PROBES + 1])
         cut = np.clip(low[f] / 2 + high[f] / 2, bulk[0] - reach[f], bulk[-1] + reach[f])
         if not (
             theirs[0, f] < cut < theirs[1, f]

@@ -7,6 +7,8 @@ from parzen._core.packing import survey
 from parzen._core.rows import rank_rows
 
 NO_UNDERFLOW = -700  # exponents below this are slow, and add nothing to a sum that holds a 1
+WILD = 30  # times the width of a column's middle 80%: a value that would flatten the rest
+NORMAL_IQR = 1.349  # a normal law's interquartile range, in standard deviations
 
 
 def are_whole(weights: np.ndarray) -> bool:
@@ -129,7 +131,7 @@ def gross_outliers(X: np.ndarray, widths: float) -> np.ndarray | None:
 def robust_spread(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Standard deviations, leaving out values so wild that they would flatten their feature."""
     spread = mean_and_spread(X, weights)[1]
-    if (wild := gross_outliers(X, 30)) is not None:
+    if (wild := gross_outliers(X, WILD)) is not None:
         for f in np.flatnonzero(wild.any(axis=0)):
             spread[f] = mean_and_spread(X[~wild[:, f], f, None], weights[~wild[:, f]])[1][0]
     return spread

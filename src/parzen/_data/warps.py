@@ -11,6 +11,7 @@ from parzen._data.summaries import median_and_deviation
 KNEE = 2.0  # median absolute deviations
 ONE_SIDED_KNEE = 0.4
 GAIN = 0.15  # nats a row by which a one-sided warp must be the more nearly normal
+N_ROWS = 1024  # that choose among the warps
 
 
 class Warp(NamedTuple):
@@ -34,7 +35,7 @@ def choose_warp(rows: Rows, spread: np.ndarray) -> Warp:
     """Centres and knees that compress both tails, or take the logarithm of a skewed feature."""
     median, deviation = median_and_deviation(rows.X, rows.weights)
     deviation = np.where(spread > 1e-290, np.maximum(deviation, 1e-100 * spread), 1)
-    rows = sample(rows, 1024, stratify=False)
+    rows = sample(rows, N_ROWS, stratify=False)
     shares = rows.weights / rows.weights.sum()
     ordered = np.sort(rows.X, axis=0)
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]

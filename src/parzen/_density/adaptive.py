@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft
 
+from parzen._density.resolution import SPIKE
 from parzen._density.spectrum import Spectrum
 
 PILOT = 1.4  # times the fixed bandwidth
@@ -11,6 +12,8 @@ RANGE = 3.0  # widths stay within this factor of the pilot's
 THIN_TAIL = 30.0  # the widest kernel there, in fixed bandwidths
 POWER = 0.3  # theory has 1/5, but the window evens out what it is applied to
 MOVE = 0.65  # theory has 1/2, but the pilot flattens the slopes
+LEAST_VALUES = 10  # with no more, every value lies in a thin tail
+SPIKE_SHARE = 0.1  # of the rows: the least that a spike holds
 
 
 def adapt_line(spectrum: Spectrum, h: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,12 +44,12 @@ def correct_tails_and_spikes(
     x: np.ndarray, counts: np.ndarray, h: float, moves: np.ndarray, widths: np.ndarray
 ) -> None:
     """Correct, in place, for what the pilot cannot see in sorted values: far tails, and spikes."""
-    if len(x) > 10:  # a kernel in a thin tail reaches toward its second-nearest neighbour
+    if len(x) > LEAST_VALUES:  # a kernel in a thin tail reaches toward its second-nearest neighbour
         padded = np.concatenate(([-np.inf] * 2, x, [np.inf] * 2))
         gaps = [abs(padded[i : i + len(x)] - x) for i in (0, 1, 3, 4)]
         second = np.minimum(np.minimum(gaps[0], gaps[3]), np.maximum(gaps[1], gaps[2]))
         np.maximum(widths, np.minimum(second / (2 * h), THIN_TAIL), out=widths)
-    if counts.max() > (heavy := max(0.1 * counts.sum(), 4)):
+    if counts.max() > (heavy := max(SPIKE_SHARE * counts.sum(), SPIKE)):
         padded = np.pad(counts, 1)
-        spikes = counts > np.maximum(4 * np.maximum(padded[:-2], padded[2:]), heavy)
+        spikes = counts > np.maximum(SPIKE * np.maximum(padded[:-2], padded[2:]), heavy)
         moves[spikes], widths[spikes] = 0, PILOT / RANGE

@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._density.cdf import Distribution
 from parzen._density.density import Density
-from parzen._density.modes import Climber, drawn_starts, line_starts
+from parzen._density.modes import DIP, RIPPLE, Climber, drawn_starts, line_starts
 from parzen._density.regions import Summits, drawn_levels, ranked_logs
 from parzen._density.request import Given, Request
 from parzen._density.typicality import Typicality
@@ -48,10 +48,10 @@ class Answers:
             return np.vectorize(self.summits(n_threads).level, [float])(masses)
         return np.asarray(drawn_levels(self._once(ranked_logs, n_threads), masses))
 
-    def modes(self, n_threads: int | None) -> np.ndarray:
-        climber = Climber(self.density, n_threads)
+    def modes(self, is_default: bool, n_threads: int | None) -> np.ndarray:
+        climber = Climber(self.density, RIPPLE if is_default else DIP, n_threads)
         if len(self.density.axes) == 1:
-            return climber.modes(*line_starts(self.summits(n_threads)))
+            return climber.modes(*line_starts(self.summits(n_threads), climber.dip))
         return climber.modes(*drawn_starts(self.density, n_threads))
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 INF = math.inf
 LOG_LIMIT = 700  # the exponential of more is near the end of float64
+MAX_TILES = 1e4  # of images on one side: past any limit on them, yet small enough to list
 
 
 class Axis(NamedTuple):
@@ -99,7 +100,9 @@ class Axis(NamedTuple):
         if not math.isfinite(length := high - low):
             edges = [edge for edge in (low, high) if math.isfinite(edge)]
             return np.array([(1, 0, 0), *((-1, edge, 0) for edge in edges)], np.float64)
-        first, last = np.floor(np.clip([(least - low) / length, (most - low) / length], -1e4, 1e4))
+        first, last = np.floor(
+            np.clip([(least - low) / length, (most - low) / length], -MAX_TILES, MAX_TILES)
+        )
         tiles = np.arange(min(first, -1), max(last, 1) + 1)
         is_flipped = (tiles % 2 == 1) & (not self.wraps)
         pivots = np.where(tiles < 0, low, high) * is_flipped

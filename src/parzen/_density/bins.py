@@ -16,6 +16,7 @@ HEAVIEST = 4.0  # times the usual observation: what a noisy cell loses when one 
 LEAST_CLUMPS = 25  # fewer clumps than this are clusters, as are clumps too large to be twins
 N_RUNS = 64  # of neighbouring values, which are examined for clumps
 CHANCE_CLUMPING = 2.0  # what the estimate from so few runs may reach with no clumps at all
+LEAST_RUNS = 12  # that fit in the sample end to end, so that its own shape is smooth within one
 
 
 class Bins(NamedTuple):
@@ -58,7 +59,7 @@ def _clumping(x: np.ndarray) -> float:
     But in a run of values, the number in the middle half of the span then varies more than a
     binomial would, by that factor.
     """
-    length = min(2 * MOST_TWINS, len(x) // 12)
+    length = min(2 * MOST_TWINS, len(x) // LEAST_RUNS)
     if length < 4:
         return 1.0
     starts = np.arange(N_RUNS) * (len(x) - length - 2) // (N_RUNS - 1)

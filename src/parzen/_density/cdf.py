@@ -19,6 +19,9 @@ FEW = 64  # kernels that are always summed one by one
 MARKS = 64, 4096  # the least and the most values that bracket the quantiles
 ROOTS = 2**15  # quantiles that are solved for at a time
 TOLERANCES = {"frtol": 1e-14}
+FARTHEST = 1e6  # panels from the middle, beyond which rounding would blur their nodes
+SHARED_TERMS = 5000  # with fewer, waking a second thread costs more than it saves
+CACHED, RUN_TERMS = 8192, 2**25  # values at a time on panels, and terms at a time without
 
 
 class Distribution:
@@ -95,7 +98,7 @@ class Cumulative:
         breaks = np.flatnonzero(self.starts[1:] > self.ends[:-1] + 2 * width)
         first = np.floor(self.starts[np.r_[0, breaks + 1]] / width)
         counts = np.ceil(self.ends[np.r_[breaks, -1]] / width) - first
-        if counts.sum() > min(MAX_PANELS, 4 * len(self.centres)) or abs(first).max() > 1e6:
+        if counts.sum() > min(MAX_PANELS, 4 * len(self.centres)) or abs(first).max() > FARTHEST:
             return None
         counts = counts.astype(np.intp)
         places = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
@@ -120,7 +123,7 @@ class Cumulative:
             return before[panel] + np.where(t > -1, inside, 0)
         starts = np.searchsorted(self.ends, y)
         stops = np.searchsorted(self.starts, y, side="right")
-        n_threads = thread_count(self.n_threads) if (stops - starts).sum() > 5000 else 1
+        n_threads = thread_count(self.n_threads) if (stops - starts).sum() > SHARED_TERMS else 1
         kernels = self.mixture.kernel.profile, self.centres, self.scales, self.weights
         return self.before[starts] + window_sums(*kernels, y, starts, stops, n_threads)
 
@@ -130,7 +133,7 @@ class Cumulative:
             np.zeros(len(x) + 1),
             np.r_[self.axis.mirrors[0], self.axis.warp(x.clip(*self.axis[:2]))] - self.origin,
         )
-        step = 8192 if self._panels else max(64, 2**25 // len(self.centres))
+        step = CACHED if self._panels else max(FEW, RUN_TERMS // len(self.centres))
         for sign, pivot, shift in self.mixture.images[0].tolist():
             pivot = pivot - self.origin if sign < 0 else 0
             for start in range(0, len(y), step):

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from parzen._core import line
-from parzen._data.summaries import are_whole, frequencies
+from parzen._data.summaries import NORMAL_IQR, are_whole, frequencies
 
 CONSTANT_WIDTH = 1e-3  # of its value, for a feature that has no scale of its own
 
@@ -106,5 +106,5 @@ class Column:
     def scale(self) -> float:
         """The standard deviation, unless the quartiles show that outliers inflate it."""
         low, median, high = self.quartiles
-        robust = (high - low) / 1.349 or np.median(abs(self.x[self.x != median] - median))
+        robust = (high - low) / NORMAL_IQR or np.median(abs(self.x[self.x != median] - median))
         return min(self.deviation, float(robust))

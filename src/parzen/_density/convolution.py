@@ -16,6 +16,12 @@ from parzen._model.ladder import log_sums
 MAX_CELLS = 2**27  # with the padding and the ladder of widths
 TAIL = 1e-6  # of a kernel's mass, beyond the grid's ends
 RUNG = 1.2  # the greatest ratio between neighbouring widths
+FINE_CELLS = {
+    1: 2**15,
+    2: 2**18,
+    3: 2**21,
+}  # by features: finer bins than the grid's may take so many
+SHARED_CELLS, RUN_CELLS = 2**16, 2**20  # from which an FFT gains by threads; and cells at a time
 
 
 def convolved(
@@ -36,7 +42,7 @@ def convolved(
 
     # Bin more finely than the grid if its points alone would blur the narrowest kernel.
     blur = step / (mixture.sigma * narrowest)
-    room = max(int((2 ** (12 + 3 * d) / sizes.prod()) ** (1 / d)), 1)
+    room = max(int((FINE_CELLS[d] / sizes.prod()) ** (1 / d)), 1)
     fineness = np.where(blur <= 1, np.ceil(4 * blur).clip(1, room), 1).astype(np.intp)
     fine, shape = step / fineness, (sizes - 1) * fineness + 1
     n_rungs = 1 + math.ceil(math.log(widest / narrowest) / math.log(RUNG if d == 1 else RUNG**2))
@@ -100,8 +106,8 @@ def _convolve(
     bins: np.ndarray, kernels: np.ndarray, shape: list[int], n_threads: int
 ) -> np.ndarray:
     """The sum over rungs of circular convolutions, which move everything by half a kernel."""
-    options = {"s": shape, "workers": n_threads if math.prod(shape) > 2**16 else 1}
-    step, total = max(2**20 // math.prod(shape), 1), np.zeros(1)
+    options = {"s": shape, "workers": n_threads if math.prod(shape) > SHARED_CELLS else 1}
+    step, total = max(RUN_CELLS // math.prod(shape), 1), np.zeros(1)
     for start in range(0, len(bins), step):
         first, second = (fft.rfftn(a[start : start + step], **options) for a in (bins, kernels))
         total = total + (first * second).sum(axis=0)

@@ -17,6 +17,9 @@ from parzen.kernels import NAMED
 MAX_PATTERNS, MAX_QUERIES, MAX_PILOTS = 16_384, 2048, 1024
 GAUSSIAN = NAMED["gaussian"]
 FACTORS = 2 ** np.arange(2, -5.01, -0.25)  # on a first guess
+MOST_OWN = 0.9  # of the weight, that one row is taken to hold when it is left out
+REMOTE = 8  # nats, and one for each feature, below most rows: such a row would set the width alone
+PILOT = 1.5  # times the bandwidth, so that widths vary smoothly
 
 
 def _log_density(
@@ -73,7 +76,7 @@ class HeldOut:
         X, weights, tags = self.queries.X, self.queries.weights, self.queries.groups
         logs = _log_density(self.patterns, X, tags, factors, widths, self.n_threads)
         return logs - np.log1p(
-            -(weights / weights.sum() * len(X) / len(self.patterns.y)).clip(0, 0.9)
+            -(weights / weights.sum() * len(X) / len(self.patterns.y)).clip(0, MOST_OWN)
         )
 
     def mlcv(self, widths: np.ndarray | None = None) -> tuple[float, float]:
@@ -85,7 +88,7 @@ class HeldOut:
         weights = self.queries.weights
         if widths is None:
             typical = quantile(logs[0], weights, 0.75)
-            self._counted = weights * (logs[0] > typical - 8 - self.queries.X.shape[1])
+            self._counted = weights * (logs[0] > typical - REMOTE - self.queries.X.shape[1])
         factor, score = _least(self.factors, -np.average(logs, axis=1, weights=self._counted))
         return factor * self.shrinkage, score
 
@@ -98,7 +101,7 @@ class HeldOut:
         top = logs.max(axis=1)
         means = top + np.log(np.average(np.exp(logs - top[:, None]), axis=1, weights=weights))
         peaks = GAUSSIAN.log_normaliser(p) - p * np.log(factors) + math.log(own)
-        squares = np.logaddexp(means + math.log1p(-min(own, 0.9)), peaks)[:-2]
+        squares = np.logaddexp(means + math.log1p(-min(own, MOST_OWN)), peaks)[:-2]
         unit = means.max()
         scores = np.exp((squares - unit).clip(max=300)) - 2 * np.exp(means[2:] - unit)
         return _least(self.factors, scores)[0] * self.shrinkage
@@ -107,7 +110,7 @@ class HeldOut:
         """Abramson's widths for some rows: a pilot density to the power −`power`."""
         pilots = sample(self.patterns, MAX_PILOTS, stratify=False)
         p = Z.shape[1]
-        factor *= 1.5 / self.shrinkage * (len(self.patterns.y) / len(pilots.y)) ** (1 / (p + 4))
+        factor *= PILOT / self.shrinkage * (len(self.patterns.y) / len(pilots.y)) ** (1 / (p + 4))
 
         def log_pilot(X: np.ndarray) -> np.ndarray:
             # With a kernel of its own added, a row fares alike whether or not it is a pilot.

@@ -52,6 +52,10 @@ class Mixture:
         axes = [Axis(*axis) for axis in state["axes"]]
         return replace(cls(**state), kernel=as_kernel(state["kernel"]), axes=axes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached, since Dask moves mixtures that have been used between workers."""
+        return Mixture.load, (self.saved(),)
+
     def take(self, which: np.ndarray) -> "Mixture":
         """Some of the kernels, by a mask or by ascending positions."""
         shapes, parts = self.shapes, self.parts

@@ -17,14 +17,15 @@ DROP = 0.1  # nats: the change over that width
 STEP = 1e-3  # of that width, for finite differences
 ROUNDS = 5  # of finding the width and climbing
 DIP = 1e-7  # nats: a shallower valley is rounding, and parts no two modes
+RIPPLE = 0.05  # nats: the same for the default, whose clusters leave a flat top slightly uneven
 WALL = 1e10  # nats below the start, which stand for a density of 0
 ALONG = np.r_[0, np.geomspace(1e-3, 0.1, 8), np.linspace(0.15, 1, 18)]  # a path, to look for one
 
 
-def line_starts(summits: Summits) -> tuple[np.ndarray, np.ndarray]:
+def line_starts(summits: Summits, dip: float) -> tuple[np.ndarray, np.ndarray]:
     """The peaks on a fine grid, and the distance to their neighbours."""
     x, logs = summits.x, np.log(summits.heights + 1e-300)
-    peaks = find_peaks(np.pad(logs, 1, constant_values=-WALL), prominence=DIP)[0] - 1
+    peaks = find_peaks(np.pad(logs, 1, constant_values=-WALL), prominence=dip)[0] - 1
     peaks = peaks[summits.heights[peaks] >= min(summits.level(HELD), summits.heights.max())]
     return x[peaks, None], np.gradient(x)[peaks, None] * NEIGHBOURS
 
@@ -39,8 +40,8 @@ def drawn_starts(density: Density, n_threads: int | None) -> tuple[np.ndarray, n
 
 
 class Climber:
-    def __init__(self, density: Density, n_threads: int | None) -> None:
-        self.density, self.n_threads, self.axes = density, n_threads, density.axes
+    def __init__(self, density: Density, dip: float, n_threads: int | None) -> None:
+        self.density, self.dip, self.n_threads, self.axes = density, dip, n_threads, density.axes
 
     def _logs(self, X: np.ndarray) -> np.ndarray:
         logs = self.density.log_density(X.reshape(-1, len(self.axes)), self.n_threads)
@@ -72,7 +73,7 @@ class Climber:
         with np.errstate(over="ignore"):
             step = steps[abs(steps / scale).max(axis=1).argmin()]
         logs = self._logs(x + ALONG[:, None] * step)
-        return bool((np.maximum.accumulate(logs) - logs).max() <= DIP)
+        return bool((np.maximum.accumulate(logs) - logs).max() <= self.dip)
 
     def _top(self, x: np.ndarray, scale: np.ndarray) -> np.ndarray | None:
         """Climbs in units of the hill's width until that gains nothing. None if it never stops."""

@@ -136,5 +136,5 @@ def plot_corner(
         if row:
             plotting.as_typed(axes[row, 0].set_ylabel(names[row]))
     beside = plotting.BESIDE if p > 1 else {}
-    plotting.add_to_legend(axes[0, 0], line, label, **beside)
+    plotting.add_to_legend(axes[0, 0], axes[0, 0].lines[-1], label, **beside)
     return axes

@@ -15,6 +15,9 @@ from parzen._density.spectrum import Spectrum
 
 ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 MAX_ZOOMS = 12
+LEAST_STEP, LSCV_STEP = 1.15, 1.1  # ratios between bandwidths tried, short of the gap between roots
+OVERSMOOTHED = 1.144  # Terrell's bound on the best bandwidth, in deviations times n ** -0.2
+RESOLVED, SLIGHT_ZOOM = 3, 0.7  # bins that a bandwidth must span; and a zoom not worth making
 
 
 def normal_reference(size: float, n_features: int) -> float:
@@ -29,7 +32,11 @@ def _fixed_point(update: Callable[[float], float], start: float, low: float, hig
     rising = target > h
     while True:
         # An update never passes a solution, since it grows with h. The least step may pass two.
-        after = min(max(target, 1.15 * h), high) if rising else max(min(target, h / 1.15), low)
+        after = (
+            min(max(target, LEAST_STEP * h), high)
+            if rising
+            else max(min(target, h / LEAST_STEP), low)
+        )
         target = update(after)
         if (target > after) != rising:
             return brentq(lambda h: update(h) - h, h, after, xtol=1e-300, rtol=1e-9)
@@ -64,7 +71,7 @@ class Selector:
     def _limits(self, spectrum: Spectrum) -> tuple[float, float]:
         """From what the bins resolve, to twice what the smoothest density of this scale needs."""
         low = max(2 * spectrum.step, self.floor / spectrum.scale)
-        return low, max(2.288 * self.size**-0.2, low)
+        return low, max(2 * OVERSMOOTHED * self.size**-0.2, low)
 
     def _zoom(self, rule: Callable[[Spectrum], float]) -> float:
         """Apply a rule, on ever finer bins for as long as they cannot resolve its answer."""
@@ -72,7 +79,7 @@ class Selector:
             spectrum = self.spectrum
             h = rule(spectrum)
             scale = 4 * h * spectrum.scale * self.size**0.2
-            if h > 3 * spectrum.step or scale > 0.7 * spectrum.scale:
+            if h > RESOLVED * spectrum.step or scale > SLIGHT_ZOOM * spectrum.scale:
                 break
             self.spectrum = Spectrum(self.column, self.mirrors, scale)
         return h * spectrum.scale
@@ -134,9 +141,9 @@ class Selector:
 
             low, high = self._limits(spectrum)
             h = high
-            while h > low and error(h / 1.1) < error(h):
-                h /= 1.1
-            bounds = max(h / 1.1, low), max(min(h * 1.1, high), low)
+            while h > low and error(h / LSCV_STEP) < error(h):
+                h /= LSCV_STEP
+            bounds = max(h / LSCV_STEP, low), max(min(h * LSCV_STEP, high), low)
             return minimize_scalar(error, bounds=bounds, options={"xatol": 1e-5 * h}).x
 
         return self._zoom(rule)

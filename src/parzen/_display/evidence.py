@@ -106,6 +106,7 @@ class Evidence:
                 f"{name.replace('_', ' ')} {weight:.0%}" for name, weight in self.members.items()
             )
             notes.append(f"The answer blends three models: {', '.join(parts)}.")
+            notes.append("They are: similar rows, a curve for each feature, and a fitted surface.")
         n_queries, n_features = len(self.answers["query"]), len(self.query_values)
         if n_features > SHOWN_FEATURES:
             notes.append(

@@ -43,11 +43,9 @@ def triangle(n: int, inches: float) -> np.ndarray:
             ax = figure.add_subplot(cells[row, column], sharex=grid[column, column], sharey=beside)
             ax.tick_params(labelsize="small", labelbottom=row == n - 1, labelleft=column == 0 < row)
             ax.tick_params(axis="x", labelrotation=45)
-            ax.xaxis.set_major_locator(MaxNLocator(4, prune="both"))
-            ax.yaxis.set_major_locator(MaxNLocator(4, prune="both"))
+            for axis in (ax.xaxis, ax.yaxis):  # an offset would be written under the next panel
+                axis.set(major_locator=MaxNLocator(4, prune="both"), major_formatter="{x:.10g}")
             ax.yaxis.set_visible(column < row)
-            ax.xaxis.offsetText.set_visible(row == n - 1)
-            ax.yaxis.offsetText.set_visible(column == 0)
             grid[row, column] = ax
     return grid
 

@@ -8,6 +8,7 @@ from parzen._data.rows import Rows
 
 TURNOVER = 0.5  # of a kind of row. All the searches of a growing stream then cost three fits
 LEAST_CHANGE = 0.02  # of all the rows, so that many small classes do not each call for a search
+N_ROWS = 256  # that show each feature's usual value
 
 
 class Ledger(NamedTuple):
@@ -50,7 +51,7 @@ class Ledger(NamedTuple):
 
 def usual_values(X: np.ndarray) -> np.ndarray:
     """Each column's middle value in a few rows: its commonest, if one is common. NaN is last."""
-    some = X[:: len(X) // 256 + 1]
+    some = X[:: len(X) // N_ROWS + 1]
     return np.sort(some, axis=0)[len(some) // 2]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from parzen._core.runtime import matmul
 
 TINY = np.finfo(np.float64).tiny
+LEAST_NORMAL = -707.5  # an exponential of less is near the subnormal numbers, which are slow
 
 
 def log(x: np.ndarray) -> np.ndarray:
@@ -51,8 +52,8 @@ def posterior(log_joint: np.ndarray) -> np.ndarray:
 
 def _exp(x: np.ndarray) -> np.ndarray:
     """exp, with 0 for subnormal results, which take NumPy many times as long."""
-    result = np.exp(np.maximum(x, -707.5))
-    result *= x > -707.5
+    result = np.exp(np.maximum(x, LEAST_NORMAL))
+    result *= x > LEAST_NORMAL
     return result
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from parzen._core.accuracy import FLOAT32, FLOAT64
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
+from parzen._core.schedule import KNOT_WORK
 from parzen._core.screen import Screen
 from parzen._core.sums import Block, Patterns
 from parzen._core.transform import MAX_FEATURES
@@ -18,6 +19,7 @@ BATCH = 2**21  # query values mapped at a time, which bounds the memory
 LEAST_BATCH = 2**21  # or so many rows of up to three features, since a transform is made for each
 FAR = 1e4  # a scaled squared distance, beyond which float32 cannot tell classes apart
 SCREENED_WORK = 2e7  # multiply-adds, below which a second, rough pass saves no time
+FEWEST = 1024  # rows at a time however wide, so that every thread has tiles
 
 
 class Layer:
@@ -69,7 +71,7 @@ class Layer:
 
         A query that lacks some columns gets the kernel that a table without them would have.
         """
-        rows, step = np.arange(len(X)) if only is None else only, max(BATCH // X.shape[1], 1024)
+        rows, step = np.arange(len(X)) if only is None else only, max(BATCH // X.shape[1], FEWEST)
         step = LEAST_BATCH if X.shape[1] <= MAX_FEATURES else step
         for start in range(0, len(rows), step):
             run = slice(start, start + step)
@@ -91,7 +93,7 @@ class Layer:
 
     def screened(self, X: np.ndarray, n_threads: int | None) -> Iterator[tuple[Block, np.ndarray]]:
         """Rough blocks of complete rows, with bounds on their errors, if they save time."""
-        work = len(X) * len(self.geometry.X) * (X.shape[1] + 10)
+        work = len(X) * len(self.geometry.X) * (X.shape[1] + KNOT_WORK)
         is_gaussian = self.knots.profiles[0] == Profile.GAUSSIAN
         if is_gaussian and work > SCREENED_WORK:
             for rows, part, _ in self.batches(X):

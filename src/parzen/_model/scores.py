@@ -26,6 +26,8 @@ from parzen.smoothing import IGNORED
 MAX_KNOTS = 256  # in one pass, so that their running sums stay in cache
 RIDGES = [1e-5, 0.02, 0.1, 0.5, 2.5]  # for a damped local-linear fit, in units of sigma squared
 NEAREST = Knots([Profile.TOPHAT], [1e30])  # reaches nothing, so only the nearest is found
+N_PROBES = 64  # rows whose nearest neighbours give the usual gap
+BELOW_GAP, ABOVE_WIDTH = 4, 1.5  # factors beyond which a score no longer changes
 
 
 class Objective:
@@ -95,14 +97,14 @@ class Objective:
     def bounds(self) -> tuple[float, float]:
         """Sigmas from well below the gap between neighbours to above the data's whole width."""
         rows = self.folds[0].patterns
-        probes = rows.take(np.arange(0, len(rows.y), len(rows.y) // 64 + 1))
+        probes = rows.take(np.arange(0, len(rows.y), len(rows.y) // N_PROBES + 1))
         blocks = self._first[0].blocks(
             probes.X, NEAREST, tags=probes.groups, n_threads=self.settings.n_threads
         )
         gaps = np.concatenate([block.nearest.min(axis=0) for block in blocks])
         gaps = np.sort(gaps[(gaps > 1e-24) & (gaps < 1)])
         gap = np.sqrt(gaps[len(gaps) // 2]) if len(gaps) else len(rows.y) ** (-1 / len(self.spread))
-        return gap / (4 * np.sqrt(len(self.spread))) * self.width, 1.5 * self.width
+        return gap / (BELOW_GAP * np.sqrt(len(self.spread))) * self.width, ABOVE_WIDTH * self.width
 
     def narrowing(self, sigmas: np.ndarray, kernel: Kernel) -> np.ndarray:
         """What each sigma multiplies a distance by, which is refused if its square overflows."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
-from parzen._core.sums import SignedPatterns
+from parzen._core.signed import SignedPatterns
 from parzen._data.encoding import GAP_CODE
 
 WITHIN = Knots([Profile.TOPHAT], [1.0])

@@ -11,6 +11,7 @@ from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import Lookup, coordinate_spreads, distinct_rows, log_total
 from parzen._model.decision import log
+from parzen._model.originals import Originals
 from parzen._model.placement import Placement
 from parzen._model.terms import log_heights
 from parzen.kernels import NAMED
@@ -76,8 +77,9 @@ class Typicality:
     A query that equals a training row is in that row's group, and so does not count it either.
     Other rows at the very same place count only beyond the few that copying would explain.
 
-    With `most`, a sample of so many rows carries the kernels. With several `narrowings` of them,
-    the score is a mean of the log densities, each weighted by its width.
+    With `most`, a sample of so many rows carries the kernels, and a slightly changed copy of one
+    is in its group too. With several `narrowings` of the kernels, the score is a mean of the log
+    densities, each weighted by its width.
     """
 
     def __init__(
@@ -97,10 +99,11 @@ class Typicality:
         found = together(rows, schema.coded, n_threads)
         rows, groups = found.rows, np.asarray(found.rows.groups)
         self.references = rows._replace(ids=np.arange(len(groups)))
-        patterns = sample(rows, most or len(groups), stratify=False)
+        patterns = sample(self.references, most or len(groups), stratify=False)
         self.layer = placement.layer(patterns, patterns.groups, narrowings)
         self.shares = 1 / self.layer.narrowings / (1 / self.layer.narrowings).sum()
         self.lookup = Lookup(rows.X)
+        self.originals = Originals(self.layer, patterns, n_threads) if most else None
         # A large group's rows have fewer others to be near, which is allowed for. Copies get no
         # such allowance: on a lattice, however slight it were, it would break every tie one way.
         shares = np.bincount(groups, rows.weights)[groups] / rows.weights.sum()
@@ -142,6 +145,8 @@ class Typicality:
         matches, is_unknown = self.lookup(X), features.unknown_cells(X)
         self.ranks(np.zeros(X.shape[1], bool), n_threads)
         scores = np.where(matches < 0, np.nan, self._known[matches])
+        if self.originals and (is_unmatched := matches < 0).any():
+            matches[is_unmatched] = self.originals(X[is_unmatched], n_threads)
         if (is_new := np.isnan(scores)).any():
             scores[is_new] = self._scores(X[is_new], matches[is_new], n_threads)
         if not is_unknown.any():

@@ -12,6 +12,7 @@ from parzen._core.series import Expansion
 BASES = ["hermite", "trigonometric"]
 RIDGE = 0.1  # ε, before it is divided by 4 for each axis
 HALF_PERIOD = 3.5  # of the trigonometric basis, in standard deviations
+SHARED_TERMS = 50_000  # with fewer, waking a second thread costs more than it saves
 
 
 def n_functions(basis: str, order: int) -> int:
@@ -39,7 +40,7 @@ class Criterion:
     def _expand(self, Y: np.ndarray, order: int) -> tuple[Expansion, float]:
         hermite, size = self.basis == "hermite", n_functions(self.basis, order)
         stretch = 1.0 if hermite else math.pi / HALF_PERIOD
-        n_threads = self.n_threads if Y.size * size ** len(Y) > 50_000 else 1
+        n_threads = self.n_threads if Y.size * size ** len(Y) > SHARED_TERMS else 1
         return Expansion(Y if hermite else Y * stretch, hermite, size, n_threads), stretch
 
     def _regress(self, values: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,7 @@ STARTS, FOLD_STARTS = 6, 3
 STEPS, TRIAL_STEPS = 30, 20
 LDA = 0  # the order that stands for no climb at all
 SIGMAS = 0.5 ** np.arange(0, 6, 0.5)
+ORDERS = (2, 4, 8)  # that "auto" tries: for a spread, for two modes, and for finer shapes
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Pursuit:
     def orders(self) -> list[int]:
         """The orders that "auto" tries, within the limit on terms."""
         d = min(self.n_components, MAX_BLOCK)
-        fits = [m for m in range(1, 9) if n_functions(self.basis, m) ** d <= MAX_TERMS]
-        return sorted({min(order, max(fits)) for order in (2, 4, 8)})
+        fits = [m for m in range(1, ORDERS[-1] + 1) if n_functions(self.basis, m) ** d <= MAX_TERMS]
+        return sorted({min(order, max(fits)) for order in ORDERS})
 
     def criterion(self, rows: Rows) -> Criterion:
         shares = rows.weights / rows.weights.sum()

@@ -9,6 +9,8 @@ from parzen._projection.criterion import Criterion
 
 MAX_ICA_CLASSES = 3
 MAX_ICA_FEATURES = 64
+ICA_ROWS, ICA_STEPS = 1000, 20  # a start need only be near a hill, not on top of it
+ICA_RIDGE = 1e-3  # on a class's variances, so that a flat direction is not blown up
 
 
 def _leading(matrix: np.ndarray) -> np.ndarray:
@@ -45,14 +47,14 @@ def independent_directions(Z: np.ndarray, y: np.ndarray, seed: int) -> list[np.n
 
     found, counts = [], np.bincount(y)
     for k in np.argsort(-counts, kind="stable")[:MAX_ICA_CLASSES]:
-        rows = Z[:, y == k][:, :: counts[k] // 1000 + 1].T
+        rows = Z[:, y == k][:, :: counts[k] // ICA_ROWS + 1].T
         if 1 < len(Z) <= MAX_ICA_FEATURES and len(rows) > 3 * len(Z):
             rows = rows - rows.mean(axis=0)
             variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-            axes = axes * (abs(variances) + 1e-3) ** -0.5
+            axes = axes * (abs(variances) + ICA_RIDGE) ** -0.5
             with warnings.catch_warnings():  # normal directions never settle, and need not
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                ica = FastICA(whiten=False, fun="exp", max_iter=20, random_state=seed).fit(
+                ica = FastICA(whiten=False, fun="exp", max_iter=ICA_STEPS, random_state=seed).fit(
                     rows @ axes
                 )
             directions = ica.components_ @ axes.T

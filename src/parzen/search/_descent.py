@@ -10,6 +10,8 @@ from parzen.search._metric import Metric, MetricLoss
 
 # Ridge penalties against the summed loss, on each kind of step away from the start.
 PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "gains": 0.1}
+FARTHEST = 12  # on any parameter, most of which are logarithms, so that no trial step overflows
+LINE_STEPS = 6  # for one line search: past that, float32's noise is what is being chased
 
 
 def descend(
@@ -41,7 +43,7 @@ def descend(
     tried: list[tuple[float, Metric]] = []
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-        theta = (x * unit).clip(-12, 12)
+        theta = (x * unit).clip(-FARTHEST, FARTHEST)
         size, features, mixing, keep, widths, gains = np.split(theta, cuts)
         scales = np.exp(size + (features[knobs] if len(features) else np.zeros(len(knobs))))
         matrix = unmixed = (start.matrix.T * scales[:p]).T
@@ -79,6 +81,6 @@ def descend(
         advance(1)
 
     steps, x = [0], np.zeros(len(ridge))
-    options = {"maxiter": max_iter, "maxfun": 2 * max_iter + 5, "maxls": 6, "ftol": 1e-7}
+    options = {"maxiter": max_iter, "maxfun": 2 * max_iter + 5, "maxls": LINE_STEPS, "ftol": 1e-7}
     minimize(objective, x, jac=True, method="L-BFGS-B", callback=record, options=options)
     return tried[steps[-1]][1], [tried[step][0] for step in steps]

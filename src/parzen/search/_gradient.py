@@ -24,6 +24,9 @@ from parzen.smoothing import Smoothing, feature_map
 MAX_PATTERNS = 32_768
 STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
 MAX_TARGETS = 4  # principal components of many targets
+LEAST_QUERIES = 1024  # rows that are scored however dear a step is, and that choose the degree
+MAX_FULL = 1000  # features, for a matrix whose entries are their square
+WIDENINGS = 2 ** np.arange(0, 2.1, 0.5)  # of the learned kernel, for a local-linear fit
 
 
 class Gradient(Search):
@@ -124,7 +127,9 @@ class Gradient(Search):
         if settings.labels is None:
             whole = _principal_targets(whole)
         work = whole.patterns.X.shape[1] * len(settings.labels or [0])
-        fold = whole.sample(MAX_PATTERNS, min(int(self.max_rows), max(STEP_WORK // work, 1024)))
+        fold = whole.sample(
+            MAX_PATTERNS, min(int(self.max_rows), max(STEP_WORK // work, LEAST_QUERIES))
+        )
         smoothing, scores = self._learn(settings, fold, whole, advance, is_final)
         if settings.degree:
             smoothing = _choose_degree(settings, whole, smoothing)
@@ -137,7 +142,7 @@ class Gradient(Search):
         full = (self.metric == "full" and n_features > 0) or (
             self.metric == "auto" and mixing_share(n_features) > 0
         )
-        if full and n_features > 1000:
+        if full and n_features > MAX_FULL:
             raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
         classes = len(settings.labels or ()) > 1
         per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
@@ -209,6 +214,8 @@ def _principal_targets(fold: Fold) -> Fold:
 def _choose_degree(settings: Settings, fold: Fold, smoothing: Smoothing) -> Smoothing:
     """Try local-linear fits with the learned kernel. They do best with a wider one."""
     features = feature_map(smoothing, fold.patterns, settings.schema)
-    fold = fold.sample(len(fold.patterns.y), 1024).map(lambda X: features(X) * features.rounding)
-    factor, ridge = best_fit(settings, fold, features, np.ones(1), 2 ** np.arange(0, 2.1, 0.5))
+    fold = fold.sample(len(fold.patterns.y), LEAST_QUERIES).map(
+        lambda X: features(X) * features.rounding
+    )
+    factor, ridge = best_fit(settings, fold, features, np.ones(1), WIDENINGS)
     return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)

@@ -19,6 +19,11 @@ FEW_ROWS = 500
 RUNG, N_RUNGS = 1.25, 9  # the ladder that a learned kernel is rescaled on: up to sixfold
 SIFTING_STEPS = 3
 DIAGONAL = {"size", "features"}
+LEAST_RIDGE = 0.1  # on a variance of 1, so that whitening blows up no direction over 2 times
+ROWS_EACH = (
+    4  # for a feature: with no more, classes would seem to separate anyway, so the ridge is 1
+)
+START_QUERIES = 512  # enough to choose one size
 
 
 @dataclass(frozen=True)
@@ -67,13 +72,11 @@ class Learner:
         shape, shares = scales, loss.patterns.weights / loss.patterns.weights.sum()
         if "mixing" in free:
             variances, axes = np.linalg.eigh((loss.residuals.T * shares) @ loss.residuals)
-            ridge = (
-                0.1 + (4 * len(scales) / fold.size) ** 2
-            )  # few rows would seem to separate anyway
+            ridge = LEAST_RIDGE + (ROWS_EACH * len(scales) / fold.size) ** 2
             shape = scales[:, None] * (
                 axes * (abs(variances) + ridge) ** (-self.mixing / 4) @ axes.T
             )
-        fold = fold.sample(len(fold.patterns.y), 512)
+        fold = fold.sample(len(fold.patterns.y), START_QUERIES)
         fold = fold.map(lambda Z: project(Z, shape))
         objective = Objective(
             replace(self.settings, degree=0),

@@ -18,6 +18,7 @@ from parzen._model.terms import ClassTerms
 HELD_MOMENTS = 2**24  # kept at a time between the forward and the backward pass
 LEAST_NOISE = 0.01  # of the targets' variance, so that a perfect fit has a finite loss
 LOG_WEIGHT = 1 / 8  # puts the log of a regression's noise on the scale of a Brier score
+ORDERED, TILE = 2048, 32  # from so many patterns, queries in one tile can skip the same ones
 
 
 class Metric(NamedTuple):
@@ -54,8 +55,8 @@ class MetricLoss:
         patterns, queries, d = fold.patterns, fold.queries, fold.patterns.X.shape[1] - n_coded
         if patterns.has_classes:
             patterns = patterns.take(np.argsort(patterns.y, kind="stable"))
-        if len(patterns.y) > 2048:  # neighbours in one tile can skip the same patterns
-            queries = queries.take(neighbourly_order(queries.X[:, : d or None], 32))
+        if len(patterns.y) > ORDERED:
+            queries = queries.take(neighbourly_order(queries.X[:, : d or None], TILE))
         if queries.groups is None:
             queries = queries._replace(groups=np.full(len(queries.y), -2))
         self.patterns = patterns

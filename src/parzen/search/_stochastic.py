@@ -10,6 +10,10 @@ from parzen._data.parameters import check_count
 from parzen._model.scores import Objective
 from parzen.search._candidates import MAX_CANDIDATES, CandidateSearch, Score
 
+COMMON_EVERY = 5  # one draw in so many looks for a common sigma, before features are moved apart
+MOVED = 0.1  # of the other features, beside one, that a draw moves; more would rarely all help
+SCATTER = 0.2, 0.7  # mean and deviation of a first generation's log sigmas about the common one
+
 
 def _stratified(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
     """Uniform draws in random order, one from each of `size` equal parts, so none leaves a gap."""
@@ -65,12 +69,12 @@ class MonteCarlo(CandidateSearch):
 
     def _propose(self, score: Score, low: float, high: float, objective: Objective) -> None:
         rng, p = self._rng(objective), len(objective.spread)
-        n_common = max(int(self.draws) // 5, 1) if self.per_feature else self.draws
+        n_common = max(int(self.draws) // COMMON_EVERY, 1) if self.per_feature else self.draws
         common = np.exp(_stratified(rng, np.log(low), np.log(high), n_common))
         scores = score(common.clip(low, high))
         leader, least = np.full(p, common[scores.argmin()]), scores.min()
         for _ in range(int(self.draws) - n_common):
-            moved = rng.permutation(p) <= rng.binomial(p - 1, 0.1)
+            moved = rng.permutation(p) <= rng.binomial(p - 1, MOVED)
             candidate = (leader * np.exp(moved * rng.normal(size=p))).clip(low, high)
             if (value := score(candidate[None])[0]) <= least:
                 leader, least = candidate, value
@@ -141,7 +145,7 @@ class Genetic(CandidateSearch):
             return
         if self.per_feature:
             common = first[fitness(first.T).argmin()]
-            first = common + rng.normal(0.2, 0.7, (self.population, len(objective.spread)))
+            first = common + rng.normal(*SCATTER, (self.population, len(objective.spread)))
             first[0] = common
         differential_evolution(
             fitness,

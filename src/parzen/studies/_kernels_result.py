@@ -45,6 +45,10 @@ class KernelComparison(Study):
         """The test error of ``PNNClassifier()`` on each split. It is fitted at first use."""
         return self._test_default()
 
+    @property
+    def _caption(self) -> str:
+        return "Errors are in percent. A knot is one of the sigmas that a search tries."
+
     def summary(self) -> Table:
         """A row for each kernel, and a last one with the test error of the default PNN.
 

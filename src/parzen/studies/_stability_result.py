@@ -97,6 +97,11 @@ class StabilityComparison(Study):
         )
 
     @property
+    def _caption(self) -> str:
+        better = "higher" if self.scores else "lower"
+        return f"{self.measure} on {len(self.test_sizes)} test sets; {better} is better."
+
+    @property
     def _step(self) -> float:
         """One wrong row, as an error rate."""
         return 1 / int(np.median(self.test_sizes))
@@ -124,7 +129,8 @@ class StabilityComparison(Study):
             errors = self._on_lattice(name)
             kde = KDE(support=(0, 1), boundary="log" if errors.all() else "auto")
             if self.measure != ERROR_RATE:
-                kde = KDE() if np.ptp(errors) else KDE(self._step / 2)
+                support = (0, None) if self.measure == SQUARED_ERROR else None
+                kde = KDE("auto" if np.ptp(errors) else self._step / 2, support=support)
             elif not np.ptp(errors):
                 kde.set_params(bandwidth=self._step / 2, boundary="reflect")
             found[name] = kde.fit(errors)
@@ -134,22 +140,24 @@ class StabilityComparison(Study):
         """Draw the densities together, and return the axes.
 
         An error rate that takes only a few values, or is mostly 0, gets a stem at each value, as
-        high as a histogram's bar one wrong row wide would be.
+        high as a histogram's bar one wrong row wide would be. Any other measure that never
+        varies is a vertical line.
         """
         ax, handles = plotting.axes(ax), []
         for k, (name, style) in enumerate(zip(self.errors, plotting.line_styles(), strict=False)):
             errors, kde, color = self._on_lattice(name), self.densities[name], f"C{k}"
             values, counts = np.unique_counts(errors)
-            if len(values) == 1 or (
-                self.measure == ERROR_RATE
-                and (len(values) <= FEW_VALUES or np.mean(errors == 0) > 0.5)
+            if self.measure != ERROR_RATE and len(values) == 1:
+                handles.append(ax.axvline(values[0], color=color, **style))
+            elif self.measure == ERROR_RATE and (
+                len(values) <= FEW_VALUES or np.mean(errors == 0) > 0.5
             ):
                 heights = counts / len(errors) / self._step
                 ax.vlines(values, 0, heights, color=color, **style)
                 marker = {"marker": plotting.MARKERS[k % len(plotting.MARKERS)], "markersize": 8}
                 handles += ax.plot(values, heights, color=color, ls="", fillstyle="none", **marker)
             else:
-                x = np.linspace(*kde.ppf([SHOWN, 1 - SHOWN]), 400)
+                x = np.linspace(kde.ppf(SHOWN), kde.ppf(1 - SHOWN), 400)
                 handles += ax.plot(x, kde.pdf(x), color=color, **style)
         ax.set_ylim(bottom=0)
         ax.locator_params(axis="x", nbins=6)

@@ -1,12 +1,17 @@
 """What the results of studies share."""
 
+from html import escape
 from typing import Any
 
-from parzen._display.table import Table
+from parzen._display.table import AS_TYPED, Table, as_text
 
 
 class Study:
     """A result that shows itself as its summary."""
+
+    @property
+    def _caption(self) -> str:
+        raise NotImplementedError
 
     def summary(self) -> Table:
         raise NotImplementedError
@@ -16,7 +21,8 @@ class Study:
         return self.summary().to_frame()
 
     def __repr__(self) -> str:
-        return repr(self.summary())
+        return f"{self.summary()!r}\n{as_text(self._caption)}"
 
     def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        caption = f'<p class="{AS_TYPED}">{escape(self._caption)}</p>'
+        return self.summary()._repr_html_() + caption

@@ -13,7 +13,7 @@ STEPS = 40  # of expectation-maximisation; the last do little but drop candidate
 GUARD = 1.6  # h of the Gaussian that is always kept, for whatever the sample has not shown yet
 GUARD_ROWS = 0.5  # its weight
 SPLIT = 0.75  # standard deviations, from the mean of a cluster that is halved to each half's
-LEAST_PULLED = 0.9  # h beyond which plain kernels are pulled no farther, so that they stay apart
+WIDEST = 0.9  # h of a kernel on each row: any wider, they would all lie on their cluster's mean
 
 
 def stacked(logs: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def adjusted(size: Size, usual: float, request: Request) -> list[tuple[float, Si
     a kernel of another shape.
     """
     h, adjust = min(size.h, usual), request.adjust
-    plain = Size(adjust * h, Size.pulled(min(h, LEAST_PULLED)).spread)
+    plain = Size(adjust * h, Size.pulled(min(h, WIDEST)).spread)
     if not request.is_gaussian:
         return [(1.0, plain)]
     if adjust >= 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._density.auto.bends import bent
-from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, Size, adjusted, stacked
+from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, WIDEST, Size, adjusted, stacked
 from parzen._density.auto.growth import Clustering, Scale
 from parzen._density.axis import Axis
 from parzen._density.bins import Bins
@@ -25,7 +25,6 @@ COST = 0.5  # rows that each candidate pays for its place in the blend
 CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
 FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
-WIDEST = 0.9  # h, short of the cluster's own Gaussian
 RUNG, LEAST_RUNG = 4.0, 1e-9  # from PLAIN, sizes go down by at most this ratio
 FINE_ROWS = 24  # to half the span of a bin, or of so many observations if that is longer
 FINE_COST = 0.01  # of the rows: what those sizes pay, since bins flatter kernels as narrow as they

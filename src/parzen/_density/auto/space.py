@@ -14,7 +14,7 @@ from parzen._core.runtime import thread_count
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size
-from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, Size, adjusted, stacked
+from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, WIDEST, Size, adjusted, stacked
 from parzen._density.auto.view import Clustering, Placed, Scale, View
 from parzen._density.axis import log_slopes
 from parzen._density.merging import coarsened, joined
@@ -183,7 +183,7 @@ class Builder:
         return Size.pulled(size.h * self.narrowing) if size.spread else size
 
     def _usual(self, candidate: Candidate) -> float:
-        return min(normal_reference(self.n / len(candidate.clusterings[0].shares), self.p), 0.9)
+        return min(normal_reference(self.n / len(candidate.clusterings[0].shares), self.p), WIDEST)
 
     def _mixture(self, start: Clustering, shrinkage: float, size: Size) -> Mixture:
         view = self.view
