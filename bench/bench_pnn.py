@@ -110,11 +110,9 @@ def test_skipping(race, data, monkeypatch, name, who):
 
 @pytest.mark.parametrize("who", ["parzen", "the bare pass"])
 def test_products_with_new_values(race, who):
-    X, rng, knots = (
-        blobs(8000, 15)[0],
-        np.random.default_rng(0),
-        NAMED["gaussian"].knots(np.ones(1))[0],
-    )
+    X = blobs(8000, 15)[0]
+    rng = np.random.default_rng(0)
+    knots = NAMED["gaussian"].knots(np.ones(1))[0]
     geometry = Geometry(X, np.full(15, 0.85))
     patterns = Patterns(geometry)
     calls = {

@@ -106,10 +106,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
             return self.fit(X, y, sample_weight)
         table = self._read(X, first=False)
         X = table.X
-        y, n_targets = (
-            check_targets(y, len(X)).reshape(len(X), -1),
-            int(np.prod(self._target_shape)),
-        )
+        y = check_targets(y, len(X)).reshape(len(X), -1)
+        n_targets = int(np.prod(self._target_shape))
         if y.shape[1] != n_targets:
             raise ValueError(f"y has {y.shape[1]} targets, but the model has {n_targets}.")
         self._extend(
@@ -169,10 +167,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
             )
             search = Committee() if model.smoothing.committee else None
             if is_local_mean:
-                other, search = (
-                    replace(other, kernel=NAMED["gaussian"], degree=0),
-                    Gradient("diagonal", warp=True),
-                )
+                other = replace(other, kernel=NAMED["gaussian"], degree=0)
+                search = Gradient("diagonal", warp=True)
             elif (
                 search is None
                 and model.smoothing.knee is not None

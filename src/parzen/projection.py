@@ -145,10 +145,8 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
                 some = sample(rows._replace(X=Z), SEARCH_ROWS, stratify=True)
                 k = directions_worth_keeping(some, int(self.n_components), self.n_threads)
                 Z, whiten = Z[:, -k:], whiten[-k:]
-            d, rng = (
-                min(int(self.n_components), len(whiten)),
-                np.random.default_rng(as_seed(self.random_state)),
-            )
+            d = min(int(self.n_components), len(whiten))
+            rng = np.random.default_rng(as_seed(self.random_state))
             pursuit = Pursuit(
                 d, self.basis, self.criterion, rng, thread_count(self.n_threads), advance
             )

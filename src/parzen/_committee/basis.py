@@ -66,10 +66,8 @@ class Basis:
         X = rows.X
         is_gap, varies = np.isnan(X), np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)
         is_numeric = ~np.isin(range(schema.n_columns), schema.coded)
-        numeric, flagged = (
-            np.flatnonzero(is_numeric & varies),
-            np.flatnonzero(is_numeric & is_gap.any(axis=0)),
-        )
+        numeric = np.flatnonzero(is_numeric & varies)
+        flagged = np.flatnonzero(is_numeric & is_gap.any(axis=0))
         knee = warp.knee[numeric]
         centre = warp.centre[numeric] - np.fmod(warp.centre[numeric], knee * GRAIN)
         t = _in_knees(X[:, numeric], centre, knee)

@@ -80,10 +80,8 @@ def learn_committee(
 ) -> tuple[dict[str, Any], np.ndarray]:
     """The settings, and the held-out loss of each member and then of the blend."""
     many = found.sampled(TREND_ROWS)
-    basis, unit = (
-        Basis.learn(found.rows, many.rows, settings.schema, warp),
-        Targets.of(many.rows).unit,
-    )
+    basis = Basis.learn(found.rows, many.rows, settings.schema, warp)
+    unit = Targets.of(many.rows).unit
 
     def side(some: Together) -> Side:
         return Side(some, basis(some.rows.X, some.rows), Targets.of(some.rows, unit))

@@ -184,10 +184,8 @@ class MetricLearner:
         root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         slope, by_gain = self._slope(root.T @ root, rows, gain)
 
-        by_share, by_noise = (
-            share * np.vdot(slope, additive),
-            slope.diagonal() @ noises * (1 - LEAST_NOISE / noise),
-        )
+        by_share = share * np.vdot(slope, additive)
+        by_noise = slope.diagonal() @ noises * (1 - LEAST_NOISE / noise)
         slope *= decay
         np.fill_diagonal(slope, 0)
         totals = slope.sum(axis=1)

@@ -32,18 +32,14 @@ class PatternWeights:
         targets: Targets,
         n_threads: int | None,
     ) -> None:
-        self.coded, self.mixing, self.q = (
-            settings["coded"],
-            settings["mixing"],
-            settings["n_coordinates"],
-        )
+        self.coded = settings["coded"]
+        self.mixing = settings["mixing"]
+        self.q = settings["n_coordinates"]
         places = settings["terms"], settings["coordinates"]
         mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], self.q))
         if terms.shape[1] * self.q <= DENSE:
-            mapping, self.mixing = (
-                mapping.toarray() if self.mixing is None else mapping @ self.mixing,
-                None,
-            )
+            mapping = mapping.toarray() if self.mixing is None else mapping @ self.mixing
+            self.mixing = None
         scale = np.r_[np.ones(self.q), settings["code_scales"]]
         geometry = Geometry(self._coordinates(X, terms @ mapping), scale, n_coded=len(self.coded))
 

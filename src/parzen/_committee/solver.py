@@ -21,10 +21,8 @@ BLOCK, N_LANDMARKS = 512, 512
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
 MAX_STEPS = 40
 LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
-JITTER, JITTER_GROWTH = (
-    1e-6,
-    30,
-)  # float32's rounding of a diagonal, and the factor if that is short
+JITTER = 1e-6  # float32's rounding of a diagonal
+JITTER_GROWTH = 30  # the factor on it, if that is short
 
 
 def matern(
@@ -57,10 +55,8 @@ def solve(
     def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->j", a, b) + 1e-300
 
-    inverse, enough = (
-        _preconditioner(geometry, additive, noise),
-        TOLERANCE**2 * np.vdot(targets, targets),
-    )
+    inverse = _preconditioner(geometry, additive, noise)
+    enough = TOLERANCE**2 * np.vdot(targets, targets)
     alpha, direction = np.zeros_like(targets), np.zeros_like(targets)
     residual, before = targets.copy(), np.full(targets.shape[1], np.inf)
     for _ in range(MAX_STEPS):  # SciPy's takes one column at a time, and so one pass for each

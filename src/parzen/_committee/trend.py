@@ -57,11 +57,9 @@ class Trend:
         self.roots = np.sqrt(np.r_[variances, INTERCEPT])[self.active]
         if not (stays := self.roots > 0).all():
             self.coefficients[self.active[~stays]] = 0
-            self.active, self.roots, self.terms = (
-                self.active[stays],
-                self.roots[stays],
-                self.terms[:, stays],
-            )
+            self.active = self.active[stays]
+            self.roots = self.roots[stays]
+            self.terms = self.terms[:, stays]
             self._gram = None
 
     def _expected(self, outputs: np.ndarray) -> np.ndarray:

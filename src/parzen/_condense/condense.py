@@ -33,10 +33,8 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
         return pinned.into(features.numeric_columns(Z / features.rounding + origin))
 
     teacher = Rows(round_(layer.geometry.X), whole.y, whole.weights)
-    rows, code_scales = (
-        teacher._replace(X=round_(features(whole.X))),
-        features.scale[features.n_measured :],
-    )
+    rows = teacher._replace(X=round_(features(whole.X)))
+    code_scales = features.scale[features.n_measured :]
     clusters = cluster(
         spelled_out(teacher.X, code_scales), whole.classes, whole.weights, n_patterns
     )

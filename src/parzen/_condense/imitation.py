@@ -48,11 +48,9 @@ def imitate(
     (is_free, directions), d = freedom, rows.X.shape[1] - len(code_scales)
     points = _probes(rows, np.exp(terms.log_widths), d)
     centre = np.median(points[:LEAST_PROBES], axis=0) * (np.arange(points.shape[1]) < d)
-    dtype, (m, p), ones = (
-        precision_for((points - centre)[:, :d]),
-        is_free.shape,
-        np.ones(len(points)),
-    )
+    dtype = precision_for((points - centre)[:, :d])
+    m, p = is_free.shape
+    ones = np.ones(len(points))
     probes = Rows((points - centre).astype(dtype), ones, ones, ones)
 
     def model(some: Rows, size: float) -> DifferentiableModel:

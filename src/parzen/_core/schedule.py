@@ -82,10 +82,8 @@ def runs(
     step, n_threads, is_short = _pace(
         request, m, n, p * (1 if ignored is None else 1 + ignored.shape[1]), len(roots), tile
     )
-    profiles, rates = (
-        np.array(request.knots.profiles, np.int64),
-        np.array(request.knots.rates, dtype),
-    )
+    profiles = np.array(request.knots.profiles, np.int64)
+    rates = np.array(request.knots.rates, dtype)
 
     for start in range(0, m, step):
         rows = slice(start, start + step) if order is None else order[start : start + step]

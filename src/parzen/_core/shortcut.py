@@ -43,9 +43,7 @@ class Member:
         self.tags = None if geometry.tags is None else geometry.tags[rows]
         stretch = np.ones(1) if geometry.stretch is None else geometry.stretch[rows]
         self.is_alike = stretch.min() == stretch.max()
-        self.scale = geometry.scale * math.sqrt(
-            2 * math.log(2) * stretch[0]
-        )  # to sigmas, at rate 1
+        self.scale = geometry.scale * math.sqrt(2 * math.log(2) * stretch[0])  # to sigmas
         self.unit = 1.0 if weights is None else weights[rows].max()
         shares = None
         if weights is not None and weights[rows].min() < self.unit:

@@ -10,8 +10,8 @@ positive, and there are two errors:
 
 - The integrand is a Gaussian of width ½, whose lattice sum is off by a *relative*
   2 exp(−π² / 2 STEP²), however far apart x and q are.
-- A window of radius r leaves out terms of at most exp(−r² − (d − r)²) ≤ exp(−r²), which is
-*absolute*.
+- A window of radius r leaves out terms of at most exp(−r² − (d − r)²) ≤ exp(−r²), an *absolute*
+  error.
 
 A sum is kept only if the second is negligible beside it. Other queries are left to the exact loop.
 """
@@ -33,12 +33,12 @@ NEGLIGIBLE = 2e-10  # of a sum: the part of the accuracy contract that windows m
 MAX_NODES = 2**24  # in one lattice, which bounds the memory
 MAX_CELLS = 2**12  # along one axis; with more, rounding would blur a point's place
 MAX_PARTS, CHUNK = 8, 2**14  # of the patterns, and queries at a time, so that a sort stays in cache
+CELL_QUERIES = 16  # but so many for each cell if that is more, so that batches are full
 
 # Costs, in nanoseconds on one core. Only their ratios matter.
 POINT_COSTS = {1: 12.0, 2: 60.0, 3: 900.0}
 NODE_COST, CALL_COST = 2.0, 1e5
 PAIR_COST = 0.4  # in the exact loop
-CELL_QUERIES = 16  # but so many for each cell if that is more, so that batches are full
 PROBES = 256  # queries that show where their bulk lies
 
 

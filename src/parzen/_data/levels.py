@@ -78,11 +78,9 @@ class LevelScorer:
         """τ² and s². A unit is the rows that share a level and a group."""
         keys = self.groups * len(counts) + codes
         _, first, units = np.unique(keys, return_index=True, return_inverse=True)
-        levels, copies, shares = (
-            codes[first],
-            self.copies[first],
-            1 / np.where(counts > 0, counts, 1),
-        )
+        levels = codes[first]
+        copies = self.copies[first]
+        shares = 1 / np.where(counts > 0, counts, 1)
         own = np.square(sums_by(units, self.weighted, np.ones(len(units)))).sum(axis=1) / copies
         own_weights = np.square(np.bincount(units, self.weights)) / copies
 

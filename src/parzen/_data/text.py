@@ -9,9 +9,8 @@ from parzen._data.fields import text_among
 
 _DIGITS = r"[-+−(]?(\d[\d.,'_\s]*|[.,]\d+)([eE][-+]?\d+)?\)?"
 PLAIN_NUMBER = re.compile(rf"{_DIGITS}|[-+]?inf")
-DRESSED_NUMBER = re.compile(
-    rf"[<>≤≥~=]*\s*[-+]?[$€£¥]?\s*{_DIGITS}\s*(\D{{1,8}})?"
-)  # <0.1, $5, 3 kg
+# As in <0.1, $5 or 3 kg.
+DRESSED_NUMBER = re.compile(rf"[<>≤≥~=]*\s*[-+]?[$€£¥]?\s*{_DIGITS}\s*(\D{{1,8}})?")
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 ISO_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d([T ]{_CLOCK})?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -129,10 +129,8 @@ class Cumulative:
 
     def below(self, x: np.ndarray) -> np.ndarray:
         """The mass from the lower edge to each x, summed over their images."""
-        total, y = (
-            np.zeros(len(x) + 1),
-            np.r_[self.axis.mirrors[0], self.axis.warp(x.clip(*self.axis[:2]))] - self.origin,
-        )
+        total = np.zeros(len(x) + 1)
+        y = np.r_[self.axis.mirrors[0], self.axis.warp(x.clip(*self.axis[:2]))] - self.origin
         step = CACHED if self._panels else max(FEW, RUN_TERMS // len(self.centres))
         for sign, pivot, shift in self.mixture.images[0].tolist():
             pivot = pivot - self.origin if sign < 0 else 0

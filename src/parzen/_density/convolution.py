@@ -16,11 +16,7 @@ from parzen._model.ladder import log_sums
 MAX_CELLS = 2**27  # with the padding and the ladder of widths
 TAIL = 1e-6  # of a kernel's mass, beyond the grid's ends
 RUNG = 1.2  # the greatest ratio between neighbouring widths
-FINE_CELLS = {
-    1: 2**15,
-    2: 2**18,
-    3: 2**21,
-}  # by features: finer bins than the grid's may take so many
+FINE_CELLS = {1: 2**15, 2: 2**18, 3: 2**21}  # by features: the most bins, if finer than the grid
 SHARED_CELLS, RUN_CELLS = 2**16, 2**20  # from which an FFT gains by threads; and cells at a time
 
 

@@ -117,11 +117,9 @@ def marks(density: Density, feature: int, most: int = MAX_POINTS) -> np.ndarray:
     """
     found, ends = [], []
     for member, share in zip(density.members, density.shares.tolist(), strict=True):
-        axis, y, widths = (
-            member.axes[feature],
-            member.centres[:, feature],
-            member.deviations(feature),
-        )
+        axis = member.axes[feature]
+        y = member.centres[:, feature]
+        widths = member.deviations(feature)
         masses = member.weights * (share * len(y) / member.weights.sum())
         reach = widths * member.kernel.reach(1, TAIL)
         if not member.kernel.profile.is_compact:  # a light kernel's tail ends sooner

@@ -202,10 +202,8 @@ class Mixture:
         image.
         """
         maps, shapes = self.image_maps(range(len(self.axes))), np.asarray(self.shapes)
-        is_near, reach = (
-            np.ones((len(maps), len(self.weights)), bool),
-            self.kernel.reach(1, self.tail or LOST),
-        )
+        is_near = np.ones((len(maps), len(self.weights)), bool)
+        reach = self.kernel.reach(1, self.tail or LOST)
         for f, axis in enumerate(self.axes):
             low, high = axis.mirrors
             if len(self.images[f]) > 1 and math.isfinite(high - low):
@@ -233,10 +231,8 @@ class Mixture:
             offset = math.log(source.weights.sum() / self.weights.sum())
         elif self.n_images > 1:
             maps = self.image_maps(range(len(self.axes)))
-        logs, step = (
-            np.empty(len(X)),
-            max(BATCH // X.shape[1] // (1 if maps is None else len(maps)), 32),
-        )
+        logs = np.empty(len(X))
+        step = max(BATCH // X.shape[1] // (1 if maps is None else len(maps)), 32)
         for start in range(0, len(X), step):
             some = X[start : start + step]
             Y, is_inside = some, None

@@ -25,11 +25,9 @@ def gather(
     )
 
     places, shares = model.largest_shares(X, top, n_threads)
-    queries, shares, behind = (
-        np.nonzero(places >= 0)[0],
-        shares[places >= 0],
-        rows.take(places[places >= 0]),
-    )
+    queries = np.nonzero(places >= 0)[0]
+    shares = shares[places >= 0]
+    behind = rows.take(places[places >= 0])
     return Evidence(
         answers=answers,
         rows=Table(

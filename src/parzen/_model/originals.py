@@ -17,11 +17,9 @@ class Originals:
     """
 
     def __init__(self, layer: Layer, patterns: Rows, n_threads: int | None) -> None:
-        self.layer, self.ids, self.reaches = (
-            layer,
-            np.asarray(patterns.ids),
-            np.empty(len(patterns.X)),
-        )
+        self.layer = layer
+        self.ids = np.asarray(patterns.ids)
+        self.reaches = np.empty(len(patterns.X))
         log_jump = max(JUMPS[0], SURPRISES[0] / patterns.X.shape[1])
         for block in layer.sums(patterns.X, n_threads, tags=patterns.groups, with_nearest=True):
             self.reaches[block.rows] = block.nearest[0] * math.exp(-2 * log_jump)  # both squared

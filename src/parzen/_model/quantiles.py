@@ -165,10 +165,8 @@ class Errors:
         anchors = np.linspace(0, len(ranks) - 1, N_ANCHORS)
         near = np.exp(-np.square((ranks - anchors[:, None]) / NEAR_ROWS) / 2)
         weights = (near + POOLED_ROWS / len(ranks)) * rows.weights
-        self.anchors, self.scaled = (
-            np.interp(anchors, range(len(ranks)), np.sort(predictions)),
-            scaled[order],
-        )
+        self.anchors = np.interp(anchors, range(len(ranks)), np.sort(predictions))
+        self.scaled = scaled[order]
         # The k-th of n values has k / (n + 1) of new ones below it.
         ends = 1 / np.array([effective_size(own) for own in weights])[:, None]
         shares = weights[:, order] / weights.sum(axis=1, keepdims=True)

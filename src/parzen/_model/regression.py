@@ -49,10 +49,8 @@ class Regression:
                     predictions[block.rows, run] = means.T
                     continue
                 for part in self.layer.features.marginals(X[block.rows]):
-                    rows, ignored = (
-                        np.asarray(block.rows)[part.rows],
-                        _directions(part, len(self.plane.axes)),
-                    )
+                    rows = np.asarray(block.rows)[part.rows]
+                    ignored = _directions(part, len(self.plane.axes))
                     fits = self.plane.predict(means[:, part.rows], part.Z, [self.ridge], ignored)
                     predictions[rows, run] = fits[0]
         return predictions

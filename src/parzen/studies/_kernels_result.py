@@ -103,10 +103,8 @@ class KernelComparison(Study):
 
     def plot_speed(self, ax: Any = None) -> Any:
         """Draw each kernel's speed relative to f_1, and return the axes."""
-        ax, speed = (
-            plotting.axes(ax),
-            self._needed(self.classical_curves) / self._needed(self.curves),
-        )
+        ax = plotting.axes(ax)
+        speed = self._needed(self.classical_curves) / self._needed(self.curves)
         ax.bar(np.arange(len(speed)), np.nan_to_num(speed), color=self._colors)
         ax.axhline(1, color="black", linewidth=0.8)
         for place in np.flatnonzero(np.isnan(speed)):
@@ -118,10 +116,8 @@ class KernelComparison(Study):
     def plot_test_error(self, ax: Any = None) -> Any:
         """Draw each kernel's mean test error and its standard error, beside the default PNN's."""
         ax, errors = plotting.axes(ax), np.vstack((self.test_error, self.default_error))
-        means, margins = (
-            errors.mean(axis=1),
-            errors.std(axis=1) / max(errors.shape[1] - 1, 1) ** 0.5,
-        )
+        means = errors.mean(axis=1)
+        margins = errors.std(axis=1) / max(errors.shape[1] - 1, 1) ** 0.5
         families, handles = np.array([*self.families, DEFAULT]), {}
         for family in dict.fromkeys(families.tolist()):
             at, k = np.flatnonzero(families == family), FAMILIES.index(family)

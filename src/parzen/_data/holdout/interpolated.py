@@ -39,10 +39,8 @@ def _is_between(space: Space, rows: np.ndarray, others: np.ndarray) -> np.ndarra
     steps /= lengths[..., None]
     shadows = np.einsum("ikf,f->ik", steps, 1 + np.arange(steps.shape[2]) * GOLDEN % 1)
     order = np.argsort(abs(shadows), axis=1)
-    steps, lengths = (
-        np.take_along_axis(steps, order[..., None], 1),
-        np.take_along_axis(lengths, order, 1),
-    )
+    steps = np.take_along_axis(steps, order[..., None], 1)
+    lengths = np.take_along_axis(lengths, order, 1)
     is_opposite = np.linalg.norm(steps[:, 1:] + steps[:, :-1], axis=2) < STRAIGHT
     is_opposite &= np.count_nonzero(steps[:, 1:], axis=2) > 1
     multiples = (lengths[:, 1:] / (lengths[:, 1:] + lengths[:, :-1]))[

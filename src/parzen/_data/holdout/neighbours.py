@@ -66,10 +66,8 @@ class Space(NamedTuple):
             tags=among,
             least_ordered=len(Z),
         )
-        others, knots = (
-            np.empty((len(rows), k), np.intp),
-            Knots([Profile.GAUSSIAN], [1 / np.count_nonzero(self.scale)]),
-        )
+        others = np.empty((len(rows), k), np.intp)
+        knots = Knots([Profile.GAUSSIAN], [1 / np.count_nonzero(self.scale)])
         for block in Patterns(geometry).blocks(
             Z[rows], knots, tags=rows, largest=k, n_threads=self.n_threads
         ):

@@ -95,10 +95,8 @@ def together(given: Rows, coded: Sequence[int] = (), n_threads: int | None = Non
         found.keys[first] if len(first) < len(places) else found.keys, list(coded), n_threads
     )
     every = np.arange(len(first))
-    twins, is_made = (
-        Twins(every, space.scale[np.argsort(space.columns)], 0.0),
-        np.zeros(len(first), bool),
-    )
+    twins = Twins(every, space.scale[np.argsort(space.columns)], 0.0)
+    is_made = np.zeros(len(first), bool)
     if len(first) > LEAST_PLACES and space.scale.any():
         others, distances = space.neighbours(space.probes, every, MOST_TWINS + 1)
         usual = rows.y[np.lexsort((-rows.weights, places))[first]]  # each place's heaviest target

@@ -20,9 +20,8 @@ MOST_TWINS = 48  # of one row. A larger set is a cluster, unless the user names 
 # apart.
 SURPRISES = np.array([7, 5, 4, 3, 2, 1.5, 1, 0.6])
 JUMPS = np.log(np.geomspace(3, 1.15, len(SURPRISES)))
-LEAST_SHARE = np.linspace(
-    0, 0.5, len(SURPRISES)
-)  # of the rows, beyond chance, that must reach each
+# The share of the rows, beyond chance, that must reach each level.
+LEAST_SHARE = np.linspace(0, 0.5, len(SURPRISES))
 SHARED = 0.5  # twins' targets differ at most this much as the next rows' do, or they share no noise
 SAME = 1e-9  # in standard deviations: the radius within which copies are looked for
 CROWD = 1 / 3  # of the table: a larger set could not be held out in one of three folds

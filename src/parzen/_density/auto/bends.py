@@ -10,8 +10,7 @@ from parzen._density.bins import Bins
 KNEES = np.array([0.1, 0.3, 1.0, 3.0])  # for heavy tails, in interquartile ranges
 # For an edge, a bend lies as far beyond the last value as these quantiles lie within it.
 DEPTHS = np.array([0.0, 0.001, 0.01, 0.04, 0.15, 0.5, 0.95])
-# The least is so many values, and so many roots of them all. A nearer bend makes a spike of the
-# few.
+# It is at least 4 + 0.15 √n values deep, since a nearer bend would make a spike of those few.
 LEAST_DEPTH, ROOT_DEPTH = 4, 0.15
 EDGE_KNEE = 0.5  # of that distance; the warp is then a logarithm over all the values
 PAIRED = 4  # the first of those distances, which are also tried at both edges together

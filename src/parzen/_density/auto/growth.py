@@ -96,11 +96,8 @@ class Scale:
             if not (rivals := rivals + self._added(found[-1])):
                 break
             found.append(last := max(rivals, key=lambda clustering: clustering.score))
-            rivals, best, misses = (
-                [],
-                max(best, last.score),
-                (misses + 1) * (last.score <= best + self.least),
-            )
+            misses = (misses + 1) * (last.score <= best + self.least)
+            rivals, best = [], max(best, last.score)
             if len(found) > 2 and best + HOPE * (best - found[-3].score) < rival:
                 break
         return found

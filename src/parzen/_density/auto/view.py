@@ -39,10 +39,8 @@ class Clustering(NamedTuple):
         values, vectors = np.linalg.eigh(covariances)
         steps = vectors[:, :, -1] * np.sqrt(values[:, -1:]) * (SPLIT * is_split[:, None])
         steps *= np.sign(steps.sum(axis=1, keepdims=True) + 1e-9)  # LAPACK's sign is arbitrary
-        shares, covariances = (
-            shares / (1 + is_split),
-            covariances - steps[..., None] * steps[:, None],
-        )
+        shares = shares / (1 + is_split)
+        covariances = covariances - steps[..., None] * steps[:, None]
         means = np.r_[means + steps, (means - steps)[is_split]]
         return Clustering(
             np.r_[shares, shares[is_split]], means, np.r_[covariances, covariances[is_split]]
