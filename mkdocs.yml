@@ -20,6 +20,8 @@ plugins:
         python:
           paths: [src]
           options:
+            # Importing an engine that was built for a wider processor would crash.
+            allow_inspection: false
             docstring_style: numpy
             # scikit-learn's style lists several names on a line, and leaves types to the signature.
             docstring_options: { warnings: false }

@@ -5,6 +5,7 @@ Usage: python bench/gorunescu.py TABLE.csv [--label COLUMN] [--figure FILE.png]
 
 import argparse
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 from parzen import compare_kernels
@@ -42,7 +43,10 @@ def main():
         result = compare_kernels(X, y, search=search, cv=0.15)
         print(f"\n{title}, on ten 85 : 15 splits\n{result}")
         if arguments.figure and index == 0:
-            result.plot()[0].figure.savefig(arguments.figure, dpi=80)
+            figure, (left, right) = plt.subplots(1, 2, figsize=(12, 4.5), layout="constrained")
+            result.plot_speed(left)
+            result.plot_errors(right)
+            figure.savefig(arguments.figure, dpi=80)
 
 
 if __name__ == "__main__":

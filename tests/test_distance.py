@@ -90,3 +90,8 @@ def test_the_default_is_right_on_a_ridge_on_skew_and_on_rounded_values(rng):
 def test_classes_with_different_shares_of_zeros_are_far_apart(rng):
     y = np.arange(1000) % 2
     assert patrick_fischer_distance(np.maximum(rng.normal(size=1000) + y, 0), y) > 0.5
+
+
+def test_a_column_that_varies_only_in_an_outlier_is_not_called_constant(rng):
+    X = np.c_[np.r_[1e6, rng.normal(size=199)], np.arange(200) == 0]
+    assert np.isfinite(patrick_fischer_distance(X, np.arange(200) % 2, basis="hermite", order=2))

@@ -115,7 +115,7 @@ def test_text_is_judged_over_all_the_shards(levels):
     )
 
 
-def test_a_bad_shard_is_named_at_fit(table):
+def test_a_bad_column_in_one_shard_is_named_at_fit(table):
     X = table[0].copy()
     X[140, 2] = np.inf
     with pytest.raises(ValueError, match="column 2"):
@@ -181,7 +181,7 @@ def test_a_sharded_default_density_is_accurate_in_any_order(cluster, rng, arrang
     assert np.maximum(0, 1 - lazy.compute() / truth).mean() < 0.025
 
 
-def test_a_density_that_has_been_used_can_move_to_another_worker(rng):
+def test_a_density_that_has_been_used_survives_pickling(rng):
     density, X = KDE().fit(rng.normal(size=(50, 2)))._density, rng.normal(size=(5, 2))
     logs = density.log_density(X, None)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(density)).log_density(X, None), logs)

@@ -21,15 +21,19 @@ NUMBER = re.compile(r"[-+]?\d+\.?\d*")
 
 
 class Roughly(doctest.OutputChecker):
-    """Words must match. Numbers may be a little off, since fits vary by processor."""
+    """Words and labels must match. Other numbers may be a little off, as fits vary by processor."""
 
     def check_output(self, want, got, optionflags):
         words = ["".join(NUMBER.sub("#", text).split()) for text in (want, got)]
-        return words[0] == words[1] and all(
-            abs(float(a) - float(b))
-            <= 0.03 * abs(float(a)) + 1.1 / 10 ** max(len(n.partition(".")[2]) for n in (a, b))
-            for a, b in zip(NUMBER.findall(want), NUMBER.findall(got), strict=True)
-        )
+        pairs = zip(NUMBER.findall(want), NUMBER.findall(got), strict=True)
+        return words[0] == words[1] and all(map(is_near, pairs))
+
+
+def is_near(pair):
+    want, got = map(float, pair)
+    decimals = max(len(text.partition(".")[2]) for text in pair)
+    last_digit = 1.1 / 10**decimals if decimals or abs(want) > 4 else 0
+    return abs(want - got) <= 0.03 * abs(want) + last_digit
 
 
 def test_docstring_examples():

@@ -36,8 +36,10 @@ def test_l2_is_half_the_papers_criterion_without_its_diagonal(rng):
 def test_finds_what_lda_cannot(options):
     X, y = datasets.make_hidden_modes(3000, 20, mixed_units=True, random_state=0)
     assert error(PatrickFischerProjection(**options), X, y) < 0.11
+    assert LinearDiscriminantAnalysis().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) < 0.6
     X, y = datasets.make_rings(3000, mixed_units=True, random_state=0)
     assert error(PatrickFischerProjection(2, **options), X, y) < 0.02
+    assert LinearDiscriminantAnalysis().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) < 0.6
 
 
 def test_keeps_lda_where_lda_is_right():
@@ -63,7 +65,7 @@ def test_more_features_than_rows(rng):
     )
 
 
-def test_unequal_priors_and_weights():
+def test_unequal_classes_under_their_own_or_uniform_priors():
     X, y = datasets.make_hidden_modes(6000, random_state=2)
     kept = (y == 0) | (np.arange(6000) % 6 == 0)
     assert error(PatrickFischerProjection(), X[kept], y[kept], 2000) < 0.08
@@ -79,7 +81,7 @@ def test_units_and_row_order_change_nothing(rng):
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 
-def test_many_components_come_in_blocks(capsys):
+def test_seven_components_have_full_rank_and_separate_the_digits(capsys):
     X, y = load_digits(return_X_y=True)
     model = PatrickFischerProjection(7, order=3, verbose=True).fit(X[::3], y[::3])
     assert "100%" in capsys.readouterr().err
@@ -101,3 +103,11 @@ def test_plot_shows_names_as_typed(table, pyplot, d):
 def test_bad_parameters_are_named(table, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         PatrickFischerProjection(**bad).fit(*table[:2])
+
+
+def test_weights_decide_which_rows_the_direction_serves(rng):
+    X, y, is_first = rng.normal(size=(600, 2)), np.arange(600) % 2, np.arange(600) < 300
+    X += 3 * y[:, None] * np.c_[is_first, ~is_first]
+    for feature, is_heavy in enumerate((is_first, ~is_first)):
+        found = PatrickFischerProjection(1).fit(X, y, np.where(is_heavy, 50, 1)).transform(X)
+        assert abs(np.corrcoef(found[:, 0], X[:, feature])[0, 1]) > 0.95

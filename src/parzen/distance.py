@@ -18,11 +18,13 @@ from parzen._data.targets import check_labels
 from parzen._density.overlap import squared_distance
 from parzen._projection.criterion import BASES, n_functions
 
-MAX_TERMS, AUTO_TERMS = 2**20, 2**14
+MAX_TERMS, AUTO_TERMS = 2**20, 2**14  # in a tensor basis: for a given order, and for "auto"
 MAX_ORDER = 200
 SPANNED = 0.995  # of the rows, that Hermite functions must reach
-NARROW, LEAST_ROWS = 6, 20  # a class whose width goes so often into the span, on so many rows
-DEGREES_EACH = 1.5  # for each of those widths
+NARROW = 6  # a class is narrow on an axis if the basis must reach over so many of its widths
+LEAST_ROWS = 20  # in each class, for its width to be trusted
+USUAL_REACH = 3  # deviations: a normal sample's, at which the basis needs no narrowing
+DEGREES_EACH = 1.5  # needed for each width of the narrowest class that the basis must reach over
 RUN_TERMS = 2**27  # at a time, so that Ctrl-C is answered
 
 
@@ -143,7 +145,7 @@ def _resolving(
             stacklevel=4,
         )
     if hermite:
-        scale = scale * np.where(narrow, np.sqrt(reach * widths / 3), 1)
+        scale = scale * np.where(narrow, np.sqrt(reach * widths / USUAL_REACH), 1)
     return min(max(order, 2 * needed), most), scale
 
 
@@ -160,7 +162,8 @@ def _orders(order: Any, classes: np.ndarray) -> list[int]:
 def _units(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
     """The centre and unit of each axis of the basis. Gross outliers have no say."""
     if (wild := gross_outliers(X, WILD)) is not None and not wild.any(axis=1).all():
-        X = X[~wild.any(axis=1)]
+        tame = X[~wild.any(axis=1)]
+        X = tame if np.ptp(tame, axis=0).all() else X
     if hermite:
         centre, scale = mean_and_spread(X, np.ones(len(X)))
     else:

@@ -27,6 +27,8 @@ from parzen._data.parameters import check_count, check_option
 __all__ = ["Sharpened", "Taylor"]
 
 LOG2_E = 1 / math.log(2)
+MAX_SQUARINGS = 4  # in a row, before a fresh exponential, since each doubles the error
+TICKS = 2**42  # to an octave: rates that are a factor of 2 apart to within one count as doubled
 
 
 class Kernel(BaseEstimator):
@@ -69,11 +71,11 @@ class Kernel(BaseEstimator):
 
 def _ladders(profile: Profile, rates: np.ndarray) -> tuple[Knots, np.ndarray]:
     """Chain rates that double: each term is then the square of the last, not an exponential."""
-    octave, step = np.divmod(np.rint(np.log2(rates / rates.min()) * 2**42).astype(np.int64), 2**42)
+    octave, step = np.divmod(np.rint(np.log2(rates / rates.min()) * TICKS).astype(np.int64), TICKS)
     order = np.lexsort((octave, step))
     profiles, rung = [profile], 0
     for doubles in ((np.diff(step[order]) == 0) & (np.diff(octave[order]) == 1)).tolist():
-        rung = rung + 1 if doubles and rung < 4 else 0  # squaring also doubles the error
+        rung = rung + 1 if doubles and rung < MAX_SQUARINGS else 0
         profiles.append(Profile.SQUARED if rung else profile)
     return Knots(profiles, rates[order].tolist()), np.argsort(order)
 

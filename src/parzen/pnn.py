@@ -200,7 +200,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of least expected loss: by default, the most probable.
 
-        Rows are screened in float32, and those too close to call are redone in float64.
+        With no committee, rows may be screened in float32; close calls are redone in float64.
         """
         model, X = self._ask(X)
         assert model.classes is not None

@@ -18,6 +18,7 @@ from parzen._data.parameters import as_seed, check_count, check_option, check_th
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema, open_queries, read_training
 from parzen._data.summaries import gross_outliers
+from parzen._data.tables import column_names
 from parzen._data.targets import check_labels, check_weights
 from parzen._display import plotting
 from parzen._display.progress import progress
@@ -137,7 +138,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
             progress("PatrickFischerProjection", 1 if order else 4, self.verbose) as advance,
         ):
             self.mean_, whiten, tame = whitening(rows.X, rows.weights)
-            # Outliers stay, since they may be a class; but too near to swamp any moment.
+            # Outliers stay, since they may be a class, but are drawn in so as to swamp no moment.
             Z = np.nan_to_num(_linear_map(self.mean_, whiten)(rows.X)).clip(-1e100, 1e100)
             norms = np.linalg.norm(Z, axis=1)
             Z[~tame] *= np.minimum(1, norms[tame].max() / (norms[~tame, None] + 1e-300))
@@ -171,7 +172,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     def encoded_names_(self) -> np.ndarray:
         """What each column of ``components_`` stands for, such as "age" or "ward=B"."""
         check_is_fitted(self)
-        names = self._columns or [f"x{f}" for f in range(self.n_features_in_)]
+        names = column_names(self)
         return np.array([f"{names[f]}{meaning}" for f, meaning in self._meanings], object)
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: Any = None) -> Any:

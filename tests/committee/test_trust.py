@@ -1,6 +1,7 @@
 """Ordinary data on which a default must not be confidently wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
@@ -169,3 +170,21 @@ def test_neither_threads_nor_the_order_of_rows_change_the_default(kind, rng):
     models = kind(n_threads=1).fit(X, y), kind(n_threads=2).fit(X[order], y[order])
     first, second = (getattr(m, "predict_proba", m.predict)(X[:300] + 0.1) for m in models)
     np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_a_rare_level_is_not_credited_with_its_groups_own_effects(rng):
+    clinics = rng.normal(0, 0.3, 200)
+
+    def visits(each):
+        patient, x = np.arange(400).repeat(each), rng.normal(size=400 * each)
+        y = clinics[patient // 2] + rng.normal(size=400)[patient] + rng.normal(x, 0.3)
+        return pd.DataFrame({"clinic": pd.Categorical(patient // 2), "x": x}), y, patient
+
+    (X, y, patient), (new, truth, _) = visits(5), visits(2)
+    errors = GRNNRegressor().fit(X, y, groups=patient).predict(new) - truth
+    assert np.mean(errors**2) < 1.1 * np.mean((new["x"] - truth) ** 2)
+
+
+def test_a_class_that_weighs_almost_nothing(rng):
+    X, y = rng.normal(size=(300, 2)), np.arange(300) % 2
+    assert PNNClassifier().fit(X, y, np.where(y, 1, 1e-50)).predict(X).all()

@@ -68,12 +68,12 @@ FORMS = {
 
 
 @every_model
-@pytest.mark.parametrize("form", FORMS)
-def test_other_forms_of_the_same_table(clinic, model, form):
+def test_other_forms_of_the_same_table(clinic, model):
     X, y = clinic(260)
-    np.testing.assert_allclose(
-        fitted_answers(model, FORMS[form](X), y), fitted_answers(model, X, y), atol=1e-9
-    )
+    expected = fitted_answers(model, X, y)
+    for name, form in FORMS.items():
+        found = fitted_answers(model, form(X), y)
+        np.testing.assert_allclose(found, expected, atol=1e-9, err_msg=name)
 
 
 @every_model
@@ -187,7 +187,7 @@ def test_a_useless_column_costs_little(clinic, rng, column):
     assert spoilt < 1.03 * plain
 
 
-def test_memory_does_not_grow_with_the_levels(rng):
+def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):
     X = pd.DataFrame({"x": rng.normal(size=4000), "level": rng.integers(3000, size=4000)})
     y, peaks = X["x"] + X["level"] % 2, []
     for n_levels in (3, 3000):
@@ -222,7 +222,7 @@ def test_numbers_and_dates_that_arrived_as_text_are_refused(values, offender):
     X, y = pd.DataFrame({"dose": values}), np.arange(40) % 2
     with pytest.raises(ValueError, match=f"Column 'dose' holds .* as text, such as '{offender}'"):
         PNNClassifier().fit(X, y)
-    assert PNNClassifier(0.1, categorical_features=["dose"]).fit(X, y).score(X, y) >= 0.5
+    assert PNNClassifier(0.1, categorical_features=["dose"]).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_narrow_kernels_merge_on_a_long_sample(rng):
 
 @pytest.mark.parametrize("bandwidth", ["auto", "sj", 0.3])
 @pytest.mark.parametrize("p", [1, 2])
-def test_adjust_scales_the_bandwidth_and_keeps_the_spread(rng, bandwidth, p):
+def test_adjust_scales_the_bandwidth_and_a_small_one_keeps_the_spread(rng, bandwidth, p):
     X = rng.normal(size=(400, p))
     rough, plain, smooth = (KDE(bandwidth, adjust=a).fit(X) for a in (0.2, 1, 3))
     np.testing.assert_allclose(smooth.bandwidth_, 15 * np.asarray(rough.bandwidth_))

@@ -37,7 +37,7 @@ def test_a_corner_plot_has_every_pair_and_overlays(table):
     with pytest.raises(TypeError, match="axes=axes"):
         kde.corner(axes)
     assert axes[0, 1] is None
-    assert len(axes[2, 0].collections) == 2
+    assert [len(axes[pair].collections) for pair in ((1, 0), (2, 0), (2, 1))] == [2, 2, 2]
     x, heights = axes[1, 1].lines[0].get_data()
     np.testing.assert_allclose(heights, kde.marginal("<b>").pdf(x))
     assert axes[1, 1].lines[0].get_color() != axes[1, 1].lines[1].get_color()

@@ -123,10 +123,12 @@ def test_condense_a_regressor():
 
 def test_forgetting_a_class_drops_its_prior_and_losses(table):
     X, y, queries = table
-    model = PNNClassifier(1.0, priors=[1, 2, 6], loss=1 - np.eye(3)).fit(X, y)
+    model = PNNClassifier(1.0, priors=[1, 2, 6], loss=[[0, 1, 2], [3, 0, 4], [5, 1, 0]]).fit(X, y)
     model.forget(set(np.flatnonzero(y == 0)))
     np.testing.assert_allclose(model.priors_, [0.25, 0.75])
     assert set(model.predict(queries)) == {1, 2}
+    fresh = PNNClassifier(1.0, priors=[2, 6], loss=[[0, 4], [1, 0]]).fit(X[y > 0], y[y > 0])
+    np.testing.assert_array_equal(model.predict(queries), fresh.predict(queries))
 
 
 def test_labels_keep_their_type_and_constants_their_value(table):

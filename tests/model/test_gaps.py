@@ -98,7 +98,7 @@ def test_a_query_with_nothing_in_it_gets_the_priors_or_the_mean(clinic, gap):
     assert GRNNRegressor().fit(X, X[:, 0]).predict(query) == pytest.approx(X[:, 0].mean())
 
 
-def test_the_fewer_the_features_the_nearer_the_priors(rng):
+def test_a_class_offset_does_not_swamp_a_query_with_few_features(rng):
     X, y = load_breast_cancer(return_X_y=True)
     smoothing = Smoothing(X.std(axis=0), widths={0: 1.3}, offsets={0: 30 * np.log(1.3)})
     model = PNNClassifier(smoothing).fit(X[::2], y[::2])

@@ -47,6 +47,7 @@ def test_a_mixed_table_with_unknown_cells(clinic):
     model = GRNNRegressor().fit(X, y + X["age"] / 10)
     found = model.predict_quantiles(X[:5].assign(ward="annex", age=np.nan), LEVELS)
     assert np.isfinite(found).all()
+    assert (np.diff(found) >= 0).all()
 
 
 @pytest.mark.parametrize("levels", [[], [0], [0.5, 1], [5, 95], [np.nan], "median"])
@@ -82,3 +83,10 @@ def test_they_do_not_cross_when_most_replicates_weigh_nothing(rng):
     weights = np.where(np.arange(240) < 40, 1, 1e-9)
     model = GRNNRegressor().fit(X, rng.normal(10 * X[:, 0], 0.3), weights)
     assert (np.diff(model.predict_quantiles(X[:4], LEVELS)) >= 0).all()
+
+
+def test_they_cover_new_replicates_at_known_places(rng):
+    X = rng.normal(size=(100, 2)).repeat(3, axis=0)
+    y, *new = rng.normal(X[:, 0], np.exp(X[:, 1] / 2), (21, 300))
+    low, high = GRNNRegressor().fit(X, y).predict_quantiles(X, [0.05, 0.95]).T
+    assert np.mean((new > low) & (new < high)) == pytest.approx(0.9, abs=0.03)

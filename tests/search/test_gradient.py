@@ -139,7 +139,7 @@ def test_kernels(table):
 
 def test_noise_in_a_small_wide_table_gives_no_confidence(rng):
     X, y = rng.normal(size=(600, 100)), rng.integers(2, size=600)
-    assert log_loss(y[100:], PNNClassifier().fit(X[:100], y[:100]).predict_proba(X[100:])) < 1.1
+    assert log_loss(y[100:], PNNClassifier().fit(X[:100], y[:100]).predict_proba(X[100:])) < 0.75
 
 
 @pytest.mark.parametrize("search", ["auto", Grid()], ids=str)

@@ -40,9 +40,11 @@ def test_a_sharper_kernel_memorises_in_fewer_knots(table):
 
 
 @pytest.mark.parametrize("search", [MonteCarlo(9), Genetic(3, population=5), Grid(1)], ids=str)
-def test_other_searches_and_groups(table, search):
+def test_other_searches_with_groups_give_an_error_for_each_split(table, search):
     groups = np.arange(150) // 5
     result = compare_kernels(*table[:2], kernels="tophat", search=search, cv=3, groups=groups)
+    assert result.test_error.shape == (1, 3)
+    assert np.isfinite(result.test_error).all()
     assert (np.diff(result.curves) <= 0).all()
 
 

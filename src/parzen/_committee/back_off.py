@@ -9,7 +9,8 @@ import numpy as np
 from parzen._data.rows import Rows
 from parzen._data.weights import HEAVY
 
-# The least is still a fifth against one twin, since a query may lie that near by chance.
+# The values of λ that are tried. Even the least leaves the committee a fifth of the answer beside
+# one twin, since a query may lie that near a row by chance.
 STRENGTHS = 2.0 ** np.arange(-2, 8, 0.5)
 LEAST_GAIN = 2.0  # nats on the held-out rows, below which twins are not worth a pass of the engine
 

@@ -16,11 +16,13 @@ from parzen._data.summaries import NO_UNDERFLOW
 from parzen._model.decision import log_posterior
 
 MEMBERS = ("parzen", "trend", "pattern_weights")
-GRID_STEPS = 20  # shares are squares of whole numbers that add up to this, so small ones are fine
+# Candidate weights are in proportion to the squares of three whole numbers that add up to this.
+# Squaring makes the grid finest near a weight of 0.
+GRID_STEPS = 20
 PRIOR_COUNTS = np.array([0.5, 2, 1])  # Dirichlet's: until the rows say more, the trend is safest
 TEMPER = 0.5  # of the log likelihood, since folds share their training rows
 LEAST_WEIGHT = 0.02  # below which a member is not worth its time, and is left out
-# Normal priors. A gain's is about 1, in units of what the member's own outputs claim.
+# Standard deviations of normal priors, centred on no correction: factors of 1 and biases of 0.
 GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.3, 0.4, 0.7, 0.1
 LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
 DEVIATIONS = np.linspace(-3, 3, 13)  # of a normal prior, at which a posterior is summed

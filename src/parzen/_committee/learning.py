@@ -117,7 +117,7 @@ def learn_committee(
     metric = learner.learn(
         more_steps, last.independent.weights.sum(), np.mean(metrics, axis=0) if metrics else None
     )
-    blend, answers, losses = _blended(few, outputs, folds >= 0, tests, trains, whole.targets)
+    blend, answers, losses = _blended(few, outputs, folds >= 0, tests, trains)
     learned = {
         "weights": dict(zip(MEMBERS, blend.weights.tolist(), strict=True)),
         "gains": blend.gains.mean(axis=1),
@@ -190,7 +190,6 @@ def _blended(
     is_scored: np.ndarray,
     tests: list[np.ndarray],
     trains: list[Side],
-    whole: Targets,
 ) -> tuple[Blend, np.ndarray, np.ndarray]:
     """The blend, its held-out answers by (target, row) in the user's units, and the losses."""
     rows, weights = few.found.rows, few.independent.weights * is_scored

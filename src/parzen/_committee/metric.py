@@ -24,6 +24,7 @@ from parzen._committee.basis import Basis, Kind
 from parzen._committee.solver import matern
 from parzen._committee.targets import Targets
 from parzen._data.mixing import mixing_share
+from parzen._data.weights import NEGLIGIBLE
 
 BLOCK = 160  # rows: the cost of a step is its cube
 BLOCKS_AT_A_TIME = 10  # that are chosen in the same coordinates
@@ -31,12 +32,17 @@ MAX_SCORES = 2  # for one categorical column
 LEAST_SCORE = 1e-4  # of the trend's variance, for a score to be worth a coordinate
 LEAST_NOISE = 3e-4  # of the kernel's height: float32 must still factor a block
 RATE = 0.3  # of Adam, in the logarithm of a scale
-MIXING_RATE = 0.3  # of that, over the root of the coordinates
+MIXING_RATE = 0.3  # times RATE, over the root of the number of coordinates, for the mixing
 MOMENTUM, MEMORY, DAMPING = 0.7, 0.9, 0.3  # Adam's, short because there are few steps
 # The precisions of normal priors. The loss is in nats, summed over the table.
 PRIORS = {"overall": 0.1, "scales": 2.0, "shapes": 0.5, "mixing": 20.0}
-FIRST = np.array([0.7, 0.2, 2])  # the trend's share and the noise, beside a kernel of 1; the gain
-EASY_ODDS = 0.3  # of a row that the trend gets right being chosen, beside a typical row's 1 more
+# Starting values: the variances of the trend and of the noise, where the kernel's is 1; and the
+# factor that turns outputs into logits.
+FIRST = np.array([0.7, 0.2, 2])
+# A row is drawn in proportion to the trend's error there, over the mean error, plus this. So rows
+# that the trend gets right are still seen.
+EASY_ODDS = 0.3
+INDEPENDENT_TARGETS = 3  # at most: many targets mostly repeat each other, so they count for no more
 SCATTERED = 3  # every third block is drawn from all over, or no step would see the broad shape
 
 
@@ -128,10 +134,8 @@ class MetricLearner:
             np.float32
         )
 
-        outputs = terms @ coefficients[:-1] + coefficients[-1]
-        if targets.are_classes:
-            outputs = softmax(outputs + np.log(targets.mean), axis=1) - targets.mean
-        self.hardness = np.linalg.norm(targets.values - outputs, axis=1)
+        expected = targets.expected(terms @ coefficients[:-1] + coefficients[-1])
+        self.hardness = np.linalg.norm(targets.values - expected, axis=1)
         self.mixing = mixing_share(self.q)
         counts = [4, self.q + n_coded, len(layout.owners), self.q**2 * (self.mixing > 0)]
         self.cuts = np.cumsum(counts)[:-1]
@@ -179,7 +183,7 @@ class MetricLearner:
         noises = (noise / self.weights[rows]).clip(max=1e6)
         K.flat[:: len(K) + 1] += noises
         factor, failed = lapack.spotrf(K.T, lower=True, overwrite_a=True)
-        if failed:  # more noise is the way out
+        if failed:  # K is singular in float32, so point toward more noise, which is parameter 1
             return np.eye(1, len(x), 1)[0] * len(rows)
         root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         slope, by_gain = self._slope(root.T @ root, rows, gain)
@@ -226,12 +230,8 @@ class MetricLearner:
             )
             by_gain = float(np.vdot(G, T - R))
         else:  # a normal law, whose variance is that of these residuals
-            G = (
-                weights
-                * R
-                / (np.vdot(weights * R, R) / weights.sum() + np.float32(1e-12))
-                * min(T.shape[1], 3)
-            )
+            variance = np.vdot(weights * R, R) / weights.sum() + np.float32(1e-12)
+            G = weights * R / variance * min(T.shape[1], INDEPENDENT_TARGETS)
         if is_alone:
             H = G / inverse.diagonal()[:, None]
             inner = inverse * np.einsum("ij,ij->i", H, R)
@@ -246,6 +246,7 @@ class MetricLearner:
         x, n = np.zeros(len(self.priors)) if start is None else start, len(self.values)
         rng, mean, square = np.random.default_rng(0), 0.0, 0.0
         odds = self.weights * (self.hardness / (self.hardness.mean() or 1) + EASY_ODDS)
+        odds = np.maximum(odds, NEGLIGIBLE * odds.mean())  # a block needs so many that can be drawn
         anchors = rng.choice(n, n_steps, p=odds / odds.sum())
         for step in range(n_steps):
             if n > BLOCK and step % BLOCKS_AT_A_TIME == 0:

@@ -16,7 +16,7 @@ from parzen._committee.product import Product
 from parzen._committee.targets import Targets
 from parzen._committee.trend import Caution, Trend
 from parzen._core.runtime import serial_blas
-from parzen._data.holdout import merged, observations, sampled, without_identifiers
+from parzen._data.holdout import merged, observations, sampled, together, without_identifiers
 from parzen._data.rows import Rows
 from parzen._data.weights import trust
 from parzen._model import decision
@@ -27,7 +27,9 @@ from parzen._model.twin_sums import TwinSums
 
 TREND_ROWS = 32_768  # beyond which its few hundred coefficients are as good as known
 WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
-PATIENCE = np.array([[1], [1], [4]])  # by member: pattern weights revert to a trend by themselves
+# By member, a factor on the squared distance beyond which its weight passes to the trend. Pattern
+# weights are trusted farther, since they return to a trend by themselves.
+PATIENCE = np.array([[1], [1], [4]])
 BATCH = 2**19  # numbers for the queries that are answered at a time, which bounds the memory
 
 
@@ -65,9 +67,12 @@ class CommitteeModel(ParzenModel):
     @serial_blas()
     def _fitted(self, settings: dict[str, Any], n_threads: int | None) -> Parts:
         coded = self.schema.coded
-        found = merged(without_identifiers(self.dense_codes(self.store.rows), coded), coded)
-        basis = Basis(settings["basis"], self.schema, found.rows)
-        rows = sampled(found.rows, TREND_ROWS)
+        given = without_identifiers(self.dense_codes(self.store.rows), coded)
+        found = merged(given, coded)
+        # Only a rare level's term leaves a row's group out, and the groups are dear to find.
+        rows = together(given, coded, n_threads).rows if settings["basis"]["rare"] else found.rows
+        basis = Basis(settings["basis"], self.schema, rows)
+        rows = sampled(rows, TREND_ROWS)
         terms, targets = basis(rows.X, rows), Targets.of(rows)
         trend, n = Trend.fitted(terms, targets, settings["trend"]), basis.n_plain
         coefficients, caution = trend.coefficients, None
@@ -137,8 +142,7 @@ class CommitteeModel(ParzenModel):
             mask := parts.basis.unknown_cells(X)
         ).any():
             # Only the Parzen member can marginalise, so it takes over what the others lose.
-            counted, is_unknown = self.placement.features.informative, mask
-            known = 1 - is_unknown[:, counted].sum(axis=1) / max(counted.sum(), 1)
+            known, is_unknown = 1 - self.placement.features.unknown_share(mask), mask
             weights = weights * (
                 1 - np.where(known > 0, settings["reliance"] @ is_unknown.T, 1)
             ).clip(0)

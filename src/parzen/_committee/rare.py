@@ -3,7 +3,7 @@
 import numpy as np
 
 from parzen._data.holdout import Fold
-from parzen._data.levels import level_codes
+from parzen._data.levels import heaviest_classes, level_codes
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread, sums_by
 
@@ -17,12 +17,7 @@ class RareMeans:
         self, rows: Rows, priors: dict[int, float], is_rare: dict[int, np.ndarray]
     ) -> None:
         self.rows, self.is_rare, self.totals = rows, is_rare, {}
-        if rows.has_classes:
-            targets = np.equal.outer(
-                rows.y, np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:WIDTH]
-            )
-        else:
-            targets = rows.y[:, :WIDTH]
+        targets = heaviest_classes(rows, WIDTH) if rows.has_classes else rows.y[:, :WIDTH]
         mean, spread = mean_and_spread(targets := targets.astype(np.float64), rows.weights)
         self.values = np.zeros((len(targets), 1 + WIDTH))  # a weight, then weighted targets
         self.values[:, : 1 + len(mean)] = np.c_[

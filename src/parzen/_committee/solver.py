@@ -18,6 +18,7 @@ from parzen._core.signed import SignedPatterns
 MATERN = Knots([Profile.MATERN], [1 / math.log(2)])
 ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
 BLOCK, N_LANDMARKS = 512, 512
+RUN = BLOCK // 32  # neighbouring rows that are kept together, so that every block is compact
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
 MAX_STEPS = 40
 LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
@@ -101,7 +102,7 @@ def _preconditioner(
         factor = _factor(matrix, noise)
         return lambda v: lapack.spotrs(factor, v, lower=True)[0].astype(np.float64)
 
-    order = neighbourly_order(geometry.X * geometry.scale, BLOCK // 32)
+    order = neighbourly_order(geometry.X * geometry.scale, RUN)
     landmarks = order[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
     root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, LANDMARK_RIDGE))
     blocks, factors = np.split(order, range(BLOCK, n, BLOCK)), []

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
@@ -34,6 +35,12 @@ class Targets(NamedTuple):
     def rank(self) -> int:
         """How many of the columns are free: those of classes add up to 0."""
         return max(len(self.mean) - self.are_classes, 1)
+
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        """The centred targets that a trend's outputs predict. For classes, outputs are logits."""
+        if not self.are_classes:
+            return outputs
+        return softmax(outputs + np.log(self.mean), axis=1) - self.mean
 
     def take(self, which: np.ndarray) -> "Targets":
         return self._replace(values=self.values[which], weights=self.weights[which])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
-from scipy.special import softmax
 
 from parzen._committee.basis import Basis, Kind
 from parzen._committee.targets import Targets
@@ -62,18 +61,13 @@ class Trend:
             self.terms = self.terms[:, stays]
             self._gram = None
 
-    def _expected(self, outputs: np.ndarray) -> np.ndarray:
-        """What the centred targets are predicted to be."""
-        if not self.targets.are_classes:
-            return outputs
-        return softmax(outputs + np.log(self.targets.mean), axis=1) - self.targets.mean
-
     def _measure(self, reweigh: bool = True) -> None:
         """Factor the loss's curvature. One weight for each row serves every class."""
         if reweigh:
             self.row_weights, self._gram = self.targets.weights, None
             if self.targets.are_classes:
-                P = self._expected(self.terms @ self.coefficients[self.active]) + self.targets.mean
+                outputs = self.terms @ self.coefficients[self.active]
+                P = self.targets.expected(outputs) + self.targets.mean
                 self.row_weights = (
                     self.row_weights * (1 + 1e-9 - np.square(P).sum(axis=1)) / self.targets.rank
                 )
@@ -103,7 +97,7 @@ class Trend:
         u, direction, before = self.coefficients[self.active] / roots, 0.0, np.inf
         outputs = self.terms @ (u * roots)
         for _ in range(n_steps if targets.are_classes else 1):
-            expected = self._expected(outputs)
+            expected = targets.expected(outputs)
             downhill = roots * (self.terms.T @ (weights * (targets.values - expected))) - u
             step = self._solve(downhill)
             if (gain := np.vdot(step, downhill)) < LEAST_GAIN * targets.are_classes or not gain:
@@ -131,7 +125,7 @@ class Trend:
     ) -> float:
         """A logit that moves far leaves its parabola behind, so such a step must not overshoot."""
         while abs(length) * abs(change).max() > 1:
-            residuals = self.targets.values - self._expected(outputs + length * change)
+            residuals = self.targets.values - self.targets.expected(outputs + length * change)
             slope = self.targets.weights @ (residuals * change).sum(axis=1) - np.vdot(
                 u + length * direction, direction
             )

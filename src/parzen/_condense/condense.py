@@ -17,6 +17,7 @@ from parzen._model.scores import best_fit
 from parzen.kernels import Gaussian
 
 FACTORS = 2 ** np.arange(-1, 4.1, 0.25)  # on sigma: clusters lie farther apart than rows did
+PLANE_FACTORS = FACTORS[4::2]  # every other one from 1 up: a local plane wants a wider kernel
 N_SCORED = 2048  # rows that choose among those factors
 
 
@@ -42,13 +43,12 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     if features.encoding is not None or pinned.is_fixed.any():
         student = student._replace(X=round_(features(cells(student.X))))
 
-    smoothing = replace(
-        model.smoothing, pull=0.0, committee=None
-    )  # the centres have been pulled already
+    # The centres have been pulled already.
+    smoothing = replace(model.smoothing, pull=0.0, committee=None)
     with serial_blas():
         queries = sample(rows, N_SCORED, rows.has_classes)
         fold = Fold(student, queries, len(queries.y))
-        factor, ridge = best_fit(settings, fold, features, FACTORS, FACTORS[4::2])
+        factor, ridge = best_fit(settings, fold, features, FACTORS, PLANE_FACTORS)
         if len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian):
             terms = model.placement.terms._replace(pull=0.0)
             sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))

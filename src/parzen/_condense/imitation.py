@@ -8,10 +8,10 @@ from parzen._model.decision import log_posterior, posterior
 from parzen._model.differentiable import DifferentiableModel, precision_for
 from parzen._model.terms import ClassTerms
 
-N_PROBES = 20_000
+N_PROBES = 20_000  # at most: the points at which the two models are compared
 JITTER = 0.5  # of a probe around its row, in sigmas
 RIDGE = 0.3  # holds the clusters near where k-means left them
-STEPS = 50
+STEPS = 50  # of L-BFGS
 STEP_WORK = 2**22  # probes × classes × features, which sets the cost of a step
 LEAST_PROBES, PROBES_EACH = 1000, 8  # in all, and the most for each row: more would say nothing new
 SIZE_UNIT = 0.1  # the common size acts on every pattern, so it takes smaller steps than one of them

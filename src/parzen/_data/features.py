@@ -9,7 +9,7 @@ import numpy as np
 
 from parzen._core.runtime import matmul, serial_blas
 from parzen._data.encoding import UNKNOWN, Encoding
-from parzen._data.summaries import distinct_rows
+from parzen._data.summaries import distinct_rows, members_by
 from parzen._data.warps import Warp
 
 HELD_DIRECTIONS = 2**21  # components of ignored directions at a time, which bounds the memory
@@ -142,6 +142,10 @@ class FeatureMap:
         """A mask of the cells that distances leave out."""
         return np.isnan(X) if self.encoding is None else self.encoding.unknown_cells(X)
 
+    def unknown_share(self, is_unknown: np.ndarray) -> np.ndarray:
+        """By row, the share of the informative columns that a mask of cells covers."""
+        return is_unknown[:, self.informative].sum(axis=1) / max(self.informative.sum(), 1)
+
     def without(self, X: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """X with the cells of a mask unknown, which unlike a gap says nothing."""
         return np.where(cells, np.nan if self.encoding is None else UNKNOWN, X)
@@ -154,7 +158,7 @@ class FeatureMap:
             return
         parts = np.split(is_unknown, [self.n_numeric, self.n_measured], axis=1)
         kinds = distinct_rows(*(part.sum(axis=1) for part in parts))[1]
-        for rows in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
+        for rows in members_by(kinds):
             size = is_unknown[rows[0], : self.n_measured].sum() * self.n_measured
             step = len(rows) if self.matrix is None else HELD_DIRECTIONS // (size + 1) + 1
             for start in range(0, len(rows), step):

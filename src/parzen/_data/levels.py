@@ -34,8 +34,14 @@ def level_codes(cells: np.ndarray, n_levels: int) -> np.ndarray:
     return np.fmin(cells, n_levels).astype(np.intp)
 
 
+def heaviest_classes(rows: Rows, most: int) -> np.ndarray:
+    """By (row, class), whether the row is of that class, for the classes of most weight."""
+    heaviest = np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:most]
+    return np.equal.outer(rows.y, heaviest)
+
+
 class LevelScorer:
-    """Scores any column's levels from a fold's patterns, and honestly for its queries."""
+    """Scores any column's levels from a fold's patterns, and for each query without its group."""
 
     def __init__(self, fold: Fold) -> None:
         self.fold, rows = fold, fold.patterns
@@ -101,8 +107,5 @@ class LevelScorer:
 
 
 def _centred_targets(rows: Rows) -> np.ndarray:
-    targets = rows.y
-    if rows.has_classes:
-        heaviest = np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:MAX_CLASSES]
-        targets = np.equal.outer(rows.y, heaviest)
+    targets = heaviest_classes(rows, MAX_CLASSES) if rows.has_classes else rows.y
     return targets - (rows.weights / rows.weights.sum()) @ targets

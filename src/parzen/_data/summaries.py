@@ -51,6 +51,11 @@ def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, ranks
 
 
+def members_by(codes: np.ndarray) -> list[np.ndarray]:
+    """For each code from 0, the rows that have it."""
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
 class Lookup:
     """Finds for each query the first of some rows that equals it, or −1. NaN equals NaN."""
 
@@ -150,3 +155,12 @@ def coordinate_spreads(
     shares = [np.bincount(np.unique(c, return_inverse=True)[1], weights) for c in codes.T]
     differing = [(s * (s.sum() - s)).sum() for s in (some / some.sum() for some in shares)]
     return np.r_[spreads, np.sqrt(np.divide(differing, 2))] if n_coded else spreads
+
+
+def column_spreads(
+    Z: np.ndarray, weights: np.ndarray, n_coded: int, owners: np.ndarray
+) -> np.ndarray:
+    """By column, the root of the summed robust variances of the coordinates that it owns."""
+    spreads = np.zeros(owners.max() + 1)
+    np.hypot.at(spreads, owners, coordinate_spreads(Z, weights, n_coded, robust=True))
+    return spreads

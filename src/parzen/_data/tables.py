@@ -118,7 +118,7 @@ def check_columns(estimator: BaseEstimator, source: Source, *, reset: bool) -> N
     if reset:
         estimator._columns = names
         if names is None and not hasattr(estimator, "feature_names_in_"):
-            estimator.n_features_in_ = source.shape[1]  # scikit-learn's way outlasts a small fit
+            estimator.n_features_in_ = source.shape[1]  # validate_data is slower than a small fit
             return
     elif (names, source.shape[1]) == (estimator._columns, estimator.n_features_in_):
         return
@@ -130,6 +130,11 @@ def check_columns(estimator: BaseEstimator, source: Source, *, reset: bool) -> N
             f"Feature names must be in the same order as they were in fit.\n"
         )
     validate_data(estimator, source.native, reset=reset, skip_check_array=True)
+
+
+def column_names(estimator: BaseEstimator) -> list[Any]:
+    """Those of the fitted frame, or else x0, x1 and so on."""
+    return estimator._columns or [f"x{f}" for f in range(estimator.n_features_in_)]
 
 
 def by_feature(estimator: BaseEstimator, name: str, value: Any, optional: bool = False) -> Any:

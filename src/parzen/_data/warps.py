@@ -8,8 +8,9 @@ from parzen._data.holdout import sample
 from parzen._data.rows import Rows
 from parzen._data.summaries import median_and_deviation
 
-KNEE = 2.0  # median absolute deviations
-ONE_SIDED_KNEE = 0.4
+# Knees are in median absolute deviations.
+KNEE = 2.0  # about the median: the bulk stays nearly linear, and both tails are compressed
+ONE_SIDED_KNEE = 0.4  # about the 1st or 99th percentile: so short that the warp is nearly a log
 GAIN = 0.15  # nats a row by which a one-sided warp must be the more nearly normal
 N_ROWS = 1024  # that choose among the warps
 

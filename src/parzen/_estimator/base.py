@@ -12,6 +12,13 @@ from parzen._estimator import saved
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+def shallow_copy(estimator: Any) -> Any:
+    """`copy.copy` would go through the saved state, and so rebuild the model."""
+    other = object.__new__(type(estimator))
+    other.__dict__.update(estimator.__dict__)
+    return other
+
+
 def atomic(method: Method) -> Method:
     """Run a method on a draft of the estimator, and keep the draft only if it succeeds.
 
@@ -20,8 +27,7 @@ def atomic(method: Method) -> Method:
 
     @wraps(method)
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
-        draft = object.__new__(type(self))
-        draft.__dict__.update(self.__dict__)
+        draft = shallow_copy(self)
         method(draft, *args, **kwargs)
         self.__dict__ = draft.__dict__
         return self

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils import get_tags
 
-from parzen._estimator.base import Method
+from parzen._estimator.base import Method, shallow_copy
 
 
 def is_dask_array(X: Any) -> bool:
@@ -41,9 +41,7 @@ def blockwise(method: Method) -> Method:
         # Checks the features now, and shows the type and width of the result.
         empty = method(self, stand_in(X, get_tags(self).input_tags.allow_nan))[:0]
         # A snapshot, as one task, so that refitting does not change a pending result.
-        model = object.__new__(type(self))
-        model.__dict__.update(self.__dict__)
-        X, task = by_rows(X), dask.delayed(model, traverse=False)
+        X, task = by_rows(X), dask.delayed(shallow_copy(self), traverse=False)
         widths = {"j": empty.shape[1]} if empty.ndim == 2 else {}
         return dask.array.blockwise(
             _on_block, "ij"[: empty.ndim], X, "ikl"[: X.ndim], task, None, method.__name__, None,

@@ -17,7 +17,7 @@ from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Cells, open_queries, read_training
-from parzen._data.tables import by_feature
+from parzen._data.tables import by_feature, column_names
 from parzen._display.evidence import Evidence
 from parzen._estimator import saved
 from parzen._estimator.base import Estimator, atomic, taking_tables
@@ -196,8 +196,7 @@ class ParzenEstimator(Estimator):
         check_is_fitted(self)
         check_threads(self.n_threads)
         model, source = self._model, open_queries(self, X)
-        names = self._columns or [f"x{f}" for f in range(self.n_features_in_)]
-        return gather(model, source, names, _checked_top(model, top), self.n_threads)
+        return gather(model, source, column_names(self), _checked_top(model, top), self.n_threads)
 
     @blockwise
     def typicality(self, X: ArrayLike) -> np.ndarray:

@@ -14,7 +14,7 @@ from parzen._data.schema import Schema
 from parzen._data.summaries import coordinate_spreads
 from parzen._model import decision
 from parzen._model.classes import Classes
-from parzen._model.interface import Rule
+from parzen._model.interface import Model, Rule
 from parzen._model.layer import Layer
 from parzen._model.placement import Placement
 from parzen._model.regression import Regression
@@ -25,7 +25,7 @@ from parzen.smoothing import Smoothing
 
 
 @dataclass(frozen=True, eq=False)
-class ParzenModel:
+class ParzenModel(Model):
     """A `Model` whose rows are in memory.
 
     Nothing here changes: an update makes a new model. All else is derived from these fields on
@@ -99,7 +99,7 @@ class ParzenModel:
 
     @cached_property
     def typicality(self) -> Typicality:
-        """By the model's own kernel, unless it has the warp of one learned from targets."""
+        """By the model's own kernel; or by a plain one, if a warp shows that it was learned."""
         if self.smoothing.knee is None:
             return Typicality(self.placement, self.rows, self.schema)
         rows = self.rows._replace(y=np.zeros(len(self.store), np.intp))

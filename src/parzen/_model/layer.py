@@ -16,7 +16,7 @@ from parzen._data.features import FeatureMap, Marginal
 from parzen.kernels import Kernel
 
 BATCH = 2**21  # query values mapped at a time, which bounds the memory
-LEAST_BATCH = 2**21  # or so many rows of up to three features, since a transform is made for each
+TRANSFORM_ROWS = 2**21  # at a time, where `_core.transform` applies: it is set up for each batch
 FAR = 1e4  # a scaled squared distance, beyond which float32 cannot tell classes apart
 SCREENED_WORK = 2e7  # multiply-adds, below which a second, rough pass saves no time
 FEWEST = 1024  # rows at a time however wide, so that every thread has tiles
@@ -72,7 +72,7 @@ class Layer:
         A query that lacks some columns gets the kernel that a table without them would have.
         """
         rows, step = np.arange(len(X)) if only is None else only, max(BATCH // X.shape[1], FEWEST)
-        step = LEAST_BATCH if X.shape[1] <= MAX_FEATURES else step
+        step = TRANSFORM_ROWS if X.shape[1] <= MAX_FEATURES else step
         for start in range(0, len(rows), step):
             run = slice(start, start + step)
             cells = X[run] if only is None else X[rows[run]]

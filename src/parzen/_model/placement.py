@@ -149,8 +149,7 @@ class Placement:
         """
         log_widths, p = self.terms.log_widths[:, None], self.features.n_numeric
         offsets = self.terms.log_gains[:, None] - log_heights(log_widths, p)
-        counted = self.features.informative
-        share = is_unknown[:, counted].sum(axis=1) / max(counted.sum(), 1)
+        share = self.features.unknown_share(is_unknown)
         return -log_heights(log_widths, p - self.n_known(X)) - offsets * share
 
 

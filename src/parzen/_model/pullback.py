@@ -109,6 +109,7 @@ class GaussianSums:
             for factors, shares in zip(a, self.mismatches, strict=True)
         )
         size = abs(a).max(axis=1) * np.isfinite(self.log_sums)
+        # A query whose derivative is near rounding, beside the largest, is left out of the sums.
         active = size > size.max() * np.finfo(self.X.dtype).eps * 100
         classes, rows = np.nonzero(active)
         by_pattern, by_log_weight = np.zeros_like(self.X[:, :p]), np.zeros(len(self.X))

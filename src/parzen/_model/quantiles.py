@@ -26,12 +26,13 @@ from parzen._model.twin_sums import TwinSums
 
 N_FOLDS = 7  # so each fit has six sevenths of the rows, and errs almost as the whole model does
 N_RESIDUALS = 2000  # enough to place the 5% quantile within half a point
+ENOUGH = 0.75  # of that number: once there are so many, one more fold is not worth a fit
 LEAST_SCALE = 0.05  # of the mean scale, so that no residual is divided by nearly nothing
 N_ANCHORS = 24  # predictions at which the scaled residuals' quantiles are taken
 NEAR_ROWS = 60  # of like prediction: the standard deviation, in ranks, of their weights
 POOLED_ROWS = 40  # what all the residuals together count for, beside those
 FEW_REVISITS = 20  # rows with twins, below which their own law is trusted less and less
-# Makes a model of other rows: of the same kind, or if told so a local mean.
+# Fits a model to other rows: a local mean if the flag is set, and otherwise one like the user's.
 Fit = Callable[[Rows, Schema, bool], ParzenModel]
 
 
@@ -41,14 +42,14 @@ class Residuals(NamedTuple):
 
 
 def _held_out(model: ParzenModel, found: Together, refit: Fit, n_threads: int | None) -> Residuals:
-    """As many folds as it takes. In a long table, one fold is a smaller share of the rows."""
+    """Holds out one fold after another, until there are enough residuals."""
     rows = found.rows
     folds = dealt(rows, max(N_FOLDS, len(rows.y) // N_RESIDUALS))
     places, means, nearest = [np.zeros(0, np.intp)], [rows.y[:0]], [np.zeros(0)]
     for fold in range(folds.max() + 1):
-        if sum(map(len, places)) < N_RESIDUALS * 0.75 and len(
-            test := np.flatnonzero(folds == fold)
-        ):
+        if sum(map(len, places)) >= N_RESIDUALS * ENOUGH:
+            break
+        if len(test := np.flatnonzero(folds == fold)):
             train = found.take(np.flatnonzero(folds != fold))
             other = refit(
                 train.rows._replace(groups=train.rows.groups if train.is_named else None),
@@ -92,7 +93,7 @@ def _revisited(
     tested = rows.take(some)
     # Within a place, a held-out prediction mirrors its residual. The whole model's does not.
     y = np.c_[model.means(tested.X, n_threads), tested.y - predictions]
-    return tested._replace(y=y, groups=None)
+    return tested._replace(y=y, groups=np.arange(len(some)))
 
 
 def _bounds(found: Together) -> np.ndarray:

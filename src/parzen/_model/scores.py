@@ -15,7 +15,7 @@ from parzen._core.sums import Block, Patterns
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import Fold
 from parzen._data.rows import Rows
-from parzen._data.summaries import coordinate_spreads
+from parzen._data.summaries import column_spreads
 from parzen._model.criteria import LOSSES
 from parzen._model.decision import nearest_where_unreached, with_absent
 from parzen._model.local_linear import EXACT, LocalLinear, check_plane_size
@@ -56,12 +56,7 @@ class Objective:
         self.settings, self.folds, self.n_coded = settings, folds, n_coded
         self.table = folds[0].patterns if table is None else table
         self.owners = np.arange(self.table.X.shape[1]) if owners is None else owners
-        deviation = np.zeros(self.owners.max() + 1)
-        np.hypot.at(
-            deviation,
-            self.owners,
-            coordinate_spreads(self.table.X, self.table.weights, n_coded, True),
-        )
+        deviation = column_spreads(self.table.X, self.table.weights, n_coded, self.owners)
         if not isinstance(spread, np.ndarray):
             is_code = np.isin(range(len(deviation)), self.owners[len(self.owners) - n_coded :])
             constant = np.where(is_code & spread, IGNORED, 1)

@@ -9,7 +9,7 @@ from parzen._data.fields import UNSEEN
 from parzen._data.holdout import COPIES, named_groups, sample, together
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.summaries import Lookup, coordinate_spreads, distinct_rows, log_total
+from parzen._data.summaries import Lookup, column_spreads, distinct_rows, log_total, members_by
 from parzen._model.decision import log
 from parzen._model.originals import Originals
 from parzen._model.placement import Placement
@@ -19,12 +19,12 @@ from parzen.smoothing import Smoothing, feature_map
 
 MAX_REFERENCES = 20_000  # training rows that are scored; their ranks are then within 0.002 at 0.05
 MAX_PARTIAL_REFERENCES = 2000  # the same for each set of columns that some query lacks
-# Standard deviations for each root of a column, at 1,000 rows: wide enough to be stable.
+# At 1,000 rows of p columns, sigma is WIDTH × √p standard deviations: wide enough to be stable.
 WIDTH = 0.4
 CONSTANT_WIDTH = 1e-3  # of a constant column's size, so that any other value there is atypical
 TIE = 1e-8  # log densities closer than this are equal within the accuracy contract
 UNREACHED = -1e200  # times the distance: ranks the rows at which a compact kernel's density is 0
-NO_GROUP = -2
+NO_GROUP = -2  # a tag that no training row has, so that a new query leaves none out
 
 
 class Ranks(NamedTuple):
@@ -59,10 +59,8 @@ def plain_placement(rows: Rows, schema: Schema) -> Placement:
     so it would miss whatever is odd there.
     """
     features = feature_map(Smoothing(1.0), rows, schema)
-    E, spread = features.encoded(rows.X), np.zeros(schema.n_columns)
-    np.hypot.at(
-        spread, features.owners, coordinate_spreads(E, rows.weights, features.n_coded, True)
-    )
+    E = features.encoded(rows.X)
+    spread = column_spreads(E, rows.weights, features.n_coded, features.owners)
     p, n = max(int(np.count_nonzero(spread)), 1), len(distinct_rows(E)[0])
     sizes = np.nan_to_num(abs(np.fmax.reduce(rows.X, axis=0)))
     sigma = WIDTH * np.sqrt(p) * (n / 1000) ** (-1 / (p + 4)) * spread
@@ -153,8 +151,7 @@ class Typicality:
             yield np.arange(len(X)), scores, is_unknown[0]
             return
         first, kinds = distinct_rows(is_unknown)
-        members = np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1])
-        for lacking, rows in zip(is_unknown[first], members, strict=True):
+        for lacking, rows in zip(is_unknown[first], members_by(kinds), strict=True):
             yield rows, scores[rows], lacking
 
     def ranks(self, lacking: np.ndarray, n_threads: int | None) -> Ranks:

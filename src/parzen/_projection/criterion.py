@@ -12,6 +12,7 @@ from parzen._core.series import Expansion
 BASES = ["hermite", "trigonometric"]
 RIDGE = 0.1  # ε, before it is divided by 4 for each axis
 HALF_PERIOD = 3.5  # of the trigonometric basis, in standard deviations
+MAGNIFIED = 100  # L-BFGS-B's tolerance is relative only for values above 1, and these are small
 SHARED_TERMS = 50_000  # with fewer, waking a second thread costs more than it saves
 
 
@@ -90,12 +91,12 @@ class Criterion:
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = self.of_free_matrix(x.reshape(W.shape), order)
-            return -100 * value, -100 * gradient.ravel()
+            return -MAGNIFIED * value, -MAGNIFIED * gradient.ravel()
 
         options = {"maxiter": steps, "maxfun": steps + 10, "ftol": 1e-5}
         found = minimize(objective, W.ravel(), jac=True, method="L-BFGS-B", options=options)
         V = found.x.reshape(W.shape)
-        return -found.fun / 100, _orthonormaliser(V) @ V
+        return -found.fun / MAGNIFIED, _orthonormaliser(V) @ V
 
 
 def _orthonormaliser(V: np.ndarray) -> np.ndarray:

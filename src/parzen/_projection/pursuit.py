@@ -18,13 +18,14 @@ from parzen._projection.starts import moment_directions, starts
 from parzen.kernels import NAMED
 
 MAX_BLOCK = 3  # directions in one tensor basis
-MAX_TERMS = 130
-SEARCH_ROWS, POLISH_ROWS = 3000, 50_000
-STARTS, FOLD_STARTS = 6, 3
-STEPS, TRIAL_STEPS = 30, 20
+MAX_TERMS = 130  # in one tensor basis: room for Hermite's order 4 in three directions, which is 5³
+SEARCH_ROWS, POLISH_ROWS = 3000, 50_000  # for the climbs from the starts, and for the last one
+STARTS, FOLD_STARTS = 6, 3  # of the final search, and of each fold's while the order is chosen
+STEPS, TRIAL_STEPS = 30, 20  # of L-BFGS: from the best start, and from each one
 LDA = 0  # the order that stands for no climb at all
 SIGMAS = 0.5 ** np.arange(0, 6, 0.5)
 ORDERS = (2, 4, 8)  # that "auto" tries: for a spread, for two modes, and for finer shapes
+SEARCH_ORDER = 4  # at most, from the starts, since a finer series has many local maxima
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Pursuit:
         d = min(self.n_components, MAX_BLOCK)
         fits = [m for m in range(1, ORDERS[-1] + 1) if n_functions(self.basis, m) ** d <= MAX_TERMS]
         return sorted({min(order, max(fits)) for order in ORDERS})
+
+    def _middle_order(self) -> int:
+        """The one of those at which "auto" searches."""
+        return min(self.orders()[-1], SEARCH_ORDER)
 
     def criterion(self, rows: Rows) -> Criterion:
         shares = rows.weights / rows.weights.sum()
@@ -98,7 +103,7 @@ class Pursuit:
     def choose_order(self, rows: Rows) -> tuple[int, list[np.ndarray]]:
         """The simplest order within a standard error of the best, and what each fold found."""
         orders, losses, weights, known = [LDA, *self.orders()], [], [], []
-        middle = orders[min(2, len(orders) - 1)]
+        middle = self._middle_order()
         for learning, testing in Fold(rows, rows, len(rows.y)).thirds():
             lda, W = self.search(learning.patterns, middle, FOLD_STARTS, [])
             found = [
@@ -120,16 +125,14 @@ class Pursuit:
 
     def run(self, rows: Rows, order: int | None) -> tuple[np.ndarray, int]:
         """The projection and its order, which is chosen if None."""
-        some, first = sample(rows, SEARCH_ROWS, stratify=True), order
+        some = sample(rows, SEARCH_ROWS, stratify=True)
+        first = self._middle_order() if order is None else min(order, SEARCH_ORDER)
         known: list[np.ndarray] = []
         if order is None:
             order, known = self.choose_order(some)
-            first = self.orders()[:2][-1]
         many = sample(rows, POLISH_ROWS, stratify=True)
-        if order == LDA or first is None:
+        if order == LDA:
             whole = self.criterion(many)
             return moment_directions(whole.Z, many.y, whole.shares)[0][: self.n_components], LDA
-        # A fine series has many local maxima, so the search uses a moderate one.
-        first = min(first, 4)
         W = self.search(some, first, STARTS, known)[1]
         return self.polish(many, W, order, 2 * STEPS), order

@@ -46,9 +46,8 @@ def directions_worth_keeping(rows: Rows, n_components: int, n_threads: int | Non
 def _losses(fold: Fold, k: int, n_components: int, n_threads: int | None) -> np.ndarray:
     """Of the held-out rows, under LDA's projection and the sigma that its own rows would choose."""
     rows, queries = fold.patterns, fold.queries
-    W = moment_directions(rows.X[:, -k:].T, rows.y, rows.weights / rows.weights.sum())[0][
-        :n_components
-    ]
+    shares = rows.weights / rows.weights.sum()
+    W = moment_directions(rows.X[:, -k:].T, rows.y, shares)[0][:n_components]
     geometry = Geometry(rows.X[:, -k:] @ W.T, np.ones(len(W)), rows.y, tags=rows.groups)
 
     def losses(some: Rows, sigmas: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from parzen._projection.criterion import Criterion
 MAX_ICA_CLASSES = 3
 MAX_ICA_FEATURES = 64
 ICA_ROWS, ICA_STEPS = 1000, 20  # a start need only be near a hill, not on top of it
+FARTHEST = 4  # times the mean squared distance: no row counts for more in a kurtosis
 ICA_RIDGE = 1e-3  # on a class's variances, so that a flat direction is not blown up
 
 
@@ -23,7 +24,7 @@ def moment_directions(Z: np.ndarray, y: np.ndarray, shares: np.ndarray) -> list[
     The first family is LDA's, continued past its rank by the second, which is SAVE's.
     """
     Z = Z - (Z @ shares)[:, None]
-    fourth = np.minimum(np.square(Z).sum(axis=0) / len(Z), 4)
+    fourth = np.minimum(np.square(Z).sum(axis=0) / len(Z), FARTHEST)
     whole = [(Z * (shares * factor)) @ Z.T for factor in (1, fourth)]
     means, spreads, kurtoses = np.zeros((3, len(Z), len(Z)))
     for k in np.unique(y):
@@ -94,6 +95,5 @@ def _distinct(pool: np.ndarray, d: int, rng: np.random.Generator) -> np.ndarray:
         rest = row - row @ chosen.T @ chosen
         if len(chosen) < d and rest @ rest > 0.5:
             chosen = np.vstack((chosen, rest / np.linalg.norm(rest)))
-    return np.linalg.qr(np.vstack((chosen, rng.normal(size=(d - len(chosen), pool.shape[1])))).T)[
-        0
-    ].T
+    filling = rng.normal(size=(d - len(chosen), pool.shape[1]))
+    return np.linalg.qr(np.vstack((chosen, filling)).T)[0].T

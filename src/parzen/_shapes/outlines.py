@@ -8,6 +8,8 @@ import numpy as np
 from parzen._data.arguments import check_present, is_frame
 from parzen._shapes.tracing import traced
 
+BATCH = 2**17  # pixels of a stack that are traced at a time, which bounds the memory
+
 
 def outlines(X: Any, image_shape: tuple[int, int] | None, ink: str) -> Iterator[np.ndarray]:
     if is_frame(X) or hasattr(type(X), "__array__") or image_shape is not None:
@@ -16,7 +18,7 @@ def outlines(X: Any, image_shape: tuple[int, int] | None, ink: str) -> Iterator[
         raise ValueError("X holds no shapes.")
     is_stack = isinstance(X, np.ndarray) and X.ndim == 3
     if is_stack and (image_shape is not None or min(X.shape[1:]) > 3):
-        step = max(2**17 // max(X[0].size, 1), 1)
+        step = max(BATCH // max(X[0].size, 1), 1)
         for start in range(0, len(X), step):
             yield from traced(X[start : start + step], start, ink)
         return

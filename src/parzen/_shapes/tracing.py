@@ -8,6 +8,8 @@ SPECK = 9  # pixels: a hot pixel or a glint, with the ring that it may have bled
 RARE = 10  # specks are looked for if the rest of the ink has this many times their pixels
 EXTREME = 0.75  # of the range: a speck any less extreme hardly moves the outline
 MAX_SPECK_LEVELS = 4  # each round removes the specks of one quarter of the range
+# By `ink`, the share of the border that must be light for the ink to be dark. No share reaches 2.
+LIGHT_BORDER = {"auto": 0.75, "dark": 0, "light": 2}
 
 
 def traced(images: np.ndarray, first: int, ink: str) -> Iterator[np.ndarray]:
@@ -29,7 +31,7 @@ def traced(images: np.ndarray, first: int, ink: str) -> Iterator[np.ndarray]:
     for index in np.flatnonzero(_may_have_specks(images)):
         images[index] = _without_specks(images[index])
     border = np.hstack((images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]))
-    dark = (border > 0.5).mean(axis=1) >= {"auto": 0.75, "dark": 0, "light": 2}[ink]
+    dark = (border > 0.5).mean(axis=1) >= LIGHT_BORDER[ink]
     images[dark] = 1 - images[dark]
 
     # Only the box around the ink is traced, with a margin of ground that closes every outline.

@@ -12,7 +12,7 @@ import numpy as np
 from parzen._core.sums import Block, Patterns, merge_pieces
 from parzen._data.rows import Rows
 from parzen._model.fitted import ParzenModel
-from parzen._model.interface import Rule
+from parzen._model.interface import Model, Rule
 from parzen._model.layer import reached
 from parzen._model.placement import Placement
 from parzen.distributed._shards import blocks_of, cells_of
@@ -22,7 +22,7 @@ Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # as in a Block: sums, nearest
 
 
 @dataclass(frozen=True, eq=False)
-class ShardedModel:
+class ShardedModel(Model):
     """A `Model` of Dask arrays and frames.
 
     `sample` was fitted to some of the rows, weighted so that each class weighs as in the whole.

@@ -19,8 +19,8 @@ from parzen.search._base import Results, Search, ranks
 from parzen.search._gradient import Gradient
 from parzen.smoothing import Smoothing
 
-# Features. Where they outnumber both this and the rows, the later steps of a search for one sigma
-# each mostly fit noise, so fewer are taken.
+# Where the features outnumber both this and the rows, the later steps of learning a sigma for each
+# feature mostly fit noise, so fewer steps are taken.
 WIDE = 500
 
 FOLD_STEPS = 12  # of a fold's Parzen kernel, which only has to show what that member is worth
@@ -60,7 +60,8 @@ class Committee(Search):
                 f"Committee needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. "
                 "Use Grid."
             )
-        if len(settings.labels) < 2 if settings.labels else settings.degree != "auto":
+        is_blended = len(settings.labels) > 1 if settings.labels else settings.degree == "auto"
+        if not is_blended:
             return Gradient().run(rows, settings)
 
         def learn_parzen(found: Together, settings: Settings, steps: int = FOLD_STEPS) -> Smoothing:

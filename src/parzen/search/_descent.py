@@ -10,6 +10,7 @@ from parzen.search._metric import Metric, MetricLoss
 
 # Ridge penalties against the summed loss, on each kind of step away from the start.
 PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "gains": 0.1}
+SIZE_UNIT = 0.5  # of the logarithm of the common width, on which the loss depends most steeply
 FARTHEST = 12  # on any parameter, most of which are logarithms, so that no trial step overflows
 LINE_STEPS = 6  # for one line search: past that, float32's noise is what is being chased
 
@@ -37,7 +38,7 @@ def descend(
     head_start = np.zeros(len(ridge))
     head_start[cuts[0] : cuts[1]] = moved
     unit = 1 / np.sqrt(ridge + 1)  # so that the penalties do not make the problem ill-conditioned
-    unit[0] = 0.5
+    unit[0] = SIZE_UNIT
     unit[cuts[1] : cuts[2]] *= mixing_share
     unit[cuts[2] : cuts[3]] = 2 * np.sqrt(1 - start.keep)  # a narrow kernel bears little pull
     tried: list[tuple[float, Metric]] = []

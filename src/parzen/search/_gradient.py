@@ -21,7 +21,7 @@ from parzen.search._learner import Learner
 from parzen.search._standard import Standardiser
 from parzen.smoothing import Smoothing, feature_map
 
-MAX_PATTERNS = 32_768
+MAX_PATTERNS = 32_768  # rows that carry kernels while learning; the result is resized for all
 STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
 MAX_TARGETS = 4  # principal components of many targets
 LEAST_QUERIES = 1024  # rows that are scored however dear a step is, and that choose the degree
@@ -143,7 +143,9 @@ class Gradient(Search):
             self.metric == "auto" and mixing_share(n_features) > 0
         )
         if full and n_features > MAX_FULL:
-            raise ValueError(f"metric='full' takes at most 1,000 features; X has {n_features:,}.")
+            raise ValueError(
+                f"metric='full' takes at most {MAX_FULL:,} features; X has {n_features:,}."
+            )
         classes = len(settings.labels or ()) > 1
         per_class, pull = self._wants("per_class") and classes, self._wants("pull") and classes
         wanted = {

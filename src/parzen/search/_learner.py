@@ -13,16 +13,15 @@ from parzen._model.settings import Settings
 from parzen.search._descent import descend
 from parzen.search._metric import Metric, MetricLoss, project
 
-KEEP = 0.9  # at the start, at least
+KEEP = 0.9  # the least first value of 1 − pull: kernels start at most a tenth of the way in
 ROWS_PER_FEATURE = 30  # at which the penalty doubles
-FEW_ROWS = 500
+FEW_ROWS = 500  # from which `resized` trusts the leave-one-out score, however many the features
 RUNG, N_RUNGS = 1.25, 9  # the ladder that a learned kernel is rescaled on: up to sixfold
-SIFTING_STEPS = 3
+SIFTING_STEPS = 3  # on the features' scales alone, before anything else is freed
 DIAGONAL = {"size", "features"}
 LEAST_RIDGE = 0.1  # on a variance of 1, so that whitening blows up no direction over 2 times
-ROWS_EACH = (
-    4  # for a feature: with no more, classes would seem to separate anyway, so the ridge is 1
-)
+# With so few rows for each feature, classes seem to separate by chance, so the ridge grows by 1.
+ROWS_EACH = 4
 START_QUERIES = 512  # enough to choose one size
 
 
@@ -113,10 +112,8 @@ class Learner:
             return metric
         least, factor = np.inf, 1.0
         for rung in step ** np.arange(N_RUNGS):
-            if (
-                not (total := sum(loss(_widened(m, rung), gradient=False)[0] for loss, m in trials))
-                < least
-            ):
+            total = sum(loss(_widened(m, rung), gradient=False)[0] for loss, m in trials)
+            if not total < least:
                 break
             least, factor = total, rung
         return _widened(metric, factor)
