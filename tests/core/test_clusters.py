@@ -6,8 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
+from scipy.special import logsumexp
 
 from parzen._core import line, runtime
+from parzen._core.gaussians import Gaussians
+from parzen._density.axis import Axis
+from parzen._density.mixture import Mixture
+
+import oracles
 
 
 @pytest.mark.usefixtures("simd")
@@ -59,3 +65,34 @@ def test_the_shortfall_is_where_counts_pass_their_expectation():
     first, last, excess = line.shortfall(np.arange(50.0), counts, np.full(50, 10.0))
     assert 27 <= first < last <= 35
     assert excess == pytest.approx(135, abs=20)
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("p", [1, 2, 7, 27])
+def test_gaussians_of_their_own_shapes_are_summed_exactly_on_any_threads(rng, p):
+    means, heights = rng.normal(size=(23, p)), rng.normal(0, 9, 23)
+    whiteners = np.tril(rng.normal(size=(23, p, p))) * rng.lognormal(0, 3, (23, 1, 1))
+    X = rng.standard_cauchy((3001, p))
+    steps = np.einsum("kfg,kig->kif", whiteners, X - means[:, None])
+    found = (mixture := Gaussians(means, whiteners, heights)).log_sums(X, 1)
+    oracles.assert_contract(found, logsumexp(heights[:, None] - (steps**2).sum(axis=2) / 2, 0))
+    np.testing.assert_array_equal(mixture.log_sums(X, 3), found)
+    assert mixture.log_sums(np.full((1, p), 1e200), 1) == -np.inf
+
+
+@pytest.mark.parametrize(("p", "n"), [(1, 1024), (1, 1025), (2, 12)])
+def test_a_mixture_is_the_same_on_either_side_of_the_engines_threshold(rng, p, n):
+    centres, weights, widths = rng.normal(size=(n, p)), rng.random(n), rng.lognormal(size=n)
+    parts = np.repeat([0, 1, 2], [4, 5, 3]) if p > 1 else None
+    shapes = np.tril(rng.random((3, p, p)) + 0.2) if p > 1 else None
+    sigma, X = np.full(p, 0.3), rng.normal(0, 3, (1024, p))
+    mixture = Mixture(
+        centres, weights, sigma, [Axis()] * p, widths=widths, shapes=shapes, parts=parts
+    )
+    factors = 0.3 * widths[:, None, None] * (shapes[parts] if p > 1 else 1)
+    logs = [
+        stats.multivariate_normal(c, S @ S.T).logpdf(X)
+        for c, S in zip(centres, factors, strict=True)
+    ]
+    exact = logsumexp(logs, 0, weights[:, None] / weights.sum())
+    oracles.assert_contract(mixture.log_density(X, None), exact)

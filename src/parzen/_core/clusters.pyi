@@ -1,5 +1,9 @@
 import numpy as np
 
+def log_density(
+    X: np.ndarray, means: np.ndarray, whiteners: np.ndarray, heights: np.ndarray, n_threads: int
+) -> np.ndarray: ...
+
 class Sample:
     weight: float
     def __init__(
@@ -13,4 +17,5 @@ class Sample:
         steps: int,
         gain: float,
         prior: float,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+        by_row: bool = True,
+    ) -> tuple[np.ndarray, ...]: ...

@@ -1,4 +1,4 @@
-"""Expectation-maximisation for a mixture of Gaussians, with rows across the lanes of a vector.
+"""A mixture of Gaussians: its density, and expectation-maximisation. Rows lie across the lanes.
 
 setup.py compiles this file once for each instruction set.
 
@@ -11,17 +11,24 @@ P the cluster's volume. The first term steadies a cluster's shape, whatever its 
 stops a few rows from making a needle of themselves, and fades fast enough to spare true needles.
 """
 
-from libc.math cimport M_LN2, M_PI, exp, log as scalar_log, sqrt
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, M_LN2, M_PI, exp, log as scalar_log, sqrt
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
-from parzen._core.simd cimport LANES, LARGEST, exp2, fma, log, maximum, splat, total, vec
+from parzen._core.simd cimport LANES, LARGEST, VECTORS, exp2, fma, log, maximum, splat, total, vec
+from parzen._core.watch cimport Watch, lap, report, started
 
 import numpy as np
 
 cdef double THINNEST = 1e-13  # of a variance, left when the other features are known: rounding
-cdef double FADED = 8
+cdef double FADED = 8  # the 8 in the equation above
 cdef double LEAST_VARIANCE = 1e-26  # in the rows' units, which are near 1
+
+cdef enum:
+    CHAINS = 8  # multiply-adds that a core has in flight
+    TASK = 64  # rows that a thread scores at a time
+    APART = 8  # vectors between threads' memory, so that they share no cache line
 
 
 cdef struct Model:
@@ -75,6 +82,25 @@ cdef inline void prepare(Model* model, Py_ssize_t p) noexcept nogil:
                 model.traces[k] += whitener[f * p + g] * whitener[f * p + g]
 
 
+cdef inline vec long_dot(const vec* x, const double* factors, Py_ssize_t n) noexcept nogil:
+    """The sum is split into chains, so that no step waits for the one before."""
+    cdef vec sums[CHAINS]
+    cdef vec y = splat(0)
+    cdef Py_ssize_t g, done = 0
+    cdef int c
+    for c in range(CHAINS):
+        sums[c] = splat(0)
+    while done + CHAINS <= n:
+        for c in range(CHAINS):
+            sums[c] = fma(x[done + c], splat(factors[done + c]), sums[c])
+        done += CHAINS
+    for g in range(done, n):
+        y = fma(x[g], splat(factors[g]), y)
+    for c in range(CHAINS):
+        y = y + sums[c]
+    return y
+
+
 cdef inline vec expect(
     const Model* model, const vec* rows, Py_ssize_t n_images, vec blur, vec* terms, vec* steps,
     Py_ssize_t p
@@ -86,17 +112,25 @@ cdef inline vec expect(
     for i in range(n_images):
         for k in range(model.n_clusters):
             whitener, u = model.whiteners + k * p * p, blur * splat(model.traces[k])
-            for f in range(p):
+            for f in range(min(p, 2 * CHAINS)):
                 steps[f] = rows[i * p + f] - splat(model.means[k * p + f])
                 y = steps[f] * splat(whitener[f * p + f])
                 for g in range(f):
                     y = fma(steps[g], splat(whitener[f * p + g]), y)
                 u = fma(y, y, u)
+            for f in range(2 * CHAINS, p):
+                steps[f] = rows[i * p + f] - splat(model.means[k * p + f])
+                y = long_dot(steps, whitener + f * p, f + 1)
+                u = fma(y, y, u)
             u = fma(u, splat(-0.5 / M_LN2), splat(model.heights[k]))
             terms[i * model.n_clusters + k], top = u, maximum(top, u)
     for k in range(n_terms):
         terms[k] = maximum(terms[k] - top, splat(-200))  # so that no product is subnormal
+    for k in range(n_terms // <int>VECTORS):
+        exp2(terms + k * VECTORS, VECTORS)
+    for k in range(n_terms - n_terms % <int>VECTORS, n_terms):
         exp2(terms + k, 1)
+    for k in range(n_terms):
         whole = whole + terms[k]
     y = splat(1) / whole
     for k in range(n_terms):
@@ -175,6 +209,60 @@ cdef vec* vectors(Py_ssize_t n, list owner) except NULL:
     return <vec*>((<uintptr_t>&memory[0] // sizeof(vec) + 1) * sizeof(vec))
 
 
+cdef inline void score_rows(
+    const Model* model, const double* X, Py_ssize_t n, vec* work, double* out, Py_ssize_t p
+) noexcept nogil:
+    cdef Py_ssize_t t, f, j, count
+    cdef vec logs
+    for t in range((n + LANES - 1) // <int>LANES):
+        count = min(n - t * LANES, <Py_ssize_t>LANES)
+        for f in range(p):
+            for j in range(count):
+                (<double*>(work + f))[j] = X[(t * LANES + j) * p + f]
+        logs = expect(model, work, 1, splat(0), work + 2 * p, work + p, p)
+        for j in range(count):
+            out[t * LANES + j] = (<double*>&logs)[j]
+            if out[t * LANES + j] < -LARGEST / 2:  # every distance has overflowed
+                out[t * LANES + j] = -INFINITY
+
+
+def log_density(
+    const double[:, ::1] X, const double[:, ::1] means, const double[:, :, ::1] whiteners,
+    const double[::1] heights, int n_threads
+):
+    """log Sum_k 2 ** heights[k] * exp(-|whiteners[k] (x - means[k])| ** 2 / 2), for each row x.
+
+    The whiteners are lower triangular.
+    """
+    cdef Py_ssize_t task, start, n = X.shape[0], p = X.shape[1], n_clusters = heights.shape[0]
+    shapes = means.shape[0], whiteners.shape[0], means.shape[1], whiteners.shape[1]
+    if shapes != (n_clusters, n_clusters, p, p) or whiteners.shape[2] != p or not n_clusters:
+        raise ValueError("Every cluster needs a mean and a whitener in the rows' features.")
+    result, owner = np.empty(n), []
+    cdef double[::1] out = result, traces = np.zeros(n_clusters)
+    cdef Model model = Model(
+        n_clusters, p, NULL, <double*>&means[0, 0], NULL, <double*>&whiteners[0, 0, 0],
+        <double*>&heights[0], NULL, &traces[0], NULL
+    )
+    cdef Py_ssize_t room = n_clusters + 2 * p + APART
+    cdef vec* work = vectors(n_threads * room, owner)
+    cdef vec* own
+    cdef Watch watch = started()
+    for task in prange(
+        (n + TASK - 1) // <int>TASK, nogil=True, num_threads=n_threads, schedule="dynamic"
+    ):
+        start, own = task * TASK, work + threadid() * room
+        if p == 1:  # a constant unrolls the loops over features
+            score_rows(&model, &X[start, 0], min(n - start, TASK), own, &out[start], 1)
+        elif p == 2:
+            score_rows(&model, &X[start, 0], min(n - start, TASK), own, &out[start], 2)
+        else:
+            score_rows(&model, &X[start, 0], min(n - start, TASK), own, &out[start], p)
+        lap(&watch)
+    report(&watch)
+    return result
+
+
 cdef class Sample:
     """Weighted rows, each given as one or more images whose densities add up to its own.
 
@@ -203,19 +291,21 @@ cdef class Sample:
                 for f in range(self.p):
                     lane[(2 + i * self.p + f) * LANES] = images[i, j, f]
 
-    def refined(self, shares, means, covariances, int steps, double gain, double prior):
+    def refined(
+        self, shares, means, covariances, int steps, double gain, double prior, bint by_row=True
+    ):
         """Clusters after up to this many steps, or after one that gains less than `gain` nats.
 
-        Returns their shares, means and covariances, each row's log density, and the share of that
-        density by (image, cluster, row).
+        Returns their shares, means and covariances; and if `by_row`, each row's log density and the
+        share of that density by (image, cluster, row).
         """
         cdef Py_ssize_t p = self.p, n_clusters = len(shares), n_terms = self.n_images * n_clusters
         if means.shape != (n_clusters, p) or covariances.shape != (n_clusters, p, p):
             raise ValueError("Every cluster needs a mean and a covariance in the rows' features.")
         shares, means, covariances = shares.copy(), means.copy(), covariances.copy()
-        results = np.empty((1 + n_terms, self.n_tiles * LANES))
+        results = np.empty((1 + n_terms, self.n_tiles * LANES if by_row else 1))
         cdef double[::1] weights = shares, room = np.zeros((n_clusters + 3) * (p * p + 3))
-        cdef double[:, ::1] centres = means, out = results
+        cdef double[:, ::1] centres = means, memory = results
         cdef double[:, :, ::1] shapes = covariances
         cdef double* matrices = &room[3 * n_clusters]
         cdef Model model = Model(
@@ -223,12 +313,15 @@ cdef class Sample:
             &room[n_clusters], &room[2 * n_clusters], matrices + n_clusters * p * p
         )
         owner = []
+        cdef double* out = &memory[0, 0] if by_row else NULL
         cdef vec* work = vectors(n_terms + p + n_clusters * (p + 1) * (p + 2) // 2, owner)
         with nogil:
             if p == 1:  # a constant unrolls the loops over features
-                iterate(self, &model, work, &out[0, 0], steps, gain, prior, 1)
+                iterate(self, &model, work, out, steps, gain, prior, 1)
             else:
-                iterate(self, &model, work, &out[0, 0], steps, gain, prior, p)
+                iterate(self, &model, work, out, steps, gain, prior, p)
+        if not by_row:
+            return shares, means, covariances
         terms = results[1:, : self.n].reshape(self.n_images, n_clusters, self.n)
         return shares, means, covariances, results[0, : self.n], terms
 
@@ -243,7 +336,7 @@ cdef inline void iterate(
     cdef const vec* tile
     cdef vec logs, likelihood
     cdef double before = -LARGEST
-    while True:
+    while steps or out:
         prepare(model, p)
         memset(<void*>moments, 0, model.n_clusters * (p + 1) * (p + 2) // 2 * sizeof(vec))
         likelihood = splat(0)

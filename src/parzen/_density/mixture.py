@@ -10,7 +10,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from parzen._core import binning
+from parzen._core.gaussians import Gaussians
 from parzen._core.geometry import Geometry
+from parzen._core.knots import Profile
 from parzen._core.runtime import serial_blas
 from parzen._core.sums import Patterns
 from parzen._data.summaries import log_total
@@ -20,6 +22,8 @@ from parzen.kernels import NAMED, Kernel, as_kernel
 MAX_IMAGES = 4096
 BATCH = 2**23  # query values mapped at a time, which bounds the memory
 LEAST_ORDERED = 512  # kernels: a tree over fewer costs more than it saves
+LONE = 4  # kernels of one shape: the engine takes as long over fewer
+FEW_PAIRS = 2**20  # of a kernel and a query: so many take as long as setting up the engine
 LOST = 1e-13  # of the sum over a point's images
 FAR = 1e150  # sigmas: a query is put no farther, so that its square is still a number
 
@@ -187,9 +191,49 @@ class Mixture:
             Z = (Y - self.centres[len(self.centres) // 2]) / self.sigma
         return Z.clip(-FAR, FAR, out=Z)
 
+    @cached_property
+    def _is_lone(self) -> np.ndarray:
+        """By kernel, whether it is a Gaussian that shares its shape with few others."""
+        if self.kernel.profile != Profile.GAUSSIAN or self.parts is None:
+            return np.zeros(1, bool)
+        return (np.bincount(self.parts) <= LONE)[self.parts]
+
+    def _is_brief(self, n_queries: int) -> bool:
+        """Whether Gaussians of unlike widths on a line are summed sooner than they are packed."""
+        is_line = len(self.axes) == 1 and self.width_range[0] < self.width_range[1]
+        is_gaussian = self.kernel.profile == Profile.GAUSSIAN
+        return is_line and is_gaussian and len(self.weights) * n_queries <= FEW_PAIRS
+
+    @cached_property
+    def _gaussians(self) -> Gaussians:
+        p, widths = len(self.axes), 1.0 if self.widths is None else self.widths[:, None, None]
+        if self.parts is None:
+            means, whiteners, log_unit = self.centres, 1 / (self.sigma * widths), 0.0
+        else:
+            means, whiteners = (
+                self._standardised(self.centres),
+                self._frames[1][self.parts] / widths,
+            )
+            log_unit = np.log(self.sigma).sum()
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.weights / self.weights.sum()) - self.log_kept(range(p))
+        logs += np.log(np.linalg.diagonal(whiteners)).sum(axis=1) - log_unit
+        return Gaussians(means, whiteners, logs - p / 2 * math.log(2 * math.pi))
+
+    @cached_property
+    def _kinds(self) -> list["Mixture"]:
+        return [self.take(self._is_lone), self.take(~self._is_lone)]
+
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
-        (patterns, heights), knots = self._patterns, self.kernel.knots(np.ones(1))[0]
+        if self._is_lone.any() and not self._is_lone.all():
+            shares = np.array([[kind.weights.sum()] for kind in self._kinds]) / self.weights.sum()
+            return log_total(
+                [k.unfolded_log_density(Y, n_threads) for k in self._kinds] + np.log(shares)
+            )
         logs, queries = np.empty(len(Y)), Y if self.shapes is None else self._standardised(Y)
+        if self._is_lone[0] or self._is_brief(len(Y)):
+            return self._gaussians.log_sums(queries, n_threads)
+        (patterns, heights), knots = self._patterns, self.kernel.knots(np.ones(1))[0]
         for block in patterns.blocks(queries, knots, n_threads=n_threads):
             logs[block.rows] = log_total(block.sums[0] + heights[:, None])
         return logs
@@ -201,7 +245,7 @@ class Mixture:
         A narrow kernel has few, so these are far fewer than the pairs of a kernel and a point's
         image.
         """
-        maps, shapes = self.image_maps(range(len(self.axes))), np.asarray(self.shapes)
+        maps, shapes, parts = self.image_maps(range(len(self.axes))), self.shapes, self.parts
         is_near = np.ones((len(maps), len(self.weights)), bool)
         reach = self.kernel.reach(1, self.tail or LOST)
         for f, axis in enumerate(self.axes):
@@ -210,23 +254,23 @@ class Mixture:
                 y = imaged(maps[:, f, None], self.centres[:, f])
                 is_near &= np.maximum(low - y, y - high) < reach * self.deviations(f)
         image, kernel = np.nonzero(is_near)
-        pairs, parts = np.unique(
-            image * len(shapes) + np.asarray(self.parts)[kernel], return_inverse=True
-        )
-        signs = maps[pairs // len(shapes), :, 0]
+        if shapes is not None and parts is not None:
+            pairs, parts = np.unique(image * len(shapes) + parts[kernel], return_inverse=True)
+            signs = maps[pairs // len(shapes), :, 0]
+            shapes = shapes[pairs % len(shapes)] * signs[:, None] * signs[..., None]
         return replace(
             self,
             centres=imaged(maps[image], self.centres[kernel]),
             weights=self.weights[kernel],
             widths=None if self.widths is None else self.widths[kernel],
-            shapes=shapes[pairs % len(shapes)] * signs[:, None] * signs[..., None],
+            shapes=shapes,
             parts=parts,
         )
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """For rows within one turn of any period."""
         source, maps, offset = self, None, 0.0
-        if self.n_images > 1 and self.tail and self.shapes is not None:
+        if self.n_images > 1 and self.tail:
             source = self._ghosts
             offset = math.log(source.weights.sum() / self.weights.sum())
         elif self.n_images > 1:

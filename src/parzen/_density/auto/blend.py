@@ -12,6 +12,7 @@ from parzen._density.request import Request
 STEPS = 40  # of expectation-maximisation; the last do little but drop candidates
 GUARD = 1.6  # h of the Gaussian that is always kept, for whatever the sample has not shown yet
 GUARD_ROWS = 0.5  # its weight
+FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
 SPLIT = 0.75  # standard deviations, from the mean of a cluster that is halved to each half's
 WIDEST = 0.9  # h of a kernel on each row: any wider, they would all lie on their cluster's mean
 

@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._density.auto.bends import bent
-from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, WIDEST, Size, adjusted, stacked
+from parzen._density.auto.blend import (
+    FINE_TAIL,
+    GUARD,
+    GUARD_ROWS,
+    WHOLE,
+    WIDEST,
+    Size,
+    adjusted,
+    stacked,
+)
 from parzen._density.auto.growth import Clustering, Scale
 from parzen._density.axis import Axis
 from parzen._density.bins import Bins
@@ -154,7 +163,8 @@ def _member(scale: Scale, parts: list[tuple], request: Request) -> Mixture:
     weights = np.concatenate([weight * shares for weight, shares, _, _ in parts])
     centres, variances = (np.concatenate([part[k] for part in parts]) for k in (2, 3))
     centres, sigma = centres[:, None] * scale.unit + scale.origin, np.array([scale.unit])
-    return Mixture(centres, weights, sigma, [scale.axis], request.kernel, np.sqrt(variances))
+    widths, tail = np.sqrt(variances), FINE_TAIL if request.is_gaussian else None
+    return Mixture(centres, weights, sigma, [scale.axis], request.kernel, widths, tail=tail)
 
 
 def _spikes(values: Resolution, width: float, axis: Axis, request: Request) -> Mixture:

@@ -14,7 +14,16 @@ from parzen._core.runtime import thread_count
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size
-from parzen._density.auto.blend import GUARD, GUARD_ROWS, WHOLE, WIDEST, Size, adjusted, stacked
+from parzen._density.auto.blend import (
+    FINE_TAIL,
+    GUARD,
+    GUARD_ROWS,
+    WHOLE,
+    WIDEST,
+    Size,
+    adjusted,
+    stacked,
+)
 from parzen._density.auto.view import Clustering, Placed, Scale, View
 from parzen._density.axis import log_slopes
 from parzen._density.merging import coarsened, joined
@@ -38,7 +47,6 @@ COST = 0.5  # rows that each candidate pays for its place in the blend
 KERNEL_COST = 0.01  # or this share of them, if it has a kernel for each row, and so is slow to use
 POOR_COST = 0.03  # likewise, on a poor scale
 ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are compared
-FINE_TAIL = 1e-12  # and in the end
 MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 
 

@@ -108,9 +108,8 @@ class View:
     ) -> Clustering:
         if len(start.shares) == 1 and not self.folded:
             steps = 2  # nothing is hidden, so only the prior's volume has to settle
-        return Clustering(
-            *sample.refined(*start, steps, GAIN * sample.weight, PRIOR * len(self.axes))[:3]
-        )
+        gain, prior = GAIN * sample.weight, PRIOR * len(self.axes)
+        return Clustering(*sample.refined(*start, steps, gain, prior, by_row=False))
 
     def uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
         """One cluster, as the Gaussian that the edges would cut down to it."""
