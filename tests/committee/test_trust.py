@@ -8,6 +8,8 @@ from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from parzen import GRNNRegressor, PatrickFischerProjection, PNNClassifier
+from parzen._data.holdout import together
+from parzen._data.rows import Rows
 from parzen.search import Gradient, Grid
 
 SEARCHES = pytest.mark.parametrize("sigma", ["auto", Gradient(), Grid()], ids=str)
@@ -188,3 +190,9 @@ def test_a_rare_level_is_not_credited_with_its_groups_own_effects(rng):
 def test_a_class_that_weighs_almost_nothing(rng):
     X, y = rng.normal(size=(300, 2)), np.arange(300) % 2
     assert PNNClassifier().fit(X, y, np.where(y, 1, 1e-50)).predict(X).all()
+
+
+def test_rows_in_a_plane_are_not_taken_for_oversampled_by_chance(rng):
+    for X in rng.normal(size=(30, 400, 2)):
+        rows = Rows(X, (X[:, 0] > 0).astype(np.intp), np.ones(400))
+        assert together(rows).counts.sum() == 400

@@ -9,10 +9,13 @@ three axes, and with fewer features the first ones are stubs.
 """
 
 from cython.parallel cimport prange
+from libc.math cimport M_LN2
 from libc.stdint cimport uintptr_t
 from libcpp.vector cimport vector
 
-from parzen._core.simd cimport LANES, ROWS, VECTORS, exp2, fma, multiply_add, splat, total, vec
+from parzen._core.simd cimport (
+    LANES, ROWS, VECTORS, exp, exp2, fma, multiply_add, splat, total, vec
+)
 from parzen._core.watch cimport Watch, lap, report, started
 
 import numpy as np
@@ -21,7 +24,7 @@ cdef enum:
     WINDOW = 40  # nodes along the last axis, and the most along any
     SPAN = WINDOW // LANES  # vectors
     WIDE = 2 + 3 * (LANES == 8)  # of those are taken at a time: as many as there are registers for
-    BATCH = 24  # points: a multiple of ROWS and of VECTORS
+    BATCH = 24  # points: a multiple of LANES, ROWS and VECTORS
 
 
 cdef struct Lattice:  # by axis
@@ -41,6 +44,8 @@ cdef struct Batch:  # some points of one cell
     vec* corner  # of their window
     vec factors[3][BATCH][SPAN]  # by axis, point and node
     vec products[BATCH][SPAN]  # those of the second axis, times one of the first's
+    vec lanes  # 0, 1, 2 and so on
+    vec bends[SPAN]  # the last factor in the equation of `load`
 
 
 cdef void sort_into_cells(
@@ -73,31 +78,40 @@ cdef void sort_into_cells(
 cdef inline void load(
     const Lattice* lattice, Batch* batch, Py_ssize_t key, const double* X, const int* rows
 ) noexcept nogil:
-    """Find a batch's window, and each point's half kernel along each axis of it."""
-    cdef Py_ssize_t axis, b, cell, n_runs, offset = 0, stride = 1, p = lattice.p
-    cdef vec counting[SPAN]
-    cdef vec rate = splat(-lattice.rate)
-    cdef vec* factors
+    """Find a batch's window, and each point's half kernel along each axis of it.
+
+    Node l + s, with l a lane and s the start of a vector, takes only two exponentials a point:
+
+        g(l + s - t) = g(l - t) * 2 ** (2 * rate * t * s) * 2 ** (-rate * s * (2 * l + s))
+    """
+    cdef Py_ssize_t axis, b, cell, offset = 0, stride = 1, p = lattice.p
+    cdef vec places[BATCH]
+    cdef vec ratios[BATCH]
+    cdef vec firsts[BATCH]
+    cdef vec x
     cdef double place, margin
     cdef int v
-    for b in range(WINDOW):
-        (<double*>counting)[b] = b
     for axis in range(2, 2 - p, -1):
         cell, key = key % lattice.n_cells[axis], key // lattice.n_cells[axis]
         offset, stride = offset + cell * lattice.cell[axis] * stride, stride * lattice.shape[axis]
         margin = (lattice.window[axis] - lattice.cell[axis] - 1) / 2.0
-        factors = batch.factors[axis][0]
+        for b in range(<int>BATCH // <int>LANES):
+            places[b] = splat(0)
         for b in range(batch.size):
             place = (X[rows[b] * p + axis + p - 3] - lattice.origin[axis]) * lattice.scale[axis]
-            place = (place - cell) * lattice.cell[axis] + margin
+            (<double*>places)[b] = (place - cell) * lattice.cell[axis] + margin
+        for b in range((batch.size + LANES - 1) // <int>LANES):
+            ratios[b] = exp(places[b] * splat(2 * M_LN2 * lattice.rate * <int>LANES))
+        for b in range((batch.size + VECTORS - 1) // <int>VECTORS):
+            for v in range(VECTORS):
+                x = batch.lanes - splat((<double*>places)[b * VECTORS + v])
+                firsts[b * VECTORS + v] = x * x * splat(-lattice.rate)
+            exp2(firsts + b * VECTORS, VECTORS)
+        for b in range(batch.size):
+            x = firsts[b]
             for v in range(SPAN):
-                factors[b * SPAN + v] = counting[v] - splat(place)
-                factors[b * SPAN + v] = factors[b * SPAN + v] * factors[b * SPAN + v] * rate
-        n_runs = (batch.size * SPAN + VECTORS - 1) // <int>VECTORS
-        for b in range(batch.size * SPAN, n_runs * VECTORS):
-            factors[b] = splat(0)
-        for b in range(n_runs):
-            exp2(factors + b * VECTORS, VECTORS)
+                batch.factors[axis][b][v] = x * batch.bends[v]
+                x = x * splat((<double*>ratios)[b])
     batch.corner = lattice.nodes + offset // <int>LANES
 
 
@@ -193,6 +207,7 @@ cdef void run(
     cdef vector[int] order, ends
     cdef Batch batch
     cdef vec sums[BATCH]
+    cdef vec start
     cdef double shares[BATCH]
     cdef Py_ssize_t key, b, plane, at = 0
     lattice.nodes += offset
@@ -202,6 +217,12 @@ cdef void run(
         (<vec*>batch.products)[b] = splat(0)
     for b in range(BATCH):  # a stub gives everything to its first node
         (<double*>batch.factors)[b * WINDOW] = 1
+    for b in range(LANES):
+        (<double*>&batch.lanes)[b] = b
+    for b in range(SPAN):
+        start = splat(b * LANES)
+        start = start * fma(batch.lanes, splat(2), start)
+        batch.bends[b] = exp(start * splat(-M_LN2 * lattice.rate))
     sort_into_cells(&lattice, X, n, &order, &ends)
     for key in range(<Py_ssize_t>ends.size() - 2):
         while at < ends[key]:
@@ -254,9 +275,10 @@ def transform(
     cdef const double* shares = NULL
     if weights is not None:
         shares = &weights[0]
+    cdef int n_spreading = min(n_threads, n_parts * n_stripes)
     cdef Watch spreading = started(), gathering
     with nogil:
-        for task in prange(n_parts * n_stripes, num_threads=n_threads, schedule="dynamic"):
+        for task in prange(n_parts * n_stripes, num_threads=n_spreading, schedule="dynamic"):
             start = task // n_stripes * n // n_parts
             run(
                 lattice, task // n_stripes * size, &X[start, 0],

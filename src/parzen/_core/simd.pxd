@@ -38,6 +38,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     vec maximum "xsimd::max"(vec, vec)
     vec absolute "xsimd::abs"(vec)
     vec sqrt "xsimd::sqrt"(vec)
+    vec exp "xsimd::exp"(vec)
     vec log "xsimd::log"(vec)
     vec where "xsimd::select"(mask, vec, vec)
     real total "xsimd::reduce_add"(vec)

@@ -26,10 +26,13 @@ cdef inline void lap(Watch* watch) noexcept nogil:
 
 
 cdef inline int report(const Watch* watch) except -1:
-    """The wait, beyond the two tasks by which threads may differ on an idle machine."""
+    """The wait, beyond the two tasks by which threads may differ on an idle machine.
+
+    A thread that had fewer than two tasks cannot tell how long the others' were.
+    """
     cdef double task = (watch.finished - watch.started) / max(watch.n_tasks, 1)
     cdef double seconds = omp_get_wtime() - watch.finished - 2 * task
-    if seconds > LONG_WAIT * 1e-6:
+    if watch.n_tasks > 1 and seconds > LONG_WAIT * 1e-6:
         from parzen._core.runtime import note_wait
 
         note_wait(seconds)

@@ -1,8 +1,10 @@
 """Rows that were made up between two others of their class, as oversampling makes them.
 
-Such a row is a copy of both its ends, and would vouch for either. Measured rows never lie exactly
+Such a row is a copy of both its ends, and would vouch for either. Measured rows seldom lie
 on a line between two others, except on a lattice or where all the rows around them do.
 """
+
+import math
 
 import numpy as np
 
@@ -10,17 +12,19 @@ from parzen._data.holdout.neighbours import Space
 from parzen._data.holdout.sampling import GOLDEN
 
 NEIGHBOURS = 32
-STRAIGHT = 1e-4  # radians: wider than float32's rounding, and too narrow for chance in a plane
+STRAIGHT = 1e-4  # radians: wider than float32's rounding
 SIMPLE = 24  # a row at a fraction of the way with no larger denominator lies on a lattice
 MAX_PASSES = 6  # each thins the lines out, and so brings farther ends within reach
-LEAST_PROBES = 3  # that must lie between others before the table is searched
+CHANCE = math.comb(NEIGHBOURS, 2) * STRAIGHT / math.pi  # that a row in a plane lies between two
+LEAST_PROBES = 3  # that must lie between others, beyond so many times what chance would give
 
 
 def interpolated(space: Space, classes: np.ndarray, probed: np.ndarray) -> np.ndarray:
     """A mask of the rows. `probed` are the nearest neighbours of the probes."""
     is_made = np.zeros(len(classes), bool)
     suspects = space.probes[_is_between(space, space.probes, probed[:, :NEIGHBOURS])]
-    for k in np.unique(classes[suspects]) if len(suspects) >= LEAST_PROBES else ():
+    is_shown = len(suspects) >= LEAST_PROBES * (1 + CHANCE * len(space.probes))
+    for k in np.unique(classes[suspects]) if is_shown else ():
         for _ in range(MAX_PASSES):
             before = is_made.sum()
             for chunk in space.chunks(np.flatnonzero((classes == k) & ~is_made)):
