@@ -196,3 +196,11 @@ def test_rows_in_a_plane_are_not_taken_for_oversampled_by_chance(rng):
     for X in rng.normal(size=(30, 400, 2)):
         rows = Rows(X, (X[:, 0] > 0).astype(np.intp), np.ones(400))
         assert together(rows).counts.sum() == 400
+
+
+@pytest.mark.parametrize(("share", "is_searched"), [(0, False), (0.1, True)])
+def test_a_long_table_is_searched_for_twins_only_if_it_has_some(rng, share, is_searched):
+    for X in rng.normal(size=(3 if is_searched else 25, 9000, 2)):
+        X = np.r_[X, X[: int(share * 9000)] + 1e-6]
+        found = together(Rows(X, np.zeros((len(X), 1)), np.ones(len(X))))
+        assert (found.twins.radius > 0) == is_searched

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from parzen._data.holdout.neighbours import Space
+from parzen._data.holdout.neighbours import CHUNK, Space
 
 MOST_TWINS = 48  # of one row. A larger set is a cluster, unless the user names it as a group
 # Levels of surprise, each with the least jump that must go with it. At the first, a row needs no
@@ -22,6 +22,7 @@ SURPRISES = np.array([7, 5, 4, 3, 2, 1.5, 1, 0.6])
 JUMPS = np.log(np.geomspace(3, 1.15, len(SURPRISES)))
 # The share of the rows, beyond chance, that must reach each level.
 LEAST_SHARE = np.linspace(0, 0.5, len(SURPRISES))
+SURE_PROBES = 3  # with twins, before a long table is searched: chance gives one in ten tables one
 SHARED = 0.5  # twins' targets differ at most this much as the next rows' do, or they share no noise
 SAME = 1e-9  # in standard deviations: the radius within which copies are looked for
 CROWD = 1 / 3  # of the table: a larger set could not be held out in one of three folds
@@ -45,8 +46,10 @@ def find_twins(space: Space, rows: np.ndarray, probed: np.ndarray, y: np.ndarray
     alone = Twins(np.arange(n), space.scale[np.argsort(space.columns)], 0.0)
     dimension = _dimension(probed)
     levels = _levels(*_jumps(probed, dimension))
-    if not (most := _count_twins(probed, dimension, levels).max()):
+    shown = _count_twins(probed, dimension, levels)
+    if np.count_nonzero(shown) < min(1 + n // CHUNK, SURE_PROBES):
         return alone
+    most = shown.max()
     pairs, widths, beyond = [], [], []
     for chunk in space.chunks(rows):
         others, distances = space.neighbours(
