@@ -138,3 +138,9 @@ def test_python_threads_fit_and_query_densities_at_once(rng):
         found = list(pool.map(lambda call: call(), calls))
     for answer, first in zip(found, found[:3] * 4, strict=True):
         np.testing.assert_array_equal(answer, first)
+
+
+def test_one_long_stall_rests_the_threads_only_briefly(monkeypatch):
+    monkeypatch.setattr(runtime, "_rest", 0.0)
+    runtime.note_wait(5.0)
+    assert runtime._rest == runtime.FIRST_REST

@@ -107,12 +107,11 @@ cdef inline void measure_strip(
     cdef Py_ssize_t f, last = min(first + STRIP, job.n_measured)
     cdef int r, v
     cdef vec block[ROWS * VECTORS]
-    cdef vec closest[VECTORS]
-    cdef vec step
+    cdef vec closest, step
     cdef vec* out = tile.u
 
     for v in range(width):
-        closest[v] = splat(INFINITE)
+        tile.closest[v] = splat(INFINITE)
     while slot < stop:
         for r in range(ROWS):
             for v in range(width):
@@ -133,18 +132,18 @@ cdef inline void measure_strip(
                 block, tile.scaled + first * VECTORS, job.packed + slot * p + first, last - first,
                 p, 1, width, VECTORS, VECTORS
             )
-        for r in range(ROWS):
-            for v in range(width):
+        for v in range(width):
+            closest = tile.closest[v]  # kept in memory, since the sums need every register
+            for r in range(ROWS):
                 if first:
                     block[r * VECTORS + v] = block[r * VECTORS + v] + out[r * VECTORS + v]
                 if subtract:  # infinity is kept for pairs that are left out
                     block[r * VECTORS + v] = minimum(block[r * VECTORS + v], splat(LARGEST))
                 out[r * VECTORS + v] = block[r * VECTORS + v]
-                closest[v] = minimum(closest[v], block[r * VECTORS + v])
+                closest = minimum(closest, block[r * VECTORS + v])
+            tile.closest[v] = closest
         slot += ROWS
         out += ROWS * VECTORS
-    for v in range(width):
-        tile.closest[v] = closest[v]
 
 
 cdef inline void measure(

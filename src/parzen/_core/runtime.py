@@ -70,7 +70,8 @@ if hasattr(os, "register_at_fork"):
 # OpenMP's threads spin while they wait for each other. If other processes hold the cores, each
 # short loop then waits for a time slice, and a fit of many such loops takes ten times as long.
 PATIENCE = 20  # times a long wait, for which work stays on one thread
-LONGEST_REST = 2.0  # seconds; a rest is doubled up to this, for as long as waits keep coming
+FIRST_REST = 0.1  # seconds, at most: one stall of an idle machine must cost little
+LONGEST_REST = 2.0  # a rest is doubled up to this, for as long as waits keep coming
 _rest, _rest_ends = 0.0, 0.0
 
 
@@ -79,7 +80,7 @@ def note_wait(seconds: float) -> None:
     global _rest, _rest_ends
     now = time.monotonic()
     again = 2 * _rest if now < _rest_ends + _rest else 0.0
-    _rest = min(max(PATIENCE * seconds, again), LONGEST_REST)
+    _rest = min(max(min(PATIENCE * seconds, FIRST_REST), again), LONGEST_REST)
     _rest_ends = now + _rest
 
 
