@@ -129,7 +129,9 @@ class StabilityComparison(Study):
             errors = self._on_lattice(name)
             kde = KDE(support=(0, 1), boundary="log" if errors.all() else "auto")
             if self.measure != ERROR_RATE:
-                support = (0, None) if self.measure == SQUARED_ERROR else None
+                best = 0 if self.measure.startswith("neg_") else 1  # of scikit-learn's scorers
+                high = best if self.scores and errors.max() <= best else None
+                support = (None, high) if self.scores else (0, None)
                 kde = KDE("auto" if np.ptp(errors) else self._step / 2, support=support)
             elif not np.ptp(errors):
                 kde.set_params(bandwidth=self._step / 2, boundary="reflect")
