@@ -82,7 +82,7 @@ def test_threads(race, n, m, target, who):
 
 
 @pytest.mark.parametrize("who", ["parzen", "gaussian"])
-@pytest.mark.parametrize("p", [2, 15])
+@pytest.mark.parametrize("p", [4, 15])  # with fewer, only the Gaussian has a transform
 @pytest.mark.parametrize(
     "kernel", [Sharpened(2, 1), "epanechnikov", "biweight", "tophat", "exponential"], ids=str
 )

@@ -194,6 +194,8 @@ def test_regressors_are_compared_by_squared_error_or_a_scorer(table, pyplot):
 @pytest.mark.parametrize(("scoring", "best"), [("roc_auc", 1), ("neg_brier_score", 0)])
 def test_a_scores_density_ends_at_the_best_possible_score(rng, scoring, best):
     X = rng.normal(size=(200, 1))
-    result = compare_stability({"NB": GaussianNB()}, X, rng.normal(X[:, 0], 0.1) > 0, scoring=scoring)
+    result = compare_stability(
+        {"NB": GaussianNB()}, X, rng.normal(X[:, 0], 0.1) > 0, scoring=scoring
+    )
     assert result.densities["NB"].probability(low=best) == 0
     assert repr(result).endswith("higher is better.")

@@ -270,7 +270,8 @@ class Mixture:
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """For rows within one turn of any period."""
         source, maps, offset = self, None, 0.0
-        if self.n_images > 1 and self.tail:
+        # Each ghost has a shape to invert, which a few kernels of many features would not repay.
+        if self.n_images > 1 and self.tail and len(self.weights) > X.shape[1]:
             source = self._ghosts
             offset = math.log(source.weights.sum() / self.weights.sum())
         elif self.n_images > 1:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import brentq
@@ -61,16 +62,21 @@ def _mixture_mass(mixture: Mixture, box: np.ndarray) -> float:
     ends = np.array([axis.warp(x) for axis, x in zip(mixture.axes, box, strict=True)])
     deviations = np.column_stack([mixture.deviations(f) for f in features])
     shares = mixture.weights * np.exp(-mixture.log_kept(features)) / mixture.weights.sum()
-    total = 0.0
-    for image in np.sort(imaged(mixture.image_maps(features)[:, :, None], ends), axis=2):
-        low, high = (side - mixture.centres for side in image.T)
-        by_axis = _between(low / deviations, high / deviations)[1]
-        if mixture.shapes is None:
-            total += by_axis.prod(axis=1) @ shares
-        elif (
-            is_near := (bounds := by_axis.min(axis=1) * shares) > LOST * max(bounds.sum(), total)
-        ).any():
-            points = np.ceil(2**BOX_POINTS * bounds[is_near] / max(bounds.sum(), total))
+    images = np.sort(imaged(mixture.image_maps(features)[:, :, None], ends), axis=2)
+
+    def sides() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each image, its offsets from the kernels, and their masses along each axis."""
+        for image in images:
+            low, high = (side - mixture.centres for side in image.T)
+            yield low, high, _between(low / deviations, high / deviations)[1]
+
+    if mixture.shapes is None:
+        return sum(by_axis.prod(axis=1) @ shares for *_, by_axis in sides())
+    # Each kernel and image gets its share of the points, by a bound on its mass.
+    total, most = 0.0, sum(by_axis.min(axis=1) @ shares for *_, by_axis in sides())
+    for low, high, by_axis in sides():
+        if (is_near := (bounds := by_axis.min(axis=1) * shares) > LOST * most).any():
+            points = np.ceil(2**BOX_POINTS * bounds[is_near] / most)
             masses = _correlated(mixture.take(is_near), low[is_near], high[is_near], points)
             total += masses @ shares[is_near]
     return total
