@@ -175,16 +175,16 @@ def test_neither_threads_nor_the_order_of_rows_change_the_default(kind, rng):
 
 
 def test_a_rare_level_is_not_credited_with_its_groups_own_effects(rng):
-    clinics = rng.normal(0, 0.3, 200)
+    clinics = rng.normal(0, 0.5, 200)
 
     def visits(each):
         patient, x = np.arange(400).repeat(each), rng.normal(size=400 * each)
         y = clinics[patient // 2] + rng.normal(size=400)[patient] + rng.normal(x, 0.3)
         return pd.DataFrame({"clinic": pd.Categorical(patient // 2), "x": x}), y, patient
 
-    (X, y, patient), (new, truth, _) = visits(5), visits(2)
+    (X, y, patient), (new, truth, _) = visits(10), visits(2)
     errors = GRNNRegressor().fit(X, y, groups=patient).predict(new) - truth
-    assert np.mean(errors**2) < 1.1 * np.mean((new["x"] - truth) ** 2)
+    assert np.mean(errors**2) < np.mean((new["x"] - truth) ** 2)
 
 
 def test_a_class_that_weighs_almost_nothing(rng):

@@ -210,10 +210,8 @@ class Mixture:
         if self.parts is None:
             means, whiteners, log_unit = self.centres, 1 / (self.sigma * widths), 0.0
         else:
-            means, whiteners = (
-                self._standardised(self.centres),
-                self._frames[1][self.parts] / widths,
-            )
+            means, whiteners = self._standardised(self.centres), self._frames[1][self.parts]
+            whiteners /= widths
             log_unit = np.log(self.sigma).sum()
         with np.errstate(divide="ignore"):
             logs = np.log(self.weights / self.weights.sum()) - self.log_kept(range(p))
@@ -227,9 +225,8 @@ class Mixture:
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
         if self._is_lone.any() and not self._is_lone.all():
             shares = np.array([[kind.weights.sum()] for kind in self._kinds]) / self.weights.sum()
-            return log_total(
-                [k.unfolded_log_density(Y, n_threads) for k in self._kinds] + np.log(shares)
-            )
+            logs = np.array([kind.unfolded_log_density(Y, n_threads) for kind in self._kinds])
+            return log_total(logs + np.log(shares))
         logs, queries = np.empty(len(Y)), Y if self.shapes is None else self._standardised(Y)
         if self._is_lone[0] or self._is_brief(len(Y)):
             return self._gaussians.log_sums(queries, n_threads)
