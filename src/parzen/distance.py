@@ -161,9 +161,9 @@ def _orders(order: Any, classes: np.ndarray) -> list[int]:
 
 def _units(X: np.ndarray, hermite: bool) -> tuple[np.ndarray, np.ndarray]:
     """The centre and unit of each axis of the basis. Gross outliers have no say."""
-    if (wild := gross_outliers(X, WILD)) is not None and not wild.any(axis=1).all():
+    if (wild := gross_outliers(X, WILD)) is not None:
         tame = X[~wild.any(axis=1)]
-        X = tame if np.ptp(tame, axis=0).all() else X
+        X = tame if len(tame) and np.ptp(tame, axis=0).all() else X
     if hermite:
         centre, scale = mean_and_spread(X, np.ones(len(X)))
     else:

@@ -30,7 +30,7 @@ from parzen._density.plot import plot_corner, plot_density
 from parzen._density.regions import box_mass
 from parzen._density.request import Request
 from parzen._density.support import check_period, check_support
-from parzen._estimator.base import Estimator, atomic
+from parzen._estimator.base import Estimator, atomic, shallow_copy
 from parzen._estimator.lazy import blockwise
 from parzen.kernels import NAMED, as_kernel
 from parzen.smoothing import Smoothing
@@ -327,8 +327,7 @@ class KDE(DensityMixin, Estimator):
 
     def _of(self, features: list[int], density: Density, is_flat: bool) -> "KDE":
         """A fitted density of some features, with the settings that apply to those."""
-        other, axes = object.__new__(type(self)), density.axes
-        other.__dict__.update(self.__dict__)
+        other, axes = shallow_copy(self), density.axes
         widths = np.asarray(self.bandwidth_)
         widths = widths[np.ix_(*[features] * widths.ndim)]
         other.bandwidth_ = widths.item() if widths.size == 1 > widths.ndim - 1 else widths

@@ -13,11 +13,11 @@ from parzen._data.parameters import check_threads
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema, open_queries, read_training
 from parzen._data.targets import check_groups, check_weights
+from parzen._display.evidence import ATYPICAL
 from parzen._estimator.base import Estimator, atomic, taking_tables
 from parzen._estimator.lazy import blockwise
 from parzen._model.typicality import Typicality, plain_placement
 
-ATYPICAL = 0.05  # the typicality below which contamination="auto" flags a row
 MAX_PATTERNS = 4096  # rows that carry kernels; more would change the scores little
 # Of the usual width: a wide kernel sees a whole cluster of outliers as remote, and a narrow one
 # sees a row that is off the pattern of its neighbours.

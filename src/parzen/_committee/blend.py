@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from parzen._data.summaries import NO_UNDERFLOW
+from parzen._data.summaries import NO_UNDERFLOW, log_total
 from parzen._model.decision import log_posterior
 
 MEMBERS = ("parzen", "trend", "pattern_weights")
@@ -53,8 +53,7 @@ class Blend(NamedTuple):
         logs = log_posterior(stacked + log_frequencies) + np.log(
             np.maximum(weights[members, None], 1e-300)
         )
-        top = logs.max(axis=0)
-        mixed = top + np.log(np.exp(np.maximum(logs - top, NO_UNDERFLOW)).sum(axis=0))
+        mixed = log_total(logs)
         mixed = log_posterior(mixed + (self.sharpness - 1) * known * mixed)
         if not self.doubt:
             return mixed

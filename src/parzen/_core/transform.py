@@ -34,12 +34,12 @@ MAX_NODES = 2**24  # in one lattice, which bounds the memory
 MAX_CELLS = 2**12  # along one axis; with more, rounding would blur a point's place
 MAX_PARTS, CHUNK = 8, 2**14  # of the patterns, and queries at a time, so that a sort stays in cache
 CELL_QUERIES = 16  # but so many for each cell if that is more, so that batches are full
+PROBES = 256  # queries that show where their bulk lies
 
 # Costs, in nanoseconds on one core. Only their ratios matter.
 POINT_COSTS = {1: 12.0, 2: 60.0, 3: 900.0}
 NODE_COST, CALL_COST = 2.0, 1e5
 PAIR_COST = 0.4  # in the exact loop
-PROBES = 256  # queries that show where their bulk lies
 
 
 def radius(p: int) -> float:

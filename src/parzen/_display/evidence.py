@@ -13,7 +13,7 @@ from parzen._display.table import AS_TYPED, Table, as_text, html, plain
 
 # What fits on a screen. The tables hold everything.
 SHOWN_QUERIES, SHOWN_FEATURES, SHOWN_ROWS, SHOWN_CHARACTERS = 3, 10, 5, 24
-ATYPICAL = 0.05  # a typicality is a p-value, and below the usual 5% the reader is warned
+ATYPICAL = 0.05  # a typicality is a p-value, and below the usual 5% a row is called unusual
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -101,7 +101,7 @@ class Typicality:
         self.layer = placement.layer(patterns, patterns.groups, narrowings)
         self.shares = 1 / self.layer.narrowings / (1 / self.layer.narrowings).sum()
         self.lookup = Lookup(rows.X)
-        self.originals = Originals(self.layer, patterns, n_threads) if most else None
+        self.originals = Originals(self.layer, patterns) if most else None
         # A large group's rows have fewer others to be near, which is allowed for. Copies get no
         # such allowance: on a lattice, however slight it were, it would break every tie one way.
         shares = np.bincount(groups, rows.weights)[groups] / rows.weights.sum()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from parzen._data.rows import Rows
+from parzen._data.summaries import members_by
 
 GOLDEN = 0.618034  # its multiples, modulo 1, spread evenly and follow no period
 
@@ -15,9 +16,7 @@ def sample(rows: Rows, size: int, stratify: bool) -> Rows:
     counts = np.bincount(strata)
     shares = np.sqrt(counts) / np.sqrt(counts).sum()
     chosen, weights = [], []
-    for members, share in zip(
-        np.split(np.argsort(strata, kind="stable"), counts.cumsum()[:-1]), shares, strict=True
-    ):
+    for members, share in zip(members_by(strata), shares, strict=True):
         quota = min(len(members), max(int(size * share), 2))
         if quota:
             # Golden-ratio steps within each run, so that no period in the rows is picked up.
