@@ -192,8 +192,19 @@ def test_a_class_that_weighs_almost_nothing(rng):
     assert PNNClassifier().fit(X, y, np.where(y, 1, 1e-50)).predict(X).all()
 
 
-def test_rows_in_a_plane_are_not_taken_for_oversampled_by_chance(rng):
-    for X in rng.normal(size=(30, 400, 2)):
+def test_light_oversampling_is_found_where_chance_cannot_explain_it(rng):
+    n_found = 0
+    for X in rng.normal(size=(10, 1000, 6)):
+        X[:80] = X[80:160] + rng.random((80, 1)) * (steps := rng.normal(0, 0.1, (80, 6)))
+        X[160:240] = X[80:160] + steps
+        rows = Rows(X, (np.arange(1000) < 240).astype(np.intp), np.ones(1000))
+        n_found += together(rows).counts.sum() < 1000
+    assert n_found >= 8
+
+
+@pytest.mark.parametrize("axes", [np.eye(2), [[1, 0, 1, 2], [0, 1, 1, -1]]], ids=["2", "4"])
+def test_rows_in_a_plane_are_not_taken_for_oversampled_by_chance(rng, axes):
+    for X in rng.normal(size=(30, 400, 2)) @ axes:
         rows = Rows(X, (X[:, 0] > 0).astype(np.intp), np.ones(400))
         assert together(rows).counts.sum() == 400
 

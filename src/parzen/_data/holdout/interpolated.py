@@ -16,15 +16,16 @@ STRAIGHT = 1e-4  # radians: wider than float32's rounding
 SIMPLE = 24  # a row at a fraction of the way with no larger denominator lies on a lattice
 MAX_PASSES = 6  # each thins the lines out, and so brings farther ends within reach
 CHANCE = math.comb(NEIGHBOURS, 2) * STRAIGHT / math.pi  # that a row in a plane lies between two
-LEAST_PROBES = 3  # that must lie between others, beyond so many times what chance would give
+LEAST_PROBES = 3  # that must lie between others, beyond so many times as many as chance gives
 
 
 def interpolated(space: Space, classes: np.ndarray, probed: np.ndarray) -> np.ndarray:
     """A mask of the rows. `probed` are the nearest neighbours of the probes."""
     is_made = np.zeros(len(classes), bool)
     suspects = space.probes[_is_between(space, space.probes, probed[:, :NEIGHBOURS])]
-    is_shown = len(suspects) >= LEAST_PROBES * (1 + CHANCE * len(space.probes))
-    for k in np.unique(classes[suspects]) if is_shown else ():
+    if len(suspects) < LEAST_PROBES or len(suspects) < LEAST_PROBES * (1 + _chance(space, probed)):
+        return is_made
+    for k in np.unique(classes[suspects]):
         for _ in range(MAX_PASSES):
             before = is_made.sum()
             for chunk in space.chunks(np.flatnonzero((classes == k) & ~is_made)):
@@ -34,6 +35,13 @@ def interpolated(space: Space, classes: np.ndarray, probed: np.ndarray) -> np.nd
             if is_made.sum() == before:
                 break
     return is_made
+
+
+def _chance(space: Space, probed: np.ndarray) -> float:
+    """The probes that lie between others by chance. Each dimension past a plane makes it rarer."""
+    steps = space.steps(space.probes, probed[:, 0])[:, : len(space.scale) - space.n_coded]
+    dimension = np.linalg.matrix_rank(np.nan_to_num(steps), rtol=STRAIGHT)
+    return len(steps) * CHANCE * STRAIGHT ** max(int(dimension) - 2, 0)
 
 
 def _is_between(space: Space, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
