@@ -46,7 +46,7 @@ def extension(source, flags=(), macros=()):
         [source.as_posix()],
         language="c++",
         include_dirs=[str(XSIMD)],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] * LIMITED + [*macros],
+        define_macros=[("Py_LIMITED_API", "0x030E0000")] * LIMITED + [*macros],
         extra_compile_args=[*COMPILE, *flags],
         extra_link_args=LINK,
         py_limited_api=LIMITED,
@@ -90,6 +90,6 @@ setup(
     ),
     options={
         "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if LIMITED else {},
+        "bdist_wheel": {"py_limited_api": "cp314"} if LIMITED else {},
     },
 )

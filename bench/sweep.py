@@ -99,7 +99,7 @@ def peer_cost(cost, peer):
     try:
         with warnings.catch_warnings(action="ignore"):
             return cost(peer) if peer else np.nan
-    except (ValueError, TypeError, np.linalg.LinAlgError):
+    except ValueError, TypeError, np.linalg.LinAlgError:
         return np.nan
 
 

@@ -17,7 +17,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: |
+            3.15
+            3.14
       - run: .ci/run
 
   wheels:
@@ -30,7 +32,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: python -m pip install "cibuildwheel>=4,<5"
       - run: python -m cibuildwheel --output-dir wheels
       - uses: actions/upload-artifact@v4
@@ -51,7 +53,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: python -m pip install ".[docs]" && zensical build --strict
       - uses: actions/upload-pages-artifact@v3
         with:

@@ -300,7 +300,7 @@ class KDE(DensityMixin, Estimator):
         is_default = isinstance(self.bandwidth, str) and self.bandwidth == "auto"
         return self._fitted(gaussian="modes").modes(is_default, self.n_threads)
 
-    def marginal(self, features: Any) -> "KDE":
+    def marginal(self, features: Any) -> KDE:
         """The exact density of some of the features, given by name or position."""
         density, is_flat = self._fitted(gaussian="marginal").density, np.isscalar(features)
         kept = arguments.positions(
@@ -308,7 +308,7 @@ class KDE(DensityMixin, Estimator):
         )
         return self._of(kept, slices.marginal(density, kept), is_flat)
 
-    def conditional(self, values: Mapping[Any, float]) -> "KDE":
+    def conditional(self, values: Mapping[Any, float]) -> KDE:
         """The exact density of the other features, given a value for each of some.
 
         `values` is a dict by name or position, such as ``{"age": 40}``.
@@ -325,7 +325,7 @@ class KDE(DensityMixin, Estimator):
             raise ValueError(f"The density is 0 at {entries!r}, so nothing can be said given that.")
         return self._of([f for f in range(p) if f not in known], found, False)
 
-    def _of(self, features: list[int], density: Density, is_flat: bool) -> "KDE":
+    def _of(self, features: list[int], density: Density, is_flat: bool) -> KDE:
         """A fitted density of some features, with the settings that apply to those."""
         other, axes = shallow_copy(self), density.axes
         widths = np.asarray(self.bandwidth_)

@@ -61,7 +61,7 @@ class Basis:
         self._rare = RareMeans(rows, settings["rare"], is_rare) if is_rare else None
 
     @classmethod
-    def learn(cls, whole: Rows, rows: Rows, schema: Schema, warp: Warp) -> "Basis":
+    def learn(cls, whole: Rows, rows: Rows, schema: Schema, warp: Warp) -> Basis:
         """`rows` are a sample of `whole`, or all of it."""
         X = rows.X
         is_gap, varies = np.isnan(X), np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)

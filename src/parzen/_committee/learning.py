@@ -44,7 +44,7 @@ class Side(NamedTuple):
     terms: np.ndarray
     targets: Targets
 
-    def take(self, which: np.ndarray) -> "Side":
+    def take(self, which: np.ndarray) -> Side:
         found = self.found.take(which)
         return Side(found, self.terms[which], Targets.of(found.rows, self.targets.unit))
 

@@ -57,7 +57,7 @@ class Layout(NamedTuple):
     coded: np.ndarray  # the columns that have a cost of differing
 
     @classmethod
-    def of(cls, basis: Basis, terms: np.ndarray, coefficients: np.ndarray) -> "Layout":
+    def of(cls, basis: Basis, terms: np.ndarray, coefficients: np.ndarray) -> Layout:
         coded = np.array(list(basis.settings["levels"]), np.intp)
         own = np.flatnonzero((basis.kinds != Kind.STRAIGHT) & ~np.isin(basis.owners, coded))
         is_flag, is_ramp = basis.kinds[own] == Kind.FLAGS, basis.kinds[own] == Kind.RAMPS

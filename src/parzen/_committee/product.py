@@ -24,7 +24,7 @@ class Product:
             np.int64
         )
         self.feet = np.empty_like(self.rises)
-        for run in map(slice, self.bounds[:-1], self.bounds[1:]):
+        for run in map(slice, self.bounds[:-1], self.bounds[1:], strict=False):
             own = self.rises[run]
             self.feet[run] = own.cumsum(axis=0) - own - s["means"][n:][run] @ own
 

@@ -20,7 +20,7 @@ class Targets(NamedTuple):
     are_classes: bool
 
     @classmethod
-    def of(cls, rows: Rows, unit: np.ndarray | None = None) -> "Targets":
+    def of(cls, rows: Rows, unit: np.ndarray | None = None) -> Targets:
         weights = evened(rows)
         if rows.has_classes:
             mean = np.bincount(rows.y, weights) / weights.sum()
@@ -42,5 +42,5 @@ class Targets(NamedTuple):
             return outputs
         return softmax(outputs + np.log(self.mean), axis=1) - self.mean
 
-    def take(self, which: np.ndarray) -> "Targets":
+    def take(self, which: np.ndarray) -> Targets:
         return self._replace(values=self.values[which], weights=self.weights[which])

@@ -36,7 +36,7 @@ class Trend:
         self._measure()
 
     @classmethod
-    def fitted(cls, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> "Trend":
+    def fitted(cls, terms: np.ndarray, targets: Targets, variances: np.ndarray) -> Trend:
         """The trend for given variances, which in a regression are over the noise."""
         trend = cls(terms, targets, variances)
         for again in range(3 if targets.are_classes else 1):

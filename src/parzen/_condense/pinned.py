@@ -18,7 +18,7 @@ class Pinned(NamedTuple):
     numeric: np.ndarray  # the columns that have a coordinate of their own
 
     @classmethod
-    def of(cls, rows: Rows, clusters: np.ndarray, schema: Schema) -> "Pinned":
+    def of(cls, rows: Rows, clusters: np.ndarray, schema: Schema) -> Pinned:
         totals = np.bincount(clusters, rows.weights)
         gaps = [np.bincount(clusters, rows.weights * np.isnan(x)) for x in rows.X.T]
         is_fixed = (np.array(gaps) > totals / 2).T

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Packed(NamedTuple):
     pack: Pack
-    engine: "Engine"
+    engine: Engine
     tile: int  # how many queries the engine takes at a time
 
 
@@ -96,7 +96,7 @@ class Geometry:
     def is_packed(self) -> bool:
         return bool(self._packed)
 
-    def unordered(self) -> "Geometry":
+    def unordered(self) -> Geometry:
         """A twin that is packed with no tree, which is quicker for a few queries."""
         twin = copy.copy(self)
         twin.least_ordered, twin._packed = len(self.X), {}

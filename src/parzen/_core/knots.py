@@ -38,7 +38,7 @@ class Knots(NamedTuple):
     profiles: Sequence[Profile]
     rates: Sequence[float]
 
-    def take(self, places: Sequence[int]) -> "Knots":
+    def take(self, places: Sequence[int]) -> Knots:
         """Some of them, in order. One that has lost the knot that it squares starts afresh."""
         profiles = [self.profiles[k if k - 1 in places else 0] for k in places]
         return Knots(profiles, [self.rates[k] for k in places])

@@ -41,7 +41,7 @@ class Pack:
 
     leaf_size = LEAF
 
-    def __init__(self, source: "Geometry", dtype: np.dtype, span: float, n_threads: int) -> None:
+    def __init__(self, source: Geometry, dtype: np.dtype, span: float, n_threads: int) -> None:
         X, sizes = source.X, source.sizes
         self.patterns = np.ascontiguousarray(X, dtype)
         self.scale = np.ascontiguousarray(source.scale, dtype)

@@ -46,7 +46,7 @@ def vectorised(stem: str, bits: int = 64) -> Any:
     return _module(f"parzen._core.{stem}_{simd}_float{bits}")
 
 
-def engine(dtype: np.dtype) -> tuple[type["Engine"], int]:
+def engine(dtype: np.dtype) -> tuple[type[Engine], int]:
     """The engine for a precision, and how many queries it takes at a time."""
     module = vectorised("engine", 8 * dtype.itemsize)
     return module.Engine, module.tile_size

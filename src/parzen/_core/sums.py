@@ -211,7 +211,7 @@ class Patterns:
             whole.nearest[code, at] = block.nearest[0]
 
     @cached_property
-    def _unordered(self) -> "Patterns":
+    def _unordered(self) -> Patterns:
         twin = copy.copy(self)
         twin.geometry, twin._slots = self.geometry.unordered(), {}
         return twin

@@ -48,7 +48,7 @@ class Encoding:
         total: Total | None = None,
         gap_distances: dict[int, float] | None = None,
         level_scores: LevelScores | None = None,
-    ) -> "Encoding | None":
+    ) -> Encoding | None:
         """For the table that `total` adds up, or else for `some`. None if the cells will do.
 
         A gap that has no learned distance lies one standard deviation from the mean, as a value

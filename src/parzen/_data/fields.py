@@ -19,14 +19,14 @@ class Field:
     levels: dict[Any, float] = field(default_factory=dict)  # the cell of each
 
     @classmethod
-    def of(cls, column: Column) -> "Field":
+    def of(cls, column: Column) -> Field:
         if column.kind in LEVELS:
             return cls(
                 column.kind, {level: float(cell) for cell, level in enumerate(column.levels)}
             )
         return cls(Kind.EMPTY if np.isnan(column.cells).all() else column.kind)
 
-    def joined(self, other: "Field", name: str) -> "Field":
+    def joined(self, other: Field, name: str) -> Field:
         """With the levels of another part of the same column."""
         if other.kind == Kind.EMPTY or self.kind == Kind.EMPTY:
             return other if self.kind == Kind.EMPTY else self
@@ -75,7 +75,7 @@ class Field:
         places = np.searchsorted(sorted(self.levels.values()), cells)
         return Column(self.kind, np.where(np.isnan(cells), np.nan, places), tuple(levels))
 
-    def recoded(self, cells: np.ndarray) -> tuple["Field", np.ndarray]:
+    def recoded(self, cells: np.ndarray) -> tuple[Field, np.ndarray]:
         """With only the levels in use, coded from 0; and the same cells in those codes."""
         used = np.unique(cells[~np.isnan(cells)]).astype(np.intp)
         levels, codes = list(self.levels), np.full(len(self.levels), np.nan)
@@ -140,7 +140,7 @@ def text_among(levels: tuple[Any, ...]) -> Any:
     for level in levels:
         try:
             float(level)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return level
     return levels[0]
 

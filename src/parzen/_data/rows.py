@@ -24,7 +24,7 @@ class Rows(NamedTuple):
         """Each row's class code. The rows of a regression are all of one class."""
         return self.y if self.has_classes else np.zeros(len(self.y), np.intp)
 
-    def take(self, which: np.ndarray | slice) -> "Rows":
+    def take(self, which: np.ndarray | slice) -> Rows:
         return Rows._make(None if column is None else column[which] for column in self)
 
 
@@ -42,7 +42,7 @@ class Store:
     def __len__(self) -> int:
         return sum(len(chunk.y) for chunk in self._chunks)
 
-    def plus(self, rows: Rows) -> "Store":
+    def plus(self, rows: Rows) -> Store:
         chunks = self._chunks
         while chunks and len(chunks[-1].y) <= 2 * len(rows.y):
             chunks, rows = chunks[:-1], joined(chunks[-1], rows)

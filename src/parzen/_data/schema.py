@@ -23,9 +23,7 @@ class Schema:
     fields: dict[int, Field]  # by position, for each column that is not plain numbers
 
     @classmethod
-    def of(
-        cls, source: Source, categorical: Collection[int] = (), is_part: bool = False
-    ) -> "Schema":
+    def of(cls, source: Source, categorical: Collection[int] = (), is_part: bool = False) -> Schema:
         """`categorical` lists columns that hold levels, whatever their type.
 
         A part of a table cannot tell what its text is, which is left as text until `settled`.
@@ -42,7 +40,7 @@ class Schema:
         schema = cls(source.shape[1], dict(sorted(fields.items())))
         return schema if is_part else schema.settled(source)
 
-    def settled(self, source: Source) -> "Schema":
+    def settled(self, source: Source) -> Schema:
         """With each column of text read as the booleans, dates or levels that it holds."""
         fields = dict(self.fields)
         for position in self.positions(Kind.TEXT):
@@ -74,7 +72,7 @@ class Schema:
     def field(self, position: int) -> Field:
         return self.fields.get(position, NUMBERS)
 
-    def joined(self, other: "Schema", source: Source) -> "Schema":
+    def joined(self, other: Schema, source: Source) -> Schema:
         """With the levels of some more rows added. The cells so far keep their meaning."""
         fields = {
             position: self.field(position).joined(other.field(position), source.name(position))
@@ -82,7 +80,7 @@ class Schema:
         }
         return Schema(self.n_columns, {k: f for k, f in fields.items() if f.kind != Kind.NUMBER})
 
-    def pruned(self, X: np.ndarray) -> tuple["Schema", np.ndarray]:
+    def pruned(self, X: np.ndarray) -> tuple[Schema, np.ndarray]:
         """With no level or type that these cells lack; and the cells, coded to match."""
         fields, recoded = dict(self.fields), X.copy() if self.fields else X
         for position in self.positions(Kind.CATEGORY, Kind.TEXT):
@@ -120,7 +118,7 @@ class Schema:
         return {"n_columns": self.n_columns, "fields": fields}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Schema":
+    def load(cls, state: dict[str, Any]) -> Schema:
         fields = {k: Field(Kind(kind), levels) for k, (kind, levels) in state["fields"].items()}
         return cls(state["n_columns"], fields)
 

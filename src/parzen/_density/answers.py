@@ -1,7 +1,7 @@
 """A density, with whatever has been worked out about it so far."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from parzen._density.regions import Summits, drawn_levels, ranked_logs
 from parzen._density.request import Given, Request
 from parzen._density.typicality import Typicality
 from parzen._model.typicality import Ranks
-
-Kept = TypeVar("Kept")
 
 
 class Answers:
@@ -28,11 +26,11 @@ class Answers:
         return {"density": self.density.saved(), "source": source}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Answers":
+    def load(cls, state: dict[str, Any]) -> Answers:
         source = state["source"] and (Given(*state["source"][0]), Request.load(state["source"][1]))
         return cls(Density.load(state["density"]), source)
 
-    def _once(self, make: Callable[..., Kept], *arguments: Any) -> Kept:
+    def _once[Kept](self, make: Callable[..., Kept], *arguments: Any) -> Kept:
         if make not in self._kept:
             self._kept[make] = make(self.density, *arguments)
         return self._kept[make]

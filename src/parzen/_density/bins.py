@@ -26,7 +26,7 @@ class Bins(NamedTuple):
     own: np.ndarray  # the count that goes when one of a bin's observations is held out
 
     @classmethod
-    def of(cls, values: Resolution) -> "Bins":
+    def of(cls, values: Resolution) -> Bins:
         x, counts, unit = values.x, values.counts, values.unit
         weights = given_weights(counts)
         before = None if weights is None else np.concatenate(([0], weights.cumsum()))
@@ -46,7 +46,7 @@ class Bins(NamedTuple):
         totals /= unit * clumping
         return cls(means, totals, blur, np.minimum(own, totals))
 
-    def warped(self, axis: Axis) -> "Bins":
+    def warped(self, axis: Axis) -> Bins:
         if not axis.is_warped:
             return self
         return self._replace(x=axis.warp(self.x), blur=self.blur * np.exp(axis.log_slope(self.x)))

@@ -49,11 +49,11 @@ class Column:
         self.x, self.counts, self.has_ties = x, counts, has_ties
 
     @classmethod
-    def of(cls, x: np.ndarray, weights: np.ndarray | None) -> "Column":
+    def of(cls, x: np.ndarray, weights: np.ndarray | None) -> Column:
         return cls.of_sorted(*in_order(x, weights))
 
     @classmethod
-    def of_sorted(cls, x: np.ndarray, weights: np.ndarray | None) -> "Column":
+    def of_sorted(cls, x: np.ndarray, weights: np.ndarray | None) -> Column:
         counts = np.broadcast_to(1.0, len(x)) if weights is None else frequencies(weights)
         if (is_new := x[1:] != x[:-1]).all():
             is_whole = weights is not None and counts.max() > 1 and are_whole(counts)

@@ -19,7 +19,7 @@ class Density:
     shares: np.ndarray  # of the mass, by member
 
     @classmethod
-    def of(cls, members: list[Mixture]) -> "Density":
+    def of(cls, members: list[Mixture]) -> Density:
         """With each member's share in proportion to the sum of its weights."""
         totals = np.array([member.weights.sum() for member in members])
         return cls(members, totals / totals.sum())
@@ -28,7 +28,7 @@ class Density:
         return {"members": [member.saved() for member in self.members], "shares": self.shares}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Density":
+    def load(cls, state: dict[str, Any]) -> Density:
         return cls([Mixture.load(member) for member in state["members"]], state["shares"])
 
     @property

@@ -52,7 +52,7 @@ class Mixture:
         return arrays | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Mixture":
+    def load(cls, state: dict[str, Any]) -> Mixture:
         axes = [Axis(*axis) for axis in state["axes"]]
         return replace(cls(**state), kernel=as_kernel(state["kernel"]), axes=axes)
 
@@ -60,7 +60,7 @@ class Mixture:
         """Without what is cached, since Dask moves mixtures that have been used between workers."""
         return Mixture.load, (self.saved(),)
 
-    def take(self, which: np.ndarray) -> "Mixture":
+    def take(self, which: np.ndarray) -> Mixture:
         """Some of the kernels, by a mask or by ascending positions."""
         shapes, parts = self.shapes, self.parts
         if shapes is not None and parts is not None:
@@ -219,7 +219,7 @@ class Mixture:
         return Gaussians(means, whiteners, logs - p / 2 * math.log(2 * math.pi))
 
     @cached_property
-    def _kinds(self) -> list["Mixture"]:
+    def _kinds(self) -> list[Mixture]:
         return [self.take(self._is_lone), self.take(~self._is_lone)]
 
     def unfolded_log_density(self, Y: np.ndarray, n_threads: int | None) -> np.ndarray:
@@ -236,7 +236,7 @@ class Mixture:
         return logs
 
     @cached_property
-    def _ghosts(self) -> "Mixture":
+    def _ghosts(self) -> Mixture:
         """The kernels, and those of their images that reach between the edges.
 
         A narrow kernel has few, so these are far fewer than the pairs of a kernel and a point's

@@ -14,7 +14,7 @@ class Given(NamedTuple):
     weights: np.ndarray | None  # positive
     groups: np.ndarray | None
 
-    def take(self, is_kept: np.ndarray) -> "Given":
+    def take(self, is_kept: np.ndarray) -> Given:
         """The rows of a mask. Groups that come down to one are no longer held out together."""
         if is_kept.all():
             return self
@@ -48,6 +48,6 @@ class Request(NamedTuple):
         return self._asdict() | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Request":
+    def load(cls, state: dict[str, Any]) -> Request:
         axes = [Axis(*axis) for axis in state["axes"]]
         return cls(**state)._replace(kernel=as_kernel(state["kernel"]), axes=axes)

@@ -53,7 +53,7 @@ class Resolution(NamedTuple):
         """The usual cell, or 0."""
         return 0.0 if self.cells is None else quantile(self.cells, self.counts, 0.5)
 
-    def smoothed(self, axis: Axis) -> "Resolution":
+    def smoothed(self, axis: Axis) -> Resolution:
         """With the heaps recorded as finely as the other values are, and within the edges."""
         if not self.heaps:
             return self

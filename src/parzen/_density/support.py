@@ -29,7 +29,7 @@ def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarra
         edges = np.array([(None, None) if pair is None else pair for pair in pairs], object)
         edges = np.where(edges == np.array(None), [-INF, INF], edges).astype(np.float64)
         valid = edges.shape == (n_features, 2) and (edges[:, 0] < edges[:, 1]).all()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         valid = False
     if not valid:
         raise ValueError(
@@ -46,7 +46,7 @@ def check_period(period: Any, n_features: int) -> np.ndarray:
         periods = np.array([INF if length is None else length for length in lengths], np.float64)
         if periods.shape == (n_features,) and (periods > 0).all():
             return periods
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"period must be a positive length, or a length or None for each of the {n_features} "

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from parzen._estimator import saved
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def shallow_copy(estimator: Any) -> Any:
@@ -19,7 +17,7 @@ def shallow_copy(estimator: Any) -> Any:
     return other
 
 
-def atomic(method: Method) -> Method:
+def atomic[Method: Callable[..., Any]](method: Method) -> Method:
     """Run a method on a draft of the estimator, and keep the draft only if it succeeds.
 
     The draft is a shallow copy, so the method must replace attributes, not change them in place.

@@ -22,15 +22,15 @@ class Ledger(NamedTuple):
     changed: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, usual: np.ndarray, n_classes: int) -> "Ledger":
+    def of(cls, rows: Rows, usual: np.ndarray, n_classes: int) -> Ledger:
         counts = _counts(rows, usual, n_classes)
         return cls(counts, np.zeros_like(counts))
 
-    def plus(self, rows: Rows, usual: np.ndarray) -> "Ledger":
+    def plus(self, rows: Rows, usual: np.ndarray) -> Ledger:
         n_classes = len(self.changed) - 1 - len(usual)
         return self._replace(changed=self.changed + _counts(rows, usual, n_classes))
 
-    def relabelled(self, before: Any, after: Any) -> "Ledger":
+    def relabelled(self, before: Any, after: Any) -> Ledger:
         """For other sorted labels, which have gained or lost some."""
         if len(before) == len(after):
             return self

@@ -26,19 +26,19 @@ class Classes:
     bindings: dict[str, Binding]
 
     @classmethod
-    def none(cls, like: np.ndarray) -> "Classes":
+    def none(cls, like: np.ndarray) -> Classes:
         return cls(like[:0].copy(), like[:0].copy(), np.zeros(0), np.zeros(0), None, False, {})
 
     @property
     def present(self) -> np.ndarray:
         return self.totals > 0
 
-    def declaring(self, labels: np.ndarray) -> "Classes":
+    def declaring(self, labels: np.ndarray) -> Classes:
         return replace(self, declared=_union(self.declared, labels))
 
     def plus(
         self, y: np.ndarray, weights: np.ndarray, priors: Any, loss: Any
-    ) -> tuple["Classes", np.ndarray]:
+    ) -> tuple[Classes, np.ndarray]:
         """With some more rows counted in, and those rows' codes."""
         labels = _union(_union(self.labels, self.declared), y[weights > 0])
         codes = np.searchsorted(labels, y).clip(max=len(labels) - 1)
@@ -58,7 +58,7 @@ class Classes:
         )
         return classes._checked(), codes
 
-    def recounted(self, codes: np.ndarray, weights: np.ndarray) -> tuple["Classes", np.ndarray]:
+    def recounted(self, codes: np.ndarray, weights: np.ndarray) -> tuple[Classes, np.ndarray]:
         """With only these rows and their labels, and the rows' new codes."""
         totals = np.bincount(codes, weights, len(self.labels))
         stays = (totals > 0) | np.isin(self.labels, self.declared)
@@ -71,7 +71,7 @@ class Classes:
         )
         return classes._checked(), (stays.cumsum() - 1)[codes]
 
-    def _checked(self) -> "Classes":
+    def _checked(self) -> Classes:
         """With priors that sum to 1 over the classes that have rows."""
         shares = self.priors * self.present
         if not shares.any():

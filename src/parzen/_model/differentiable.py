@@ -46,7 +46,10 @@ class DifferentiableModel:
         X = self._narrowed(rows.X, self.narrowing[self.classes, None])
         self.dtype = dtype or precision_for(X[:, : self.p])
         stops = np.bincount(self.classes).cumsum().tolist()
-        members, values = list(map(slice, [0, *stops], stops)), None if rows.has_classes else rows.y
+        members, values = (
+            list(map(slice, [0, *stops], stops, strict=False)),
+            None if rows.has_classes else rows.y,
+        )
         self.sums = GaussianSums(
             X.astype(self.dtype), members, rows.weights, rows.groups, values, code_scales, n_threads
         )

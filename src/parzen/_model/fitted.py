@@ -51,7 +51,7 @@ class ParzenModel(Model):
             return rows
         return rows._replace(y=np.maximum(self.classes.present.cumsum() - 1, 0)[rows.y])
 
-    def with_classes(self, classes: Classes) -> "ParzenModel":
+    def with_classes(self, classes: Classes) -> ParzenModel:
         """The same rows among classes that include the old ones."""
         store, before = self.store, self.classes
         if before is not None and len(before.labels) < len(classes.labels):

@@ -45,7 +45,7 @@ class Placement:
         priors: np.ndarray,
         some: Rows,
         total: Total,
-    ) -> "Placement":
+    ) -> Placement:
         """`some` are any rows of the table that `total` adds up, with its weight in each class."""
         features = feature_map(smoothing, some, schema, total)
         totals = np.bincount(some.classes, some.weights)

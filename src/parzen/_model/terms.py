@@ -26,7 +26,7 @@ class ClassTerms(NamedTuple):
     log_gains: np.ndarray
 
     @classmethod
-    def of(cls, smoothing: Smoothing, labels: list[Any] | None, p: int) -> "ClassTerms":
+    def of(cls, smoothing: Smoothing, labels: list[Any] | None, p: int) -> ClassTerms:
         """A regression, which has no labels, is one class with nothing learned."""
         if labels is None:
             return cls(0.0, np.zeros(1), np.zeros(1))

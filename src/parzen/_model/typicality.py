@@ -34,7 +34,7 @@ class Ranks(NamedTuple):
     below: np.ndarray  # the share before each, and then 1
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray) -> "Ranks":
+    def of(cls, scores: np.ndarray, weights: np.ndarray) -> Ranks:
         below = np.r_[0, weights[order := np.argsort(scores)].cumsum()]
         return cls(scores[order], below / below[-1])
 

@@ -25,7 +25,7 @@ class Fold:
     size: float  # how many independent rows the queries are worth
     is_split: bool = False  # if not, the patterns stand for the whole table
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray], field: str = "X") -> "Fold":
+    def map(self, function: Callable[[np.ndarray], np.ndarray], field: str = "X") -> Fold:
         """The same fold, with a function applied to the features or targets of both sides."""
         first, second = getattr(self.patterns, field), getattr(self.queries, field)
         patterns: dict[str, Any] = {field: function(first)}
@@ -48,7 +48,7 @@ class Fold:
         cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(patterns)])
         return sums_by(cells, values, np.ones(len(values)), queried.max() + 1)[queried]
 
-    def thirds(self) -> Iterator[tuple["Fold", "Fold"]]:
+    def thirds(self) -> Iterator[tuple[Fold, Fold]]:
         """Pairs: this fold without a third of its groups, and that third against the rest."""
         patterns, queries = self.patterns, self.queries
         if patterns.groups is None or queries.groups is None:
@@ -63,7 +63,7 @@ class Fold:
                     Fold(kept, queries.take(out), self.size * out.mean()),
                 )
 
-    def sample(self, n_patterns: int, n_queries: int) -> "Fold":
+    def sample(self, n_patterns: int, n_queries: int) -> Fold:
         stratify = self.patterns.has_classes
         queries = sample(self.queries, n_queries, stratify)
         return replace(

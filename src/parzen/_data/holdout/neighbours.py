@@ -24,7 +24,7 @@ class Space(NamedTuple):
     n_threads: int | None
 
     @classmethod
-    def of(cls, X: np.ndarray, coded: list[int], n_threads: int | None) -> "Space":
+    def of(cls, X: np.ndarray, coded: list[int], n_threads: int | None) -> Space:
         """X has no gaps."""
         columns = np.r_[np.setdiff1d(range(X.shape[1]), coded), coded].astype(np.intp)
         Z = X[:, columns] if coded else X

@@ -39,7 +39,7 @@ class Together(NamedTuple):
     is_counted: bool  # whether it is the weights that count those observations
     is_named: bool  # whether the groups are the user's
 
-    def take(self, which: np.ndarray) -> "Together":
+    def take(self, which: np.ndarray) -> Together:
         """Some of the rows, whose `ids` are still their places among all. Named groups that come
         down to one are no longer held out together."""
         rows, twins = self.rows.take(which), self.twins._replace(codes=self.twins.codes[which])
@@ -57,7 +57,7 @@ class Together(NamedTuple):
             bool(is_named),
         )
 
-    def sampled(self, size: int) -> "Together":
+    def sampled(self, size: int) -> Together:
         if len(self.places) <= size:
             return self
         some = sampled(self.rows, size)

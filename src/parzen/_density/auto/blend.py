@@ -34,7 +34,7 @@ class Size(NamedTuple):
     spread: float
 
     @classmethod
-    def pulled(cls, h: float) -> "Size":
+    def pulled(cls, h: float) -> Size:
         return cls(h, math.sqrt(max(1 - h * h, 0)))
 
 

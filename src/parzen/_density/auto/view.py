@@ -32,7 +32,7 @@ class Clustering(NamedTuple):
     means: np.ndarray
     covariances: np.ndarray
 
-    def halved(self, n: float) -> "Clustering":
+    def halved(self, n: float) -> Clustering:
         """With each cluster that has rows enough split in two, along its longest direction."""
         shares, means, covariances = self
         is_split = shares * n > SPLIT_ROWS * (means.shape[1] + 1)
@@ -46,7 +46,7 @@ class Clustering(NamedTuple):
             np.r_[shares, shares[is_split]], means, np.r_[covariances, covariances[is_split]]
         )
 
-    def shrunk(self, share: float) -> "Clustering":
+    def shrunk(self, share: float) -> Clustering:
         """With this share taken off every correlation."""
         kept = 1 - share * (1 - np.eye(self.means.shape[1]))
         return self._replace(covariances=self.covariances * kept)
@@ -93,7 +93,7 @@ class View:
         images -= self.origin
         return np.divide(images, self.unit, out=images)
 
-    def sample(self, which: np.ndarray | slice, n: float) -> "runtime.Sample":
+    def sample(self, which: np.ndarray | slice, n: float) -> runtime.Sample:
         """Some rows, made to stand for n. A blur of n⁻⁴ gives a handful of rows some width."""
         weights = self.weights[which] * (n / self.weights[which].sum())
         blur = np.broadcast_to(max(n, 2) ** -4.0, len(weights))
@@ -103,9 +103,7 @@ class View:
         p = len(self.axes)
         return Clustering(np.ones(1), np.zeros((1, p)), np.eye(p)[None])
 
-    def refined(
-        self, sample: "runtime.Sample", start: Clustering, steps: int = STEPS
-    ) -> Clustering:
+    def refined(self, sample: runtime.Sample, start: Clustering, steps: int = STEPS) -> Clustering:
         if len(start.shares) == 1 and not self.folded:
             steps = 2  # nothing is hidden, so only the prior's volume has to settle
         gain, prior = GAIN * sample.weight, PRIOR * len(self.axes)
