@@ -67,11 +67,14 @@ def variant(stem, simd, precision, c_type):
     return extension(copy, WIDE.get(simd, ()), macros)
 
 
-VECTORISED = ["engine", "clusters", "lattice"]
-extensions = [extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in VECTORISED]
+# The modules that are compiled for each instruction set, by precision.
+DOUBLE, SINGLE = ["engine", "clusters", "lattice"], ["engine", "blocks"]
+extensions = [
+    extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in DOUBLE + SINGLE
+]
 for simd in VECTORS:
-    extensions += [variant(stem, simd, "float64", "double") for stem in VECTORISED]
-    extensions.append(variant("engine", simd, "float32", "float"))
+    extensions += [variant(stem, simd, "float64", "double") for stem in DOUBLE]
+    extensions += [variant(stem, simd, "float32", "float") for stem in SINGLE]
 
 setup(
     ext_modules=cythonize(

@@ -9,16 +9,16 @@ from sklearn.metrics import log_loss
 from parzen import PNNClassifier
 from parzen._data.holdout import make_folds
 from parzen._data.rows import Rows
+from parzen._gradient.metric import Metric, MetricLoss
 from parzen.kernels import Sharpened
-from parzen.search import Gradient, Grid, _gradient, _metric
-from parzen.search._metric import Metric, MetricLoss
+from parzen.search import Gradient, Grid
 
 
 @pytest.mark.usefixtures("simd")
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("criterion", ["brier", "log_loss", "squared_error"])
 def test_the_gradient_matches_finite_differences(table, rng, full, criterion, monkeypatch):
-    monkeypatch.setattr(_metric, "HELD_MOMENTS", 1)  # several runs of queries
+    monkeypatch.setattr("parzen._gradient.metric.HELD_MOMENTS", 1)  # several runs of queries
     X, y, _ = table
     k, labels = (1, None) if criterion == "squared_error" else (3, [0, 1, 2])
     y = y if labels else np.sin(X[:, :2])
@@ -121,7 +121,7 @@ def test_one_step_gives_a_usable_model(table):
 
 
 def test_a_large_table_is_sampled_and_a_rare_class_survives(rng, monkeypatch):
-    monkeypatch.setattr(_gradient, "MAX_PATTERNS", 500)
+    monkeypatch.setattr("parzen._gradient.search.MAX_PATTERNS", 500)
     X, y = make_moons(6000, noise=0.1, random_state=0)
     X[:12], y[:12] = rng.normal(3, 0.1, (12, 2)), 2
     model = PNNClassifier(Gradient(max_rows=200)).fit(X, y)
@@ -164,7 +164,7 @@ def test_a_repeated_design_is_learned(levels):
 
 
 def test_a_kernel_learned_on_a_sample_is_narrowed_for_the_whole_table(rng, monkeypatch):
-    monkeypatch.setattr(_gradient, "MAX_PATTERNS", 300)
+    monkeypatch.setattr("parzen._gradient.search.MAX_PATTERNS", 300)
     X = rng.random((9000, 2))
     y = (X * 6).astype(int).sum(axis=1) % 2  # a chessboard
     model = PNNClassifier(Gradient("scalar")).fit(X[:6000], y[:6000])

@@ -8,6 +8,11 @@ from parzen._core.simd cimport (
 )
 
 
+cdef inline vec charged(vec u, vec code, vec other, vec cost) noexcept nogil:
+    """u, plus the cost wherever two codes differ."""
+    return where(code != other, u + cost, u)
+
+
 cdef inline void adjust(const Job* job, Tile* tile, Py_ssize_t node, int width) noexcept nogil:
     """Stretch the distances just measured, and add the cost of each code that differs.
 
@@ -29,10 +34,8 @@ cdef inline void adjust(const Job* job, Tile* tile, Py_ssize_t node, int width) 
         for f in range(job.n_measured, job.n_features):
             code = splat(job.packed[slot * job.n_features + f])
             for v in range(width):
-                total[v] = where(
-                    tile.given[f * VECTORS + v] != code,
-                    total[v] + tile.scaled[f * VECTORS + v],
-                    total[v],
+                total[v] = charged(
+                    total[v], tile.given[f * VECTORS + v], code, tile.scaled[f * VECTORS + v]
                 )
         for v in range(width):
             u[v] = where(tile.tag[v] == tag, splat(INFINITE), minimum(total[v], splat(LARGEST)))

@@ -2,6 +2,7 @@ import numpy as np
 
 def add_ramps(
     X: np.ndarray,
+    shares: np.ndarray,
     bounds: np.ndarray,
     starts: np.ndarray,
     slopes: np.ndarray,

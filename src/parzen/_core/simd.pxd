@@ -19,6 +19,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
         mask operator<=(vec)
         mask operator==(vec)
         mask operator!=(vec)
+        void store "store_unaligned"(real*)
 
     cdef cppclass bits "xsimd::batch<xsimd::as_integer_t<PARZEN_REAL>>":
         bits operator+(bits)
@@ -33,6 +34,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     const real INFINITE "std::numeric_limits<PARZEN_REAL>::infinity()"
 
     vec splat "xsimd::batch<PARZEN_REAL>"(real)
+    vec load "xsimd::batch<PARZEN_REAL>::load_unaligned"(const real*)
     vec fma "xsimd::fma"(vec, vec, vec)
     vec minimum "xsimd::min"(vec, vec)
     vec maximum "xsimd::max"(vec, vec)

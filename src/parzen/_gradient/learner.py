@@ -8,10 +8,10 @@ import numpy as np
 
 from parzen._core.accuracy import FLOAT32
 from parzen._data.holdout import Fold
+from parzen._gradient.descent import descend
+from parzen._gradient.metric import Metric, MetricLoss, project
 from parzen._model.scores import Objective
 from parzen._model.settings import Settings
-from parzen.search._descent import descend
-from parzen.search._metric import Metric, MetricLoss, project
 
 KEEP = 0.9  # the least first value of 1 − pull: kernels start at most a tenth of the way in
 ROWS_PER_FEATURE = 30  # at which the penalty doubles

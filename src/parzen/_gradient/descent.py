@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from parzen.search._metric import Metric, MetricLoss
+from parzen._gradient.metric import Metric, MetricLoss
 
 # Ridge penalties against the summed loss, on each kind of step away from the start.
 PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "gains": 0.1}

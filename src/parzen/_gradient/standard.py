@@ -11,7 +11,7 @@ from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import mean_and_spread, median_and_deviation
 from parzen._data.warps import choose_warp
-from parzen.search._metric import Metric
+from parzen._gradient.metric import Metric
 from parzen.smoothing import IGNORED, Smoothing, feature_map
 
 RARE_SPREAD = 0.6  # of a rare value's size, whose standard deviation would understate it

@@ -1,0 +1,140 @@
+"""From a fold to a smoothing: what `search.Gradient` and the default's Parzen member run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from parzen._data.holdout import Fold
+from parzen._data.mixing import mixing_share
+from parzen._data.summaries import mean_and_spread
+from parzen._gradient.learner import Learner
+from parzen._gradient.standard import Standardiser
+from parzen._model.scores import best_fit
+from parzen._model.settings import Settings
+from parzen.kernels import NAMED
+from parzen.smoothing import Smoothing, feature_map
+
+MAX_PATTERNS = 32_768  # rows that carry kernels while learning; the result is resized for all
+STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
+MAX_TARGETS = 4  # principal components of many targets
+LEAST_QUERIES = 1024  # rows that are scored however dear a step is, and that choose the degree
+MAX_FULL = 1000  # features, for a matrix whose entries are their square
+WIDENINGS = 2 ** np.arange(0, 2.1, 0.5)  # of the learned kernel, for a local-linear fit
+
+
+@dataclass(frozen=True)
+class KernelSearch:
+    """The checked options of `search.Gradient`."""
+
+    metric: str = "auto"
+    per_class: bool = True
+    pull: bool = True
+    warp: bool = True
+    max_iter: int = 18
+    penalty: float = 1.0
+    max_rows: int = 4096
+    criterion: str = "brier"
+    scale: bool = True
+
+    def on_fold(
+        self, whole: Fold, settings: Settings, advance: Callable[[int], Any], is_final: bool = True
+    ) -> tuple[Smoothing, np.ndarray]:
+        """The smoothing and each step's score. Unless it `is_final`, the caller calibrates it."""
+        sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
+        if settings.labels is None:
+            whole = _principal_targets(whole)
+        work = whole.patterns.X.shape[1] * len(settings.labels or [0])
+        fold = whole.sample(MAX_PATTERNS, min(self.max_rows, max(STEP_WORK // work, LEAST_QUERIES)))
+        smoothing, scores = self._learn(settings, fold, whole, advance, is_final)
+        if settings.degree:
+            smoothing = _choose_degree(settings, whole, smoothing)
+        sigma = smoothing.sigma * sharpness
+        if self.metric == "scalar" and not self.scale:
+            sigma = float(sigma.min())
+        return replace(smoothing, sigma=sigma), scores
+
+    def _free(self, settings: Settings, n_features: int) -> set[str]:
+        full = (self.metric == "full" and n_features > 0) or (
+            self.metric == "auto" and mixing_share(n_features) > 0
+        )
+        if full and n_features > MAX_FULL:
+            raise ValueError(
+                f"metric='full' takes at most {MAX_FULL:,} features; X has {n_features:,}."
+            )
+        classes = len(settings.labels or ()) > 1
+        per_class, pull = self.per_class and classes, self.pull and classes
+        wanted = {
+            "size": True,
+            "features": self.metric != "scalar",
+            "mixing": full,
+            "keep": pull and n_features > 0,
+        }
+        wanted |= {"widths": per_class, "gains": per_class}
+        return {name for name in wanted if wanted[name]}
+
+    def _learn(
+        self,
+        settings: Settings,
+        fold: Fold,
+        whole: Fold,
+        advance: Callable[[int], Any],
+        is_final: bool,
+    ) -> tuple[Smoothing, np.ndarray]:
+        """`fold` is a sample of `whole`, or all of it."""
+        warp, scalar = self.warp, self.metric == "scalar"
+        standardiser = Standardiser(
+            fold,
+            whole,
+            settings.schema,
+            warp=warp,
+            score=self.metric == "auto",
+            scale=self.scale,
+            plain_spread=scalar,
+        )
+        features = standardiser.features
+        free = self._free(settings, features.n_measured)
+        if not standardiser.varies.any():
+            return standardiser.ignoring, np.zeros(1)
+        learner = Learner(
+            settings,
+            self.criterion,
+            free,
+            self.penalty,
+            self.max_iter,
+            standardiser.knobs,
+            features.n_coded,
+            mixing_share(features.n_measured) if self.metric == "auto" else 1.0,
+        )
+        standard = standardiser.standardised(fold)
+        metric, scores = learner.learn(standard, advance)
+        if fold.patterns is not whole.patterns:
+            longer = standardiser.standardised(replace(fold, patterns=whole.patterns))
+            metric = learner.resized(metric, standard, longer)
+        elif self.metric == "auto" and is_final:
+            metric = learner.resized(metric, standard, None)
+        return standardiser.smoothing(
+            metric, (settings.labels or []) if "widths" in free else []
+        ), scores
+
+
+def _principal_targets(fold: Fold) -> Fold:
+    """Standardised targets, or the main components of many, with a total variance of 1."""
+    y, weights = fold.patterns.y, fold.patterns.weights
+    mean, spread = mean_and_spread(y, weights)
+    axes = np.diag(1 / np.where(spread > 0, spread, 1) / np.sqrt(len(mean)))
+    if len(mean) > MAX_TARGETS:
+        standard = (y - mean) @ axes * np.sqrt(weights)[:, None]
+        axes = axes @ np.linalg.svd(standard, full_matrices=False)[2][:MAX_TARGETS].T
+    return fold.map(lambda y: (y - mean) @ axes, "y")
+
+
+def _choose_degree(settings: Settings, fold: Fold, smoothing: Smoothing) -> Smoothing:
+    """Try local-linear fits with the learned kernel. They do best with a wider one."""
+    features = feature_map(smoothing, fold.patterns, settings.schema)
+    fold = fold.sample(len(fold.patterns.y), LEAST_QUERIES).map(
+        lambda X: features(X) * features.rounding
+    )
+    factor, ridge = best_fit(settings, fold, features, np.ones(1), WIDENINGS)
+    return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)
