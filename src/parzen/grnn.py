@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen._committee.model import seated
+from parzen._committee.model import CommitteeModel
 from parzen._data.parameters import check_numbers, check_option
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
@@ -19,7 +19,7 @@ from parzen._model.fitted import ParzenModel
 from parzen._model.local_linear import EXACT, check_plane_size
 from parzen._model.quantiles import Quantiles
 from parzen.kernels import NAMED, Gaussian
-from parzen.search import Committee, Gradient
+from parzen.search import Gradient
 
 
 class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
@@ -159,26 +159,18 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         return found.reshape(len(X), len(levels), *self._target_shape)
 
     def _measured(self, model: ParzenModel) -> Quantiles:
-        """A committee is learned anew in each fold, since its settings remember the rows."""
+        """A learned kernel is learned anew in each fold, since it remembers the rows."""
 
         def refit(rows: Rows, schema: Schema, is_local_mean: bool) -> ParzenModel:
             other = ParzenModel(
                 Store(rows), schema, model.smoothing, model.kernel, None, model.degree
             )
-            search = Committee() if model.smoothing.committee else None
             if is_local_mean:
                 other = replace(other, kernel=NAMED["gaussian"], degree=0)
-                search = Gradient("diagonal", warp=True)
-            elif (
-                search is None
-                and model.smoothing.knee is not None
-                and isinstance(model.kernel, Gaussian)
-            ):
-                search = Gradient()
-            if search is not None:
-                other = replace(
-                    other, smoothing=search.run(rows, other.settings(n_threads=self.n_threads))[0]
-                )
-            return seated(other)
+            elif model.smoothing.knee is None or not isinstance(model.kernel, Gaussian):
+                return other
+            search = Gradient("diagonal", warp=True) if is_local_mean else Gradient()
+            return search.smoothed(other, rows, other.settings(n_threads=self.n_threads))[0]
 
-        return Quantiles(model, refit, self.n_threads)
+        known = model.residuals(self.n_threads) if isinstance(model, CommitteeModel) else None
+        return Quantiles(model, refit, self.n_threads, known)

@@ -85,6 +85,22 @@ def _same(a: Any, b: Any) -> bool:
     return np.array_equal(a, b)
 
 
+def reordered(smoothing: Smoothing, order: np.ndarray) -> Smoothing:
+    """The same kernel for the table X[:, order], with no committee."""
+    places, correlation = np.argsort(order).tolist(), smoothing.correlation
+    if correlation is not None:
+        coordinates = np.r_[order, len(order) : len(correlation)]
+        correlation = correlation[np.ix_(coordinates, coordinates)]
+    changes: dict[str, Any] = {"correlation": correlation, "committee": None}
+    for name in ("sigma", "centre", "knee"):
+        if np.ndim(by_column := getattr(smoothing, name)):
+            changes[name] = by_column[order]
+    for name in ("gap_distances", "level_scores"):
+        if by_position := getattr(smoothing, name):
+            changes[name] = {places[f]: value for f, value in by_position.items()}
+    return replace(smoothing, **changes)
+
+
 def feature_map(
     smoothing: Smoothing, some: Rows, schema: Schema | None = None, total: Total | None = None
 ) -> FeatureMap:
@@ -142,7 +158,7 @@ def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
     if sigma.ndim == 2:
         correlation = sigma / widths / widths[:, None]
 
-    if given.committee and given.committee["reliance"].shape[1] != n_features:
+    if given.committee and len(given.committee["basis"]["has_gaps"]) != n_features:
         raise ValueError(f"The committee of {name} does not fit X's {n_features} features.")
     size = n_features + _n_learned(given, n_features, name)
     arrays: dict[str, Any] = {

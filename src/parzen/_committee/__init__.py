@@ -1,7 +1,9 @@
-"""The default model: three members, blended by how they did on rows that they had not seen.
+"""The default model: a stack of members, blended by how they did on rows that they had not seen.
 
-`model.CommitteeModel` adds an additive `trend` and learned `pattern_weights` to the Parzen kernel.
-Both work on the terms of one `basis`. `blend` turns the members' outputs into one answer, and
-`back_off` moves that toward the query's twins. Each is made from the rows and from settings that
-`search.Committee` learned, which are plain arrays in `Smoothing.committee`.
+Learning:  `stack` runs `cross_fit` on the folds of `holdouts`, and `blend` weighs what it gathered.
+           All that is learned is `settings`, which hold no row's value.
+Fitting:   `model` lays those on its rows as a `table`, to which a `panel` of `members` is fitted.
+Answering: `fitted` asks the panel, and `nearby` for the distance by which the blends are mixed.
+
+Only `tasks` knows whether the targets are classes or numbers.
 """

@@ -1,139 +1,152 @@
-"""Calibrates the members' outputs and mixes them, both as held-out rows suggest.
+"""One blend of the members near the rows, one far from them, and a gate between the two.
 
-A classifier's members give logits relative to the classes' frequencies. Each gets a gain and a bias
-for each class, and their probabilities are averaged. A regression's give centred targets, and each
-gets a gain. The weights are a posterior mean and not a best fit, so a few rows cannot make them
-extreme.
+Each member is calibrated, and weighed by a posterior mean and not a best fit, so a few rows cannot
+make the weights extreme. The far blend's share of an answer is a logistic curve in the logarithm
+of the query's distance to the rows. All of it is fitted to held-out outputs.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
-from parzen._data.summaries import NO_UNDERFLOW, log_total
-from parzen._model.decision import log_posterior
+from parzen._committee.panel import FAR, NEAR, Seat
+from parzen._committee.tasks import Task
+from parzen._committee.tasks.base import TEMPER
+from parzen._data.rows import Rows, joined
 
-MEMBERS = ("parzen", "trend", "pattern_weights")
-# Candidate weights are in proportion to the squares of three whole numbers that add up to this.
-# Squaring makes the grid finest near a weight of 0.
-GRID_STEPS = 20
-PRIOR_COUNTS = np.array([0.5, 2, 1])  # Dirichlet's: until the rows say more, the trend is safest
-TEMPER = 0.5  # of the log likelihood, since folds share their training rows
 LEAST_WEIGHT = 0.02  # below which a member is not worth its time, and is left out
-# Standard deviations of normal priors, centred on no correction: factors of 1 and biases of 0.
-GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.3, 0.4, 0.7, 0.1
-LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
-DEVIATIONS = np.linspace(-3, 3, 13)  # of a normal prior, at which a posterior is summed
+# A gate's normal priors: its middle lies about where so many near rows do, within one factor of e
+# in the distance; and its slope is about that, within a factor of two.
+USUAL, STEEPNESS, STEEPNESS_SPREAD = 0.95, 4.0, 0.7
+# For the gate, a far row counts so many times a near one if it lies beyond all of those, and less
+# by that power of the share that it lies beyond. A query that looks ordinary is taken to be so.
+FAR_ODDS, FAR_POWER = 4.0, 4
+SHUT = 0.01  # a share below which a blend is left out of an answer
+
+
+class HeldOut(NamedTuple):
+    """The members' outputs for rows that they had not seen. Rows lie along the last axis."""
+
+    outputs: dict[Seat, np.ndarray]  # by (target, row)
+    ends: np.ndarray  # of the values that each was fitted to, by (end, target, row)
+    distances: np.ndarray  # logarithms
+    rows: Rows  # with weights that add up to the number of independent rows that they are worth
 
 
 class Blend(NamedTuple):
-    """Arrays are by member, then by class or target."""
+    weights: dict[Seat, float]  # none of which is 0
+    calibrations: dict[Seat, np.ndarray]
+    correction: np.ndarray
 
-    weights: np.ndarray
-    gains: np.ndarray
-    biases: np.ndarray
-    sharpness: float = 1.0  # a power of the mixed probabilities, which averaging has blurred
-    doubt: float = 0.0  # the share left to the frequencies, for classes that were never tested
+    def __call__(self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray) -> np.ndarray:
+        calibrated = [
+            task.calibrated(outputs[seat], ends, self.calibrations[seat]) for seat in self.weights
+        ]
+        shares = np.array(list(self.weights.values()))[:, None]
+        return task.corrected(task.mixed(np.array(calibrated), shares), self.correction)
 
-    def log_probabilities(
-        self,
-        logits: dict[int, np.ndarray],
-        log_frequencies: np.ndarray,
-        weights: np.ndarray,
-        known: Any = 1.0,
+
+class Gate(NamedTuple):
+    middle: float
+    steepness: float
+
+    def __call__(self, distances: np.ndarray) -> np.ndarray:
+        """The far blend's share."""
+        shares = expit(self.steepness * (distances - self.middle))
+        return np.minimum(np.maximum((shares - SHUT) / (1 - 2 * SHUT), 0), 1)
+
+
+class Blends(NamedTuple):
+    near: Blend
+    far: Blend
+    gate: Gate
+
+    def seats(self, shares: np.ndarray) -> list[Seat]:
+        """Those that have a say, given the far blend's shares."""
+        return list({seat: None for blend, _ in self._open(shares) for seat in blend.weights})
+
+    def _open(self, shares: np.ndarray) -> list[tuple[Blend, np.ndarray]]:
+        return [pair for pair in ((self.near, 1 - shares), (self.far, shares)) if pair[1].any()]
+
+    def __call__(
+        self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray, shares: np.ndarray
     ) -> np.ndarray:
-        """By (class, row), from some members' logits and every member's weight for each row.
-
-        `known` is the share of each row's columns that are known, with which calibration fades.
-        """
-        stacked, members = np.stack(list(logits.values())), list(logits)
-        stacked = stacked * self.gains[members, :, None] + self.biases[members, :, None] * known
-        logs = log_posterior(stacked + log_frequencies) + np.log(
-            np.maximum(weights[members, None], 1e-300)
-        )
-        mixed = log_total(logs)
-        mixed = log_posterior(mixed + (self.sharpness - 1) * known * mixed)
-        if not self.doubt:
-            return mixed
-        return np.logaddexp(mixed + np.log1p(-self.doubt), log_frequencies + np.log(self.doubt))
+        if not len(shares):
+            return np.zeros((len(task.mean), 0))
+        blends, own = zip(*self._open(shares), strict=True)
+        return task.mixed(np.array([blend(task, outputs, ends) for blend in blends]), np.array(own))
 
 
-def _candidates() -> np.ndarray:
-    first, second = np.triu_indices(GRID_STEPS + 1)
-    squares = np.square([first, second - first, GRID_STEPS - second])
-    return (squares / squares.sum(axis=0)).T
+def learn_blends(task: Task, held: dict[str, HeldOut]) -> Blends:
+    near, far = (_blend(task, held[scale], scale) for scale in (NEAR, FAR))
+    return Blends(near, far, _gate(task, near, far, held[NEAR], held[FAR]))
 
 
-def _posterior_mean(log_likelihoods: np.ndarray) -> np.ndarray:
-    weights = (
-        softmax(TEMPER * log_likelihoods + np.log(_candidates() + LEAST_WEIGHT / 2) @ PRIOR_COUNTS)
-        @ _candidates()
+def _blend(task: Task, held: HeldOut, scale: str) -> Blend:
+    y, weights = held.rows.y, held.rows.weights
+    outputs = {seat: own for seat, own in held.outputs.items() if seat.scale == scale}
+    calibrations = {
+        seat: task.calibration(own, held.ends, y, weights) for seat, own in outputs.items()
+    }
+    calibrated = np.array(
+        [task.calibrated(outputs[s], held.ends, calibrations[s]) for s in outputs]
     )
-    weights *= weights >= LEAST_WEIGHT
-    return weights / weights.sum()
-
-
-def blend_classes(
-    logits: np.ndarray, y: np.ndarray, weights: np.ndarray, log_frequencies: np.ndarray
-) -> Blend:
-    """`logits` are by (member, class, row). `weights` add up to what the rows are worth."""
-    gains, biases = np.stack(
-        [_calibration(own, y, weights, log_frequencies) for own in logits], axis=1
+    counts, misfit = (
+        np.array([seat.kind.prior_count for seat in outputs]),
+        task.misfit(calibrated, y, weights),
     )
-    logs = log_posterior(logits * gains[..., None] + biases[..., None] + log_frequencies)
-    right = np.exp(logs[:, y, np.arange(len(y))])
-    blend = Blend(_posterior_mean(np.log(_candidates() @ right + 1e-12) @ weights), gains, biases)
-    mixed = blend.log_probabilities(
-        dict(enumerate(logits)), log_frequencies, blend.weights[:, None]
-    )
-    powers = 1 + SHARPNESS_SPREAD * DEVIATIONS
-    scores = [log_posterior(power * mixed)[y, np.arange(len(y))] @ weights for power in powers]
-    odds = softmax(TEMPER * np.array(scores) - np.square((powers - 1) / SHARPNESS_SPREAD) / 2)
-    return blend._replace(sharpness=float(odds @ powers))
-
-
-def _calibration(
-    logits: np.ndarray, y: np.ndarray, weights: np.ndarray, log_frequencies: np.ndarray
-) -> np.ndarray:
-    """Each class's gain and bias. The gains are one overall, times a factor for each class."""
-    k, own = len(logits), (y, np.arange(len(y)))
-    spreads = np.repeat([GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD], [1, k, k])
-
-    def unpack(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        x = x * spreads
-        return 1 + x[0], np.exp(x[1 : k + 1]), x[k + 1 :]
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-        overall, factors, biases = unpack(x)
-        logs = log_posterior(
-            logits * (overall * factors)[:, None] + biases[:, None] + log_frequencies
-        )
-        residuals = np.exp(np.maximum(logs, NO_UNDERFLOW))
-        residuals[own] -= 1
-        by_gain = (residuals * logits) @ weights * factors
-        gradient = np.r_[by_gain.sum(), overall * by_gain, residuals @ weights] * spreads
-        return x @ x / 2 - logs[own] @ weights, gradient + x
+        """With Dirichlet's prior, whose mode in these coordinates is its mean."""
+        shares = softmax(x)
+        loss, slopes = misfit(shares[:, None])
+        slopes = TEMPER * slopes.sum(axis=1) * shares - counts
+        return TEMPER * loss - counts @ np.log(shares), slopes - shares * slopes.sum()
 
-    bounds = [((LEAST_GAIN - 1) / GAIN_SPREAD, None)] + [(-6, 6)] * (2 * k)
-    options = {"maxiter": 30, "ftol": 1e-6}
-    found = minimize(
-        objective, np.zeros(2 * k + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    bounds = [(-20, 20)] * len(counts)
+    shares = softmax(
+        minimize(objective, np.log(counts), jac=True, method="L-BFGS-B", bounds=bounds).x
     )
-    overall, factors, biases = unpack(found.x)
-    return np.array([overall * factors, biases])
+    shares *= shares >= LEAST_WEIGHT
+    shares /= shares.sum()
+    return Blend(
+        {seat: share for seat, share in zip(outputs, shares.tolist(), strict=True) if share},
+        calibrations,
+        task.correction(task.mixed(calibrated, shares[:, None]), y, weights),
+    )
 
 
-def blend_targets(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Blend:
-    """`outputs` are by (member, target, row), and `y` by (target, row), both standardised."""
-    size = weights.sum()
-    squares, products = (((a * outputs).mean(axis=1) @ weights) for a in (outputs, y))
-    noise = np.square(outputs - y).mean(axis=1) @ weights / max(size, 1e-300)
-    prior = noise / GAIN_SPREAD**2 + 1e-300
-    gains = ((products + prior) / (squares + prior)).clip(LEAST_GAIN, 1)
-    errors = outputs * gains[:, None, None] - y
-    moments = np.einsum("atn,btn,n->ab", errors, errors, weights)
-    totals = np.einsum("ca,ab,cb->c", _candidates(), moments, _candidates())
-    shares = _posterior_mean(-size / 2 * np.log(np.maximum(totals, 1e-300)))
-    return Blend(shares, gains[:, None], np.zeros((len(gains), 1)))
+def _gate(task: Task, near: Blend, far: Blend, singly: HeldOut, clustered: HeldOut) -> Gate:
+    """If nothing could be held out at some scale, nothing vouches for the near blend."""
+    sizes = np.array([singly.rows.weights.sum(), clustered.rows.weights.sum()])
+    if not sizes.all():
+        return Gate(-np.inf, STEEPNESS)
+    both = [
+        [blend(task, held.outputs, held.ends) for blend in (near, far)]
+        for held in (singly, clustered)
+    ]
+    beyond = np.searchsorted(np.sort(singly.distances), clustered.distances) / len(singly.distances)
+    weights = np.sqrt(sizes.prod()) * np.concatenate(
+        [
+            singly.rows.weights / sizes[0],
+            clustered.rows.weights / sizes[1] * FAR_ODDS * beyond**FAR_POWER,
+        ]
+    )
+    misfit = task.misfit(
+        np.concatenate(both, axis=2), joined(singly.rows, clustered.rows).y, weights
+    )
+    distances, usual = (
+        np.r_[singly.distances, clustered.distances],
+        np.quantile(singly.distances, USUAL),
+    )
+
+    def gate(x: np.ndarray) -> Gate:
+        return Gate(float(usual + x[0]), float(STEEPNESS * np.exp(STEEPNESS_SPREAD * x[1])))
+
+    def objective(x: np.ndarray) -> float:
+        shares = gate(x)(distances)
+        return TEMPER * misfit(np.array([1 - shares, shares]))[0] + x @ x / 2
+
+    return gate(minimize(objective, np.zeros(2), method="L-BFGS-B", bounds=[(-8, 8), (-2, 2)]).x)

@@ -6,20 +6,8 @@ from parzen._core.packing import neighbourly_order
 from parzen._data.summaries import distinct_rows
 
 CHUNK = 4096  # rows clustered at a time, which keeps the cost linear
-MAX_AXES = 16  # for one column, so that memory does not grow with its levels
 CHUNK_CLUSTERS = 64  # the least for a chunk, or its borders would shape most of them
 STEPS = 20  # of k-means; the clusters are moved again afterward
-
-
-def spelled_out(Z: np.ndarray, code_scales: np.ndarray) -> np.ndarray:
-    """Coordinates for k-means: in place of each code, an axis for each of its commonest levels."""
-    measured, codes = np.split(Z, [Z.shape[1] - len(code_scales)], axis=1)
-    parts = [measured]
-    for column, scale in zip(codes.T, code_scales, strict=True):
-        levels, counts = np.unique_counts(column)
-        commonest = levels[np.argsort(-counts, kind="stable")[:MAX_AXES]]
-        parts.append(np.equal.outer(column, commonest) * (scale / np.sqrt(2)))
-    return np.hstack(parts) if codes.size else Z
 
 
 def _apportion(sizes: np.ndarray, claims: np.ndarray, total: int) -> np.ndarray:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from parzen._condense.clusters import cluster, spelled_out
+from parzen._condense.clusters import cluster
 from parzen._condense.imitation import imitate
 from parzen._condense.pinned import Pinned
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Fold, sample
+from parzen._data.levels import spelled_out
 from parzen._data.rows import Rows
 from parzen._data.summaries import means_by
 from parzen._model.fitted import ParzenModel

@@ -94,14 +94,14 @@ class Encoding:
         flags = is_gap[:, flagged] * np.array(list(self.gap_distances.values()))
         scores = [self._scores(table, X[:, column]) for column, table in self.scores.items()]
         values = np.where(is_filled, self.fills, warped)[:, self.numeric]
-        codes = np.where(is_filled, GAP_CODE, X)[:, self.coded]
+        codes = gap_coded(X[:, self.coded])
         encoded = np.hstack((values, flags[:, :n], *scores, flags[:, n:], codes))
         if (is_unknown := self.unknown_cells(X)).any():
             encoded[is_unknown[:, self.owners]] = np.nan
         return encoded
 
     def unknown_cells(self, X: np.ndarray) -> np.ndarray:
-        return (np.isnan(X) & ~self.has_gaps) | (X == UNKNOWN)
+        return unknown_cells(X, self.has_gaps)
 
     @staticmethod
     def _scores(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -111,6 +111,16 @@ class Encoding:
         scores = table[places.astype(np.intp)] * (places >= 0)[:, None]
         scores[codes == UNSEEN] = np.nan
         return scores
+
+
+def unknown_cells(X: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:
+    """A mask of the cells about which training can say nothing. `has_gaps` is by column."""
+    return (np.isnan(X) & ~has_gaps) | (X == UNKNOWN)
+
+
+def gap_coded(cells: np.ndarray) -> np.ndarray:
+    """Categorical cells as the engine compares them, with a gap as one more level."""
+    return np.where(np.isnan(cells), GAP_CODE, cells)
 
 
 def _gap_flags(rows: Rows) -> np.ndarray:

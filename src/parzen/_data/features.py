@@ -9,7 +9,7 @@ import numpy as np
 
 from parzen._core.runtime import matmul, serial_blas
 from parzen._data.encoding import UNKNOWN, Encoding
-from parzen._data.summaries import distinct_rows, members_by
+from parzen._data.summaries import coordinate_spreads, distinct_rows, members_by
 from parzen._data.warps import Warp
 
 HELD_DIRECTIONS = 2**21  # components of ignored directions at a time, which bounds the memory
@@ -107,6 +107,13 @@ class FeatureMap:
     def rounding(self) -> np.ndarray:
         """What makes the measured coordinates round, and leaves codes as they are."""
         return np.r_[self.scale[: self.n_measured], np.ones(self.n_coded)]
+
+    def column_variances(self, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """By column, half the mean squared distance that it puts between rows, in kernel widths."""
+        lengths = coordinate_spreads(self.encoded(X), weights, self.n_coded) / self.sigma
+        if self.matrix is not None:
+            lengths[: self.n_measured] *= np.linalg.norm(self.matrix, axis=1)
+        return np.bincount(self.owners, np.square(lengths.clip(max=1e150)), X.shape[1])
 
     def numeric_columns(self, Z: np.ndarray) -> np.ndarray:
         """The numeric columns of the rows at these coordinates, if all are kept."""

@@ -17,6 +17,7 @@ MAX_SCORES = 4  # main directions of the targets, for one column
 MAX_CLASSES = 32  # the heaviest; each is a column of targets
 DOUBT = 1.5  # standard errors that are taken off τ², so that noise seldom gets scores
 LEAST_SHARE = 0.02  # of the first direction's variance, below which a direction is not kept
+MAX_AXES = 16  # that spell out one column, so that memory does not grow with its levels
 LEAST_NOISE = 1e-3  # of the targets' variance, so that a level with no rows still scores 0
 
 
@@ -34,6 +35,41 @@ def level_codes(cells: np.ndarray, n_levels: int) -> np.ndarray:
     return np.fmin(cells, n_levels).astype(np.intp)
 
 
+def commonest(codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The commonest codes, and their counts. Ties go by first row, and so not by code."""
+    levels, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    order = np.lexsort((first, -counts))[:most]
+    return levels[order], counts[order]
+
+
+def spelled_out(Z: np.ndarray, code_scales: np.ndarray) -> np.ndarray:
+    """Coordinates for clustering: in place of each code, an axis for each of its commonest levels."""
+    measured, codes = np.split(Z, [Z.shape[1] - len(code_scales)], axis=1)
+    parts = [measured]
+    for column, scale in zip(codes.T, code_scales, strict=True):
+        parts.append(np.equal.outer(column, commonest(column, MAX_AXES)[0]) * (scale / np.sqrt(2)))
+    return np.hstack(parts) if codes.size else Z
+
+
+def shrunken_means(
+    fold: Fold,
+    kinds: tuple[np.ndarray, np.ndarray],
+    n_kinds: int,
+    centred: np.ndarray,
+    prior: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's mean of the patterns' centred values, with `prior` more rows of 0 counted in;
+    and each query's, without its group. `kinds` are the patterns' levels and the queries'."""
+    weights, values = (
+        fold.patterns.weights / fold.patterns.weights.mean(),
+        np.c_[np.ones(len(centred)), centred],
+    )
+    sums = sums_by(kinds[0], values, weights, n_kinds)
+    sums[:, 0] += prior
+    rest = sums[kinds[1]] - fold.left_out_sums(kinds, values * weights[:, None])
+    return sums[:, 1:] / sums[:, :1], rest[:, 1:] / rest[:, :1]
+
+
 def heaviest_classes(rows: Rows, most: int) -> np.ndarray:
     """By (row, class), whether the row is of that class, for the classes of most weight."""
     heaviest = np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:most]
@@ -47,7 +83,7 @@ class LevelScorer:
         self.fold, rows = fold, fold.patterns
         assert rows.groups is not None
         self.weights = rows.weights / rows.weights.mean()
-        targets = _centred_targets(rows)
+        self.targets = targets = centred_targets(rows, MAX_CLASSES)
         self.weighted = targets * self.weights[:, None]
         covariance = targets.T @ self.weighted / len(targets)
         self.variance = covariance.trace()
@@ -71,12 +107,9 @@ class LevelScorer:
         between = (sums.T / np.where(counts > 0, counts, 1)) @ sums / counts.sum()
         sizes, axes = np.linalg.eigh(between)
         axes = axes[:, sizes > LEAST_SHARE * sizes[-1]][:, ::-1][:, :MAX_SCORES]
-        sums, counts = sums @ axes, counts + noise / signal
-        own = self.fold.left_out_sums(kinds, np.c_[self.weights, self.weighted @ axes])
-        held_out = (sums[kinds[1]] - own[:, 1:]) / (counts[kinds[1]] - own[:, 0])[:, None]
-        return LevelMeans(
-            sums / counts[:, None], held_out, min(signal / sizes.sum(), 1) ** 0.5, noise / signal
-        )
+        prior, reliability = noise / signal, min(signal / sizes.sum(), 1) ** 0.5
+        means = shrunken_means(self.fold, kinds, n_kinds, self.targets @ axes, prior)
+        return LevelMeans(*means, reliability, prior)
 
     def _variances(
         self, codes: np.ndarray, counts: np.ndarray, sums: np.ndarray
@@ -106,6 +139,6 @@ class LevelScorer:
         return signal, max(noise, LEAST_NOISE * self.variance)
 
 
-def _centred_targets(rows: Rows) -> np.ndarray:
-    targets = heaviest_classes(rows, MAX_CLASSES) if rows.has_classes else rows.y
+def centred_targets(rows: Rows, most_classes: int) -> np.ndarray:
+    targets = heaviest_classes(rows, most_classes) if rows.has_classes else rows.y
     return targets - (rows.weights / rows.weights.sum()) @ targets

@@ -72,6 +72,13 @@ class Schema:
     def field(self, position: int) -> Field:
         return self.fields.get(position, NUMBERS)
 
+    def reordered(self, order: np.ndarray) -> Schema:
+        """For the table X[:, order]."""
+        fields = {
+            new: self.fields[old] for new, old in enumerate(order.tolist()) if old in self.fields
+        }
+        return Schema(self.n_columns, fields)
+
     def joined(self, other: Schema, source: Source) -> Schema:
         """With the levels of some more rows added. The cells so far keep their meaning."""
         fields = {

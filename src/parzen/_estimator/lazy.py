@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils import get_tags
 
-from parzen._estimator.base import Method, shallow_copy
+from parzen._estimator.base import shallow_copy
 
 
 def is_dask_array(X: Any) -> bool:
@@ -29,7 +29,7 @@ def stand_in(X: Any, takes_gaps: bool = True) -> np.ndarray:
     return np.full((1, *X.shape[1:]), np.nan if takes_gaps else 0.0)
 
 
-def blockwise(method: Method) -> Method:
+def blockwise[Method: Callable[..., Any]](method: Method) -> Method:
     """Given a Dask array, return a lazy one: the method's result for each block of rows."""
 
     @wraps(method)

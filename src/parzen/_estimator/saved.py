@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from parzen._committee.model import seated
+from parzen._committee.model import CommitteeModel, seated
 from parzen._data.arguments import is_labelled
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
@@ -20,11 +20,11 @@ from parzen._model.fitted import ParzenModel
 from parzen.kernels import as_kernel
 from parzen.search import Search
 
-FORMAT = 2
+FORMAT = 3
 State = dict[str, Any]
 
 
-def model_state(model: ParzenModel) -> State:
+def model_state(model: ParzenModel, n_threads: int | None) -> State:
     return {
         "rows": model.store.rows._asdict(),
         "schema": model.schema.saved(),
@@ -32,22 +32,19 @@ def model_state(model: ParzenModel) -> State:
         "kernel": model.kernel.saved(),
         "classes": model.classes and asdict(model.classes),
         "degree": model.degree,
+        "committee": model.saved(n_threads) if isinstance(model, CommitteeModel) else None,
     }
 
 
-def model_from(state: State) -> ParzenModel:
+def model_from(state: State, n_threads: int | None) -> ParzenModel:
+    """A committee that was saved without its coefficients is fitted here, once."""
     store, kernel = Store(Rows(**state["rows"])), as_kernel(state["kernel"])
-    classes = state["classes"] and Classes(**state["classes"])
-    return seated(
-        ParzenModel(
-            store,
-            Schema.load(state["schema"]),
-            state["smoothing"],
-            kernel,
-            classes,
-            state["degree"],
-        )
-    )
+    schema, classes = Schema.load(state["schema"]), state["classes"] and Classes(**state["classes"])
+    model = seated(ParzenModel(store, schema, state["smoothing"], kernel, classes, state["degree"]))
+    if isinstance(model, CommitteeModel) and state["committee"]:
+        model.restore(state["committee"])
+    model.prepare(n_threads)
+    return model
 
 
 def upgraded(name: str, state: State) -> State:
@@ -138,4 +135,10 @@ def _classes_of_format_1(state: State) -> State:
     }
 
 
-MIGRATIONS = [_from_format_1]
+def _from_format_2(state: State) -> None:
+    """It saved no committee's coefficients. `seated` brings the settings up to date."""
+    if "sigma" in state and "_model" in state:
+        state["_model"] = state["_model"] | {"committee": None}
+
+
+MIGRATIONS = [_from_format_1, _from_format_2]

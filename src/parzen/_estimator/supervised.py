@@ -20,7 +20,7 @@ from parzen._data.schema import Cells, open_queries, read_training
 from parzen._data.tables import by_feature, column_names
 from parzen._display.evidence import Evidence
 from parzen._estimator import saved
-from parzen._estimator.base import Estimator, atomic, taking_tables
+from parzen._estimator.base import Estimator, atomic, shallow_copy, taking_tables
 from parzen._estimator.explaining import gather
 from parzen._estimator.lazy import blockwise
 from parzen._estimator.streams import Ledger, usual_values
@@ -106,19 +106,17 @@ class ParzenEstimator(Estimator):
         if isinstance(search, str):
             check_option("sigma, if text,", search, ["auto"])
             search = Committee() if isinstance(model.kernel, Gaussian) else Grid()
-        if isinstance(search, Search):
-            settings = model.settings(
-                n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
-            )
-            smoothing, self.search_results_ = search.run(model.dense_codes(rows), settings)
-        else:
+        if not isinstance(search, Search):
             smoothing = as_smoothing(by_feature(self, "sigma", search), self.n_features_in_)
-            self.search_results_ = {}
-        self._ledger = self._usual = None
-        if isinstance(search, Search):
-            self._usual = usual_values(model.store.rows.X)
-            self._ledger = Ledger.of(model.store.rows, self._usual, len(_labels(model)))
-        return replace(model, smoothing=smoothing)
+            self.search_results_, self._ledger, self._usual = {}, None, None
+            return seated(replace(model, smoothing=smoothing))
+        settings = model.settings(
+            n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
+        )
+        model, self.search_results_ = search.smoothed(model, model.dense_codes(rows), settings)
+        self._usual = usual_values(model.store.rows.X)
+        self._ledger = Ledger.of(model.store.rows, self._usual, len(_labels(model)))
+        return model
 
     def _adopt(self, model: ParzenModel) -> None:
         """Take a new model, and show it in the public attributes."""
@@ -248,12 +246,12 @@ class ParzenEstimator(Estimator):
         place in ``patterns_``. This model is left as it is.
         """
         check_is_fitted(self)
-        n_patterns, other = check_count("n_patterns", n_patterns), copy.deepcopy(self)
+        n_patterns, other = check_count("n_patterns", n_patterns), shallow_copy(self)
         if n_patterns < len(other._model.store):
             other._adopt(condensed(other._model, n_patterns, self.n_threads))
             other._n_arrived, other.search_results_ = len(other._model.store), {}
             other._usual = None
-        return other
+        return copy.deepcopy(other)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -261,7 +259,7 @@ class ParzenEstimator(Estimator):
             return state
         ledger = state["_ledger"] and np.array(state["_ledger"])
         return state | {
-            "_model": saved.model_state(state["_model"]),
+            "_model": saved.model_state(state["_model"], self.n_threads),
             "_ledger": ledger,
             "_usual": None,
         }
@@ -270,7 +268,8 @@ class ParzenEstimator(Estimator):
         if "_model" not in state:
             return state
         ledger = None if state["_ledger"] is None else Ledger(*state["_ledger"])
-        return state | {"_model": saved.model_from(state["_model"]), "_ledger": ledger}
+        model = saved.model_from(state["_model"], state["n_threads"])
+        return state | {"_model": model, "smoothing_": model.smoothing, "_ledger": ledger}
 
 
 def _labels(model: ParzenModel) -> Any:

@@ -38,7 +38,7 @@ class Standardiser:
         plain_spread: bool,
     ) -> None:
         rows = fold.patterns
-        self.ignoring = _ignoring(rows, schema, warp)  # every feature
+        self.ignoring = ignoring(rows, schema, warp)  # every feature
         self.levels: dict[int, LevelMeans] = {}
         gaps: dict[int, float] = {}
         if score and (schema.coded or np.isnan(rows.X).any()):
@@ -161,7 +161,7 @@ class Standardiser:
         )
 
 
-def _ignoring(rows: Rows, schema: Schema, warp: bool) -> Smoothing:
+def ignoring(rows: Rows, schema: Schema, warp: bool) -> Smoothing:
     """A smoothing with each column's warp, and so wide that no column counts."""
     p = rows.X.shape[1]
     sigma, centre, knee = np.full(p, IGNORED), np.zeros(p), np.ones(p)

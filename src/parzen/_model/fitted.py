@@ -11,7 +11,6 @@ from parzen._core.sums import Block, Patterns
 from parzen._data.encoding import Total
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
-from parzen._data.summaries import coordinate_spreads
 from parzen._model import decision
 from parzen._model.classes import Classes
 from parzen._model.interface import Model, Rule
@@ -88,6 +87,10 @@ class ParzenModel(Model):
 
     def prepare(self, n_threads: int | None) -> Any:
         """Do now what would make the first answer slow. Packing rows is quick, so it can wait."""
+
+    def pruned_committee(self) -> dict[str, Any] | None:
+        """The smoothing's committee, less the labels and levels that these rows lack."""
+        return None
 
     @cached_property
     def layer(self) -> Layer:
@@ -195,10 +198,6 @@ class ParzenModel(Model):
 
     def importances(self) -> np.ndarray:
         """Each feature's share of the mean squared distance between rows, in kernel widths."""
-        rows, features = self.rows, self.placement.features
-        E, d = features.encoded(rows.X), features.n_measured
-        lengths = coordinate_spreads(E, rows.weights, features.n_coded) / features.sigma
-        if features.matrix is not None:
-            lengths[:d] *= np.linalg.norm(features.matrix, axis=1)
-        shares = np.square(lengths / lengths.max()) if lengths.any() else np.ones_like(lengths)
-        return np.bincount(features.owners, shares) / shares.sum()
+        shares = self.placement.features.column_variances(self.rows.X, self.rows.weights)
+        shares = shares if shares.any() else np.ones_like(shares)
+        return shares / shares.sum()

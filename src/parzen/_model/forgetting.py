@@ -8,7 +8,6 @@ import numpy as np
 from parzen._data.columns import Kind
 from parzen._data.fields import Field
 from parzen._data.rows import Rows, Store
-from parzen._data.schema import Schema
 from parzen._model.fitted import ParzenModel
 from parzen.smoothing import Smoothing
 
@@ -41,18 +40,9 @@ def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:
         widths=_only(labels, smoothing.widths),
         offsets=_only(labels, smoothing.offsets),
         level_scores={f: _only([*schema.field(f).levels, None], scores[f]) for f in scores} or None,
-        committee=smoothing.committee and _pruned(smoothing.committee, labels, schema),
+        committee=model.pruned_committee(),
     )
     return model if pruned == smoothing else replace(model, smoothing=pruned)
-
-
-def _pruned(committee: dict[str, Any], labels: list[Any], schema: Schema) -> dict[str, Any]:
-    basis = committee["basis"]
-    levels = {f: _only([*schema.field(f).levels, None], own) for f, own in basis["levels"].items()}
-    return committee | {
-        "by_class": _only(labels, committee["by_class"]),
-        "basis": basis | {"levels": levels},
-    }
 
 
 def _only(keys: list[Any], entries: dict[Any, Any]) -> dict[Any, Any]:

@@ -20,6 +20,7 @@ from parzen._data.holdout import Together, comparable, dealt, together, without_
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
 from parzen._data.summaries import distinct_rows, effective_size, mean_and_spread
+from parzen._data.weights import NEGLIGIBLE
 from parzen._model.fitted import ParzenModel
 from parzen._model.remoteness import nearness, usual_distance
 from parzen._model.twin_sums import TwinSums
@@ -38,7 +39,9 @@ Fit = Callable[[Rows, Schema, bool], ParzenModel]
 
 class Residuals(NamedTuple):
     rows: Rows  # with predictions and residuals side by side as targets
-    nearest: np.ndarray
+    nearest: np.ndarray  # their least squared distances
+    # If the errors are known to grow with that distance, what measures it for queries.
+    measure: Callable[[np.ndarray, int | None], np.ndarray] | None = None
 
 
 def _held_out(model: ParzenModel, found: Together, refit: Fit, n_threads: int | None) -> Residuals:
@@ -59,10 +62,6 @@ def _held_out(model: ParzenModel, found: Together, refit: Fit, n_threads: int | 
             places.append(test)
             means.append(other.means(rows.X[test], n_threads))
             nearest.append(replace(model, store=other.store).nearest(rows.X[test], n_threads))
-    if len(places) == 1:
-        raise ValueError(
-            "Quantiles need at least two distinct training rows, to measure errors on."
-        )
     tested, predictions = rows.take(np.concatenate(places)), np.vstack(means)
     return Residuals(
         tested._replace(y=np.c_[predictions, tested.y - predictions]), np.concatenate(nearest)
@@ -111,19 +110,28 @@ def _bounds(found: Together) -> np.ndarray:
 
 
 class Quantiles:
-    def __init__(self, model: ParzenModel, refit: Fit, n_threads: int | None) -> None:
+    """`known` are the model's held-out residuals, if it keeps them."""
+
+    def __init__(
+        self, model: ParzenModel, refit: Fit, n_threads: int | None, known: Residuals | None = None
+    ) -> None:
         coded = model.schema.coded
         found = together(without_identifiers(model.store.rows, coded), coded, n_threads)
-        rows, nearest = _held_out(model, found, refit, n_threads)
+        rows, nearest, self.measure = known or _held_out(model, found, refit, n_threads)
+        if not len(nearest):
+            raise ValueError(
+                "Quantiles need at least two distinct training rows, to measure errors on."
+            )
         self.model, self.usual = model, usual_distance(nearest)
         self.spreads = mean_and_spread(found.rows.y, found.rows.weights)[1]
-        schema = replace(model.schema, n_columns=model.schema.n_columns + 1)
         self.bounds, n_targets = _bounds(found), len(self.spreads)
 
         def laws(rows: Rows) -> list[Errors]:
+            schema = replace(model.schema, n_columns=rows.X.shape[1] + 1)
             each = (rows._replace(y=rows.y[:, k::n_targets]) for k in range(n_targets))
             return [Errors(own, schema, refit, n_threads) for own in each]
 
+        rows = rows._replace(X=self._beside(rows.X, nearest)).take(rows.weights > 0)
         self.laws, self.trust, X = [laws(rows)], 0.0, model.store.rows.X
         if not found.is_named and found.twins.codes.max() + 1 < found.observations.sum():
             self.twins = TwinSums(X, X[:, :0], np.ones(len(X)), found.twins.unit_scale, coded)
@@ -133,20 +141,27 @@ class Quantiles:
                 share = min(n / len(found.places), 1)  # n also counts rows that weigh nothing
                 self.trust = max(share, -np.expm1(-((n / FEW_REVISITS) ** 2)))
 
+    def _beside(self, X: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        """What the size of an error at a new place may depend on."""
+        return np.c_[X, np.log(nearest)] if self.measure else X
+
     def __call__(self, X: np.ndarray, quantiles: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (row, quantile, target)."""
-        means = self.model.means(X, n_threads)
+        means, nearest = (
+            self.model.means(X, n_threads),
+            (self.measure or self.model.nearest)(X, n_threads),
+        )
         steps, *at_twins = (
             np.dstack(
-                [law(X, m, quantiles, n_threads) for law, m in zip(own, means.T, strict=True)]
+                [law(cells, m, quantiles, n_threads) for law, m in zip(own, means.T, strict=True)]
             )
-            for own in self.laws
+            for own, cells in zip(self.laws, (self._beside(X, nearest), X), strict=False)
         )
         if at_twins:
             is_known = self.twins.sums(X, None, n_threads)[0] > 0.5
             steps[is_known] += self.trust * (at_twins[0] - steps)[is_known]
         # Far from the data, as little is known as before any was seen.
-        lost = 1 - nearness(self.model.nearest(X, n_threads), self.usual)
+        lost = 1 - nearness(nearest, self.usual)
         wide = np.multiply.outer(lost, np.outer(ndtri(quantiles), self.spreads))
         return (means[:, None] + steps + wide).clip(*self.bounds)
 
@@ -156,6 +171,10 @@ class Errors:
 
     def __init__(self, rows: Rows, schema: Schema, refit: Fit, n_threads: int | None) -> None:
         predictions, residuals = rows.y.T
+        # No row may be so light that the search drops it, or one group might be all that is left.
+        rows = rows._replace(
+            weights=np.maximum(rows.weights, 10 * NEGLIGIBLE * rows.weights.mean())
+        )
         roots = np.sqrt(abs(residuals))  # nearly normal, where the sizes themselves are skewed
         sizes = rows._replace(X=np.c_[rows.X, predictions], y=roots[:, None])
         self.sizes = refit(sizes, schema, True)

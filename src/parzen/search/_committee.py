@@ -1,29 +1,21 @@
 """The default search: a Parzen kernel, a trend and pattern weights, blended on unseen rows."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from parzen._committee.blend import MEMBERS
-from parzen._committee.learning import N_FOLDS, learn_committee
+from parzen._committee.model import CommitteeModel, seated
+from parzen._committee.panel import all_seats
+from parzen._committee.stack import learn
 from parzen._core.runtime import serial_blas
-from parzen._data.holdout import Together, leave_one_out, together, without_identifiers
 from parzen._data.parameters import check_count
 from parzen._data.rows import Rows
-from parzen._data.warps import Warp
 from parzen._display.progress import progress
+from parzen._model.fitted import ParzenModel
 from parzen._model.settings import Settings
 from parzen.kernels import Gaussian
 from parzen.search._base import Results, Search, ranks
 from parzen.search._gradient import Gradient
-from parzen.smoothing import Smoothing
-
-# Where the features outnumber both this and the rows, the later steps of learning a sigma for each
-# feature mostly fit noise, so fewer steps are taken.
-WIDE = 500
-
-FOLD_STEPS = 12  # of a fold's Parzen kernel, which only has to show what that member is worth
 
 
 class Committee(Search):
@@ -52,9 +44,10 @@ class Committee(Search):
     def __init__(self, steps: int = 60) -> None:
         self.steps = steps
 
-    def run(self, rows: Rows, settings: Settings) -> tuple[Smoothing, Results]:
+    def smoothed(
+        self, model: ParzenModel, rows: Rows, settings: Settings
+    ) -> tuple[ParzenModel, Results]:
         n_steps = check_count("steps", self.steps, low=0, high=100_000)
-        coded = settings.schema.coded
         if not isinstance(settings.kernel, Gaussian):
             raise ValueError(
                 f"Committee needs a Gaussian or Sharpened kernel, not {settings.kernel.name}. "
@@ -62,27 +55,18 @@ class Committee(Search):
             )
         is_blended = len(settings.labels) > 1 if settings.labels else settings.degree == "auto"
         if not is_blended:
-            return Gradient().run(rows, settings)
-
-        def learn_parzen(found: Together, settings: Settings, steps: int = FOLD_STEPS) -> Smoothing:
-            n, p = found.rows.X.shape
-            steps = math.ceil(steps * min(max(n, WIDE) / p, 1) ** 0.5)
-            search, fold = Gradient(max_iter=steps), leave_one_out(found)
-            return search.on_fold(fold, settings, lambda n: None, is_final=False)[0]
-
-        with serial_blas(), progress("Committee", N_FOLDS + 1, settings.verbose) as advance:
-            found = together(without_identifiers(rows, coded), coded, settings.n_threads)
-            smoothing = learn_parzen(found, settings, Gradient().max_iter)
-            advance(1)
-            warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
-            committee, losses = learn_committee(
-                found, settings, warp, learn_parzen, n_steps, advance
-            )
-        weights = np.array([*committee["weights"].values(), 1.0])
-        results = {
-            "member": np.array([*MEMBERS, "committee"]),
-            "weight": weights,
-            "score": losses,
-            "rank": ranks(losses),
+            return Gradient().smoothed(model, rows, settings)
+        with (
+            serial_blas(),
+            progress("Committee", len(all_seats()) + 1, settings.verbose) as advance,
+        ):
+            smoothing, trials, losses = learn(rows, settings, n_steps, advance)
+        model, scores = seated(replace(model, smoothing=smoothing)), np.array([*losses.values()])
+        assert isinstance(model, CommitteeModel)
+        model.keep_trials(trials)
+        return model, {
+            "member": np.array(list(losses)),
+            "weight": np.array([*smoothing.members.values(), 1.0]),
+            "score": scores,
+            "rank": ranks(scores),
         }
-        return replace(smoothing, committee=committee), results

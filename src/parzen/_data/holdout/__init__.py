@@ -1,7 +1,9 @@
 """The one place that decides which rows belong together, and makes folds of them."""
 
+from parzen._data.holdout.column_order import column_order
 from parzen._data.holdout.copies import (
     SPIKE_RANK,
+    Merged,
     capped,
     comparable,
     merged,
@@ -20,8 +22,10 @@ __all__ = [
     "MOST_TWINS",
     "SPIKE_RANK",
     "Fold",
+    "Merged",
     "Together",
     "capped",
+    "column_order",
     "comparable",
     "dealt",
     "filling",

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._data.rows import Rows
+from parzen._data.slips import trust
 from parzen._data.summaries import distinct_rows
 from parzen._data.tables import columns_with
-from parzen._data.weights import NEGLIGIBLE, class_shares, trust
+from parzen._data.weights import NEGLIGIBLE, class_shares
 
 SPIKE_RANK = 5  # a few counts may be spikes; the fifth largest stands for ordinary copying
 CHECKSUM_ROUNDS = 2  # the second lets levels that tie differ by the levels that they occur with
@@ -18,7 +19,9 @@ MAX_LEVELS = 32  # a column with no more levels than this is no identifier, even
 
 
 class Merged(NamedTuple):
-    rows: Rows  # distinct in features or target, with weights of mean 1, and grouped by features
+    # Distinct in features or target, with weights of mean 1, and grouped by features. The key of
+    # each is the arrival number of a given row that it stands for.
+    rows: Rows
     keys: np.ndarray  # their X as `comparable` gives it
     counts: np.ndarray  # how many of the given rows each stands for
     named: np.ndarray | None  # the user's groups
@@ -85,12 +88,16 @@ def merged(rows: Rows, coded: Sequence[int] = ()) -> Merged:
     if len(first) < len(y):
         first, copies = distinct_rows(places, y, *([] if groups is None else [groups]))
     weights, counts = np.bincount(copies, rows.weights), np.bincount(copies)
-    if not rows.has_classes and (factors := trust(y[first])).min() < 1:
+    if not rows.has_classes and (factors := trust(rows.take(first), coded)).min() < 1:
         kept = factors > NEGLIGIBLE
         first, weights, counts = first[kept], (weights * factors)[kept], counts[kept]
         places[first] = np.unique(places[first], return_inverse=True)[1]
     distinct = Rows(
-        X[first].astype(np.float64, copy=False), y[first], weights / weights.mean(), places[first]
+        X[first].astype(np.float64, copy=False),
+        y[first],
+        weights / weights.mean(),
+        places[first],
+        keys=None if rows.ids is None else rows.ids[first],
     )
     keys = distinct.X if keys is X else keys[first]
     return Merged(distinct, keys, counts, None if groups is None else groups[first])

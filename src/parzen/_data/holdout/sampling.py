@@ -32,4 +32,4 @@ def sample(rows: Rows, size: int, stratify: bool) -> Rows:
 
 def sampled(rows: Rows, size: int) -> Rows:
     """A sample by class, whose `ids` are its places among the rows."""
-    return sample(rows._replace(ids=np.arange(len(rows.y)), keys=None), size, rows.has_classes)
+    return sample(rows._replace(ids=np.arange(len(rows.y))), size, rows.has_classes)

@@ -4,18 +4,16 @@ The preconditioner is exact among a few landmarks' directions and within blocks 
 short table is one block, and is then solved in a step or two.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from parzen._core.dense import MATERN, matern
 from parzen._core.geometry import Geometry
-from parzen._core.knots import Knots, Profile
 from parzen._core.packing import neighbourly_order
 from parzen._core.signed import SignedPatterns
 
-MATERN = Knots([Profile.MATERN], [1 / math.log(2)])
 ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
 BLOCK, N_LANDMARKS = 512, 512
 RUN = BLOCK // 32  # neighbouring rows that are kept together, so that every block is compact
@@ -24,22 +22,6 @@ MAX_STEPS = 40
 LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
 JITTER = 1e-6  # float32's rounding of a diagonal
 JITTER_GROWTH = 30  # the factor on it, if that is short
-
-
-def matern(
-    A: np.ndarray, B: np.ndarray, codes: np.ndarray | float = 0.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """(1 + d) exp(−d) and exp(−d) between two small sets of rows. `codes` adds to d²."""
-    d = A @ (-2 * B.T)
-    d += np.einsum("ij,ij->i", A, A)[:, None]
-    d += np.einsum("ij,ij->i", B, B)
-    if np.ndim(codes):
-        d += codes
-    np.sqrt(np.clip(d, 0, 900, out=d), out=d)  # farther would only give subnormals, which are slow
-    decay = np.exp(-d)
-    d += 1
-    d *= decay
-    return d, decay
 
 
 def solve(
@@ -78,15 +60,13 @@ def _preconditioner(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The inverse of UUᵀ + D by Woodbury's identity: U of low rank, and D in blocks."""
     n, d = len(noise), geometry.n_measured
-    Z, codes = geometry.X[:, :d].clip(-1e4, 1e4).astype(np.float32), geometry.X[:, d:].T
-    costs = np.square(geometry.scale[d:], dtype=np.float32)
+    Z, costs = geometry.X.clip(-1e4, 1e4), np.square(geometry.scale[d:])
+    for f in range(d, Z.shape[1]):  # codes by first row, so that the blocks owe nothing to them
+        _, first, codes = np.unique(geometry.X[:, f], return_index=True, return_inverse=True)
+        Z[:, f] = np.argsort(np.argsort(first))[codes]
 
     def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        apart = np.zeros((len(a), len(b)), np.float32) if len(costs) else 0.0
-        for column, cost in zip(codes.astype(np.float32), costs, strict=True):
-            apart += (column[a, None] != column[b]) * cost
-        centre = Z[b].mean(axis=0)
-        return matern(Z[a] - centre, Z[b] - centre, apart)[0]
+        return matern(Z[a], Z[b], costs)[0]
 
     U = additive.astype(np.float32)
     if n <= ONE_BLOCK:
@@ -102,7 +82,7 @@ def _preconditioner(
         factor = _factor(matrix, noise)
         return lambda v: lapack.spotrs(factor, v, lower=True)[0].astype(np.float64)
 
-    order = neighbourly_order(geometry.X * geometry.scale, RUN)
+    order = neighbourly_order(Z * geometry.scale, RUN)
     landmarks = order[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
     root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, LANDMARK_RIDGE))
     blocks, factors = np.split(order, range(BLOCK, n, BLOCK)), []

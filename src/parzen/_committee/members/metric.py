@@ -18,14 +18,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.special import softmax
 
-from parzen._committee.basis import Basis, Kind
-from parzen._committee.solver import matern
-from parzen._committee.targets import Targets
+from parzen._committee.basis import Kind
+from parzen._committee.ridge import Ridge
+from parzen._committee.table import Lesson, Table
+from parzen._core.dense import differing_sums, matern
+from parzen._data.encoding import gap_coded
+from parzen._data.holdout import sampled
 from parzen._data.mixing import mixing_share
-from parzen._data.weights import NEGLIGIBLE
+from parzen._data.weights import NEGLIGIBLE, evened
 
+MOST_ROWS = 10_000  # that blocks are drawn from: as many as get pattern weights
 BLOCK = 160  # rows: the cost of a step is its cube
 BLOCKS_AT_A_TIME = 10  # that are chosen in the same coordinates
 MAX_SCORES = 2  # for one categorical column
@@ -39,17 +42,17 @@ PRIORS = {"overall": 0.1, "scales": 2.0, "shapes": 0.5, "mixing": 20.0}
 # Starting values: the variances of the trend and of the noise, where the kernel's is 1; and the
 # factor that turns outputs into logits.
 FIRST = np.array([0.7, 0.2, 2])
+NOISE = 1  # its place among the parameters
 # A row is drawn in proportion to the trend's error there, over the mean error, plus this. So rows
 # that the trend gets right are still seen.
 EASY_ODDS = 0.3
-INDEPENDENT_TARGETS = 3  # at most: many targets mostly repeat each other, so they count for no more
 SCATTERED = 3  # every third block is drawn from all over, or no step would see the broad shape
 
 
 class Layout(NamedTuple):
     """Which coordinates there are. Every fold has the same, so that results can be averaged."""
 
-    basis: Basis
+    n_terms: int
     terms: np.ndarray  # those that have a weight of their own
     sizes: np.ndarray  # their first weights
     owners: np.ndarray  # the coordinate of each of those, then of each score
@@ -57,11 +60,12 @@ class Layout(NamedTuple):
     coded: np.ndarray  # the columns that have a cost of differing
 
     @classmethod
-    def of(cls, basis: Basis, terms: np.ndarray, coefficients: np.ndarray) -> Layout:
-        coded = np.array(list(basis.settings["levels"]), np.intp)
-        own = np.flatnonzero((basis.kinds != Kind.STRAIGHT) & ~np.isin(basis.owners, coded))
-        is_flag, is_ramp = basis.kinds[own] == Kind.FLAGS, basis.kinds[own] == Kind.RAMPS
-        owners = np.unique(2 * basis.owners[own] + is_flag, return_inverse=True)[1]
+    def of(cls, table: Table, coefficients: np.ndarray) -> Layout:
+        plan, terms = table.basis.plan, table.terms
+        coded = np.array(list(plan.levels), np.intp)
+        own = np.flatnonzero((plan.kinds != Kind.STRAIGHT) & ~np.isin(plan.owners, coded))
+        is_flag, is_ramp = plan.kinds[own] == Kind.FLAGS, plan.kinds[own] == Kind.RAMPS
+        owners = np.unique(2 * plan.owners[own] + is_flag, return_inverse=True)[1]
         sizes = np.where(np.isin(owners, owners[is_ramp]), 0.5, 1.0)  # shared by bend and ramps
         for coordinate in np.unique(owners[is_ramp]):
             ramps = is_ramp & (owners == coordinate)
@@ -69,7 +73,7 @@ class Layout(NamedTuple):
 
         scores, least = [], LEAST_SCORE * max((terms @ coefficients[:-1]).var(axis=0).mean(), 1e-9)
         for f in coded:
-            levels = np.flatnonzero((basis.owners == f) & (basis.kinds == Kind.FLAGS))
+            levels = np.flatnonzero((plan.owners == f) & (plan.kinds == Kind.FLAGS))
             values = terms[:, levels] @ coefficients[levels]
             _, roots, axes = np.linalg.svd(values / np.sqrt(len(values)), full_matrices=False)
             for root, axis in list(zip(roots, axes, strict=True))[
@@ -78,7 +82,7 @@ class Layout(NamedTuple):
                 if root**2 > least:
                     scores.append((levels, axis * (np.sqrt(0.5) / root)))
         owners = np.r_[owners, owners.max(initial=-1) + 1 + np.arange(len(scores))].astype(np.intp)
-        return cls(basis, own, sizes, owners, scores, coded)
+        return cls(len(plan.owners), own, sizes, owners, scores, coded)
 
     @property
     def n_coordinates(self) -> int:
@@ -91,51 +95,35 @@ class Layout(NamedTuple):
         inputs = np.arange(len(self.owners)).repeat(
             [1] * len(self.terms) + list(map(len, places[1:]))
         )
-        shape = len(self.basis.owners), len(self.owners)
+        shape = self.n_terms, len(self.owners)
         return sparse.coo_array((np.concatenate(values), (np.concatenate(places), inputs)), shape)
 
 
 class MetricLearner:
     """Parameters are one vector: four overall logs, then log scales, log shapes and the mixing."""
 
-    def __init__(
-        self,
-        layout: Layout,
-        terms: np.ndarray,
-        targets: Targets,
-        groups: np.ndarray,
-        variances: np.ndarray,
-        coefficients: np.ndarray,
-    ) -> None:
-        self.layout, self.groups, self.inputs = layout, groups, layout.inputs(coefficients)
-        self.targets, self.q, n_coded = targets, layout.n_coordinates, len(layout.coded)
-        self.weights = (
-            targets.weights / np.average(targets.weights, weights=targets.weights)
-        ).astype(np.float32)
-        unit = np.sqrt(
-            np.average(np.square(targets.values).sum(axis=1), weights=targets.weights)
-            / targets.rank
-        )
-        self.values = (targets.values / (unit or 1)).astype(np.float32)
-        self.columns = (terms @ self.inputs.tocsr()).astype(np.float32)
+    def __init__(self, layout: Layout, lesson: Lesson, trend: Ridge) -> None:
+        table = lesson.table
+        rows = sampled(table.rows._replace(groups=lesson.groups), MOST_ROWS)
+        self.layout, self.task, self.worth = layout, table.task, lesson.worth
+        self.groups, self.inputs = np.asarray(rows.groups), layout.inputs(trend.coefficients)
+        self.q, n_coded, weights = layout.n_coordinates, len(layout.coded), evened(rows)
+        terms, self.values = table.terms[rows.ids], table.values[rows.ids]
+        self.weights = (weights / np.average(weights, weights=weights)).astype(np.float32)
+        variance = np.average(np.square(self.values).sum(axis=1), weights=weights) / self.task.rank
+        self.targets = (self.values / (np.sqrt(variance) or 1)).astype(np.float32)
         self.starts = np.searchsorted(np.sort(layout.owners), range(self.q))
         self.order = np.argsort(layout.owners, kind="stable")
-        self.columns = np.ascontiguousarray(self.columns[:, self.order])
+        self.columns = np.ascontiguousarray(
+            (terms @ self.inputs.tocsr())[:, self.order], np.float32
+        )
+        self.codes = gap_coded(rows.X[:, layout.coded]).astype(np.float32)
 
-        levels = np.flatnonzero(
-            np.isin(layout.basis.owners, layout.coded) & (layout.basis.kinds == Kind.FLAGS)
-        )
-        self.flags = (terms[:, levels] + layout.basis.settings["means"][levels] > 0.5).astype(
-            np.float32
-        )
-        self.flag_owners = np.searchsorted(layout.coded, layout.basis.owners[levels])
-        self.variances = variances / (variances @ np.square(terms).mean(axis=0) or 1)
-        self.additive = (terms[:, variances > 0] * np.sqrt(self.variances[variances > 0])).astype(
-            np.float32
-        )
-
-        expected = targets.expected(terms @ coefficients[:-1] + coefficients[-1])
-        self.hardness = np.linalg.norm(targets.values - expected, axis=1)
+        self.variances = trend.variances / (trend.variances @ np.square(terms).mean(axis=0) or 1)
+        is_used = self.variances > 0
+        self.additive = (terms[:, is_used] * np.sqrt(self.variances[is_used])).astype(np.float32)
+        outputs = terms @ trend.coefficients[:-1] + trend.coefficients[-1]
+        self.hardness = np.linalg.norm(self.values - self.task.expected(outputs), axis=1)
         self.mixing = mixing_share(self.q)
         counts = [4, self.q + n_coded, len(layout.owners), self.q**2 * (self.mixing > 0)]
         self.cuts = np.cumsum(counts)[:-1]
@@ -143,7 +131,7 @@ class MetricLearner:
         self.rates = RATE * np.repeat(
             [1, 1, 1, MIXING_RATE * self.mixing / np.sqrt(max(self.q, 1))], counts
         )
-        self.rates[1] *= 2  # the noise has the farthest to go
+        self.rates[NOISE] *= 2  # it has the farthest to go
 
     def _unpack(self, x: np.ndarray) -> tuple[Any, ...]:
         """The trend's share, noise, logits' gain, inputs' weights, codes' scales and mixing."""
@@ -172,19 +160,16 @@ class MetricLearner:
         """Of minus the held-out loss of a block, summed over its rows."""
         share, noise, gain, weights, code_scales, matrix = self._unpack(x)
         parts, plain, Z = self._coordinates(rows, weights, matrix)
-        Z, flags, apart = Z - Z[0], self.flags[rows], 0.0
-        if len(code_scales):
-            costs = np.square(code_scales, dtype=np.float32)
-            apart = costs.sum() - (flags * costs[self.flag_owners]) @ flags.T
-            np.fill_diagonal(apart, 0)
-        K, decay = matern(Z, Z, apart)
+        Z, codes = Z - Z[0], self.codes[rows]
+        block = np.hstack((Z, codes))
+        K, decay = matern(block, block, np.square(code_scales), with_decay=True)
         additive = self.additive[rows] @ self.additive[rows].T
         K += np.float32(share) * additive + 1
         noises = (noise / self.weights[rows]).clip(max=1e6)
         K.flat[:: len(K) + 1] += noises
         factor, failed = lapack.spotrf(K.T, lower=True, overwrite_a=True)
-        if failed:  # K is singular in float32, so point toward more noise, which is parameter 1
-            return np.eye(1, len(x), 1)[0] * len(rows)
+        if failed:  # K is singular in float32, so point toward more noise
+            return np.where(np.arange(len(x)) == NOISE, len(rows), 0.0)
         root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         slope, by_gain = self._slope(root.T @ root, rows, gain)
 
@@ -194,10 +179,7 @@ class MetricLearner:
         np.fill_diagonal(slope, 0)
         totals = slope.sum(axis=1)
         by_z = 2 * (slope @ Z - totals[:, None] * Z)
-        matches = np.bincount(
-            self.flag_owners, np.einsum("ij,ij->j", flags, slope @ flags), len(code_scales)
-        )
-        by_code = np.square(code_scales) * (matches - totals.sum())
+        by_code = -np.square(code_scales) * differing_sums(slope, codes)
         by_mixing = [] if matrix is None else (plain.T @ by_z).ravel()
         by_plain = by_z if matrix is None else by_z @ matrix.T.astype(np.float32)
         by_shape = np.empty(len(weights))
@@ -214,7 +196,7 @@ class MetricLearner:
         self, inverse: np.ndarray, rows: np.ndarray, gain: float
     ) -> tuple[np.ndarray, float]:
         """Twice the downhill slope in K, and that in the log of the logits' gain."""
-        T, weights, groups = self.values[rows], self.weights[rows, None], self.groups[rows]
+        T, weights, groups = self.targets[rows], self.weights[rows, None], self.groups[rows]
         alpha, is_alone = inverse @ T, len(np.unique(groups)) == len(groups)
         if is_alone:
             R = alpha / inverse.diagonal()[:, None]
@@ -222,16 +204,7 @@ class MetricLearner:
             same = groups[:, None] == groups
             within = lapack.spotrf(inverse * same, lower=True)[0]
             R = lapack.spotrs(within, alpha, lower=True)[0]
-        by_gain = 0.0
-        if self.targets.are_classes:
-            P = softmax(gain * (T - R) + np.log(self.targets.mean), axis=1)
-            G = (gain * weights * (self.targets.values[rows] + self.targets.mean - P)).astype(
-                np.float32
-            )
-            by_gain = float(np.vdot(G, T - R))
-        else:  # a normal law, whose variance is that of these residuals
-            variance = np.vdot(weights * R, R) / weights.sum() + np.float32(1e-12)
-            G = weights * R / variance * min(T.shape[1], INDEPENDENT_TARGETS)
+        G, by_gain = self.task.downhill(self.values[rows], T - R, R, weights, gain)
         if is_alone:
             H = G / inverse.diagonal()[:, None]
             inner = inverse * np.einsum("ij,ij->i", H, R)
@@ -241,8 +214,8 @@ class MetricLearner:
         half = (inverse @ H) @ alpha.T - inner @ inverse
         return half + half.T, by_gain
 
-    def learn(self, n_steps: int, size: float, start: np.ndarray | None = None) -> np.ndarray:
-        """Adam, at a rate that falls to 0. The rows are worth `size` independent ones."""
+    def learn(self, n_steps: int, start: np.ndarray | None = None) -> np.ndarray:
+        """Adam, at a rate that falls to 0."""
         x, n = np.zeros(len(self.priors)) if start is None else start, len(self.values)
         rng, mean, square = np.random.default_rng(0), 0.0, 0.0
         odds = self.weights * (self.hardness / (self.hardness.mean() or 1) + EASY_ODDS)
@@ -256,7 +229,7 @@ class MetricLearner:
                 rows = rng.choice(n, BLOCK, replace=False, p=odds / odds.sum())
             with np.errstate(all="ignore"):
                 uphill = np.nan_to_num(self.gradient(x, rows), posinf=0, neginf=0)
-            uphill = uphill * (size / self.weights[rows].sum()) - self.priors * x
+            uphill = uphill * (self.worth / self.weights[rows].sum()) - self.priors * x
             mean = MOMENTUM * mean + (1 - MOMENTUM) * uphill
             square = MEMORY * square + (1 - MEMORY) * np.square(uphill)
             pace = (
@@ -271,16 +244,11 @@ class MetricLearner:
         """For each anchor, the rows of its block."""
         *_, weights, code_scales, matrix = self._unpack(x)
         Z = self._coordinates(slice(None), weights, matrix)[2]
-        costs = np.square(code_scales, dtype=np.float32)[self.flag_owners]
-        distances = (
-            np.einsum("ij,ij->i", Z, Z)
-            - 2 * Z[anchors] @ Z.T
-            - self.flags[anchors] * costs @ self.flags.T
-        )
-        return np.argpartition(distances, BLOCK, axis=1)[:, :BLOCK]
+        Z = np.hstack((Z, self.codes))
+        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales))[0], BLOCK)[:, :BLOCK]
 
     def settings(self, x: np.ndarray) -> dict[str, Any]:
-        """For `PatternWeights`."""
+        """For `PatternWeights.fit`."""
         share, noise, _, weights, code_scales, matrix = self._unpack(x)
         return {
             "terms": self.inputs.row,

@@ -1,0 +1,86 @@
+"""Beyond the rows: members answer at the edge of each column's range, and a slope goes on from there.
+
+That slope is the trend's over the outer part of the column. So a curve that has levelled off stays
+level. A slope s with standard error e counts as s³ / (s² + (DOUBT × e)²), and what is doubted or
+unknown of it adds to the output's variance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from parzen._committee.basis import Basis
+from parzen._committee.ridge import Ridge
+from parzen._committee.table import Table
+
+OUTER = 0.25  # of a column's warped range, over which the slope at each end is taken
+DOUBT = 1.0  # standard errors, at which half of a slope is continued
+FAR = 1e3  # ranges of the column, at which a query is as far as can be
+STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logarithm
+
+
+def end_slopes(ridge: Ridge, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """By (end, numeric column, target), the rise for each knee; and its variance, by the first two."""
+    basis, plan, used = table.basis, table.basis.plan, ridge.active[:-1]
+    bent, p = basis.bent(table.rows.X), len(plan.numeric)
+    ends = np.nan_to_num([np.fmin.reduce(bent, axis=0), np.fmax.reduce(bent, axis=0)])
+    points = np.vstack((ends, ends + OUTER * (ends[::-1] - ends)))
+    terms = basis.formed(basis.terms(table.rows.X[[0] * 4], (points, np.ones_like(points))))
+    runs = np.sinh(points[:2]) - np.sinh(points[2:])
+
+    own = np.flatnonzero(np.isin(plan.owners[used], plan.numeric))
+    columns = np.searchsorted(plan.numeric, plan.owners[used[own]])
+    rises = (terms[:2] - terms[2:])[:, used[own]] / np.where(abs(runs) > 1e-100, runs, np.inf)[
+        :, columns
+    ]
+    places = np.r_[columns, p + columns], np.r_[own, own]
+    sums = sparse.csr_array((rises.ravel(), places), (2 * p, len(ridge.active)))
+    slopes, errors = (
+        sums @ ridge.coefficients[ridge.active],
+        ridge.variances_of(sums) * ridge.noise(),
+    )
+    sizes = np.square(slopes).mean(axis=1)
+    kept = sizes / (sizes + DOUBT**2 * errors + 1e-300)
+    variances = errors + sizes * np.square(1 - kept)
+    return (slopes * kept[:, None]).reshape(2, p, table.values.shape[1]), variances.reshape(2, p)
+
+
+class Edges(NamedTuple):
+    low: np.ndarray  # by column; infinite for levels
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, coded: list[int], margin: float) -> Edges:
+        """The range of some rows, widened on each side by a share of itself."""
+        low, high = (end.reduce(X, axis=0).astype(np.float64) for end in (np.fmin, np.fmax))
+        is_open = np.isnan(low) | np.isin(range(len(low)), coded) | (margin == np.inf)
+        with np.errstate(all="ignore"):
+            widths = np.where(is_open, np.inf, margin * (high - low))
+            return cls(np.nan_to_num(low) - widths, np.nan_to_num(high) + widths)
+
+    def are_passed(self, X: np.ndarray) -> bool:
+        return bool(((self.low > X) | (self.high < X)).any())
+
+    def clamped(self, X: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(X), X.clip(self.low, self.high), X)
+
+    def widened(self, X: np.ndarray) -> np.ndarray:
+        """Cells that are still far where those of X are, but whose distances cannot overflow."""
+        with np.errstate(over="ignore"):
+            reach = FAR * (self.high - self.low)
+            return Edges(self.low - reach, self.high + reach).clamped(X)
+
+    def continued(
+        self, X: np.ndarray, basis: Basis, slopes: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What the steps past the edges add to an output, by (target, row), and to its variance."""
+        numeric = basis.plan.numeric
+        cells, low, high = X[:, numeric], self.low[numeric], self.high[numeric]
+        with np.errstate(all="ignore"):
+            reach = STRAIGHT * (high - low)
+            steps = np.arcsinh(((cells - cells.clip(low, high)) / reach).clip(-1e300, 1e300))
+            steps *= reach / basis.knee
+        steps = np.where(np.isfinite(cells) & np.isfinite(steps), steps, 0)
+        sides = np.array([steps.clip(max=0), steps.clip(0)])
+        return (sides @ slopes).sum(axis=0).T, np.einsum("enp,ep->n", np.square(sides), variances)

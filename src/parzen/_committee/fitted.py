@@ -1,0 +1,109 @@
+"""A committee's settings laid on rows: all that answers a query, and its saved form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from parzen._committee.nearby import Near, Nearby
+from parzen._committee.panel import Panel
+from parzen._committee.repeats import counts_of
+from parzen._committee.settings import CommitteeSettings
+from parzen._committee.table import Queries, Source, Table
+from parzen._core.runtime import serial_blas
+from parzen._data.holdout import Merged, observations
+from parzen.smoothing import feature_map
+
+BATCH = 2**19  # numbers for the queries that are answered at a time, which bounds the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """It takes cells in the user's order of columns."""
+
+    learned: CommitteeSettings
+    source: Source
+    panel: Panel
+    steps: np.ndarray  # by column, the mean squared distance that it puts between two rows
+    counts: np.ndarray | None  # by row, its weight under the short kernel, if there is one
+
+    @classmethod
+    def of(cls, learned: CommitteeSettings, table: Table, found: Merged) -> Fitted:
+        """`found` are all the distinct rows, of which the table may be a sample."""
+        source, counts = table.source, None
+        features = feature_map(source.smoothing, table.rows, source.settings.schema)
+        if learned.short:
+            counts = np.zeros(len(source.every.y))
+            places = np.searchsorted(np.asarray(source.every.ids), np.asarray(found.rows.keys))
+            counts[places.clip(max=len(counts) - 1)] = counts_of(
+                found.rows, found.counts, *observations(found)
+            )
+        steps = 2 * features.column_variances(table.rows.X, table.rows.weights)
+        return cls(
+            learned, source, Panel.fitted(learned.members, table, learned.margin), steps, counts
+        )
+
+    def saved(self) -> dict[str, Any]:
+        return {"panel": self.panel.saved(), "steps": self.steps, "counts": self.counts}
+
+    @classmethod
+    def load(cls, state: dict[str, Any], learned: CommitteeSettings, source: Source) -> Fitted:
+        panel = Panel.load(state["panel"], learned.plan, source)
+        return cls(learned, source, panel, state["steps"], state["counts"])
+
+    @cached_property
+    def _nearby(self) -> Nearby:
+        rows, settings, smoothing, task = self.source
+        features = feature_map(smoothing, rows, settings.schema)
+        if self.counts is None:
+            return Nearby(features, rows.X)
+        rows = rows._replace(weights=self.counts).take(self.counts > 0)
+        return Nearby(features, rows.X, None, rows.weights, task.values(rows.y))
+
+    def _look(
+        self, X: np.ndarray, n_threads: int | None
+    ) -> tuple[np.ndarray, Queries, Near, np.ndarray]:
+        """X in the committee's order, its queries, what is near them, and their log distances."""
+        X, short = (
+            X.take(self.learned.order, axis=1).astype(np.float64, copy=False),
+            self.learned.short,
+        )
+        queries = self.panel.queries(X)
+        cells = self.panel.edges.widened(X) if queries.is_beyond else X
+        near = self._nearby(cells, n_threads, short.width if short else 0.0)
+        return (
+            X,
+            queries,
+            near,
+            near.distances(0.0 if queries.unknown is None else queries.unknown @ self.steps),
+        )
+
+    @serial_blas()
+    def distances(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """Logarithms, to the nearest row. An unknown cell adds its column's mean squared step."""
+        return self._look(X, n_threads)[-1]
+
+    def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """By (class, row), log probabilities under the classes' frequencies; or means by target."""
+        if len(X) == 1:  # BLAS runs this on one thread by itself
+            return self._answers(X, n_threads)
+        step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.source.task.mean)), 256)
+        with serial_blas():
+            return np.hstack(
+                [self._answers(X[i : i + step], n_threads) for i in range(0, len(X), step)]
+            )
+
+    def _answers(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        task, blends, short = self.source.task, self.learned.blends, self.learned.short
+        X, queries, near, distances = self._look(X, n_threads)
+        far = blends.gate(distances)
+        outputs = self.panel.outputs(X, queries, blends.seats(far), n_threads)
+        mixed = blends(task, outputs, self.panel.ends, far)
+        if short:
+            both = np.array([mixed, task.observed(near.means)])
+            mixed = task.mixed(both, short.shares(near.counts * (1 - far)))
+        if queries.unknown is None:
+            return task.answers(mixed)
+        is_blank = self._nearby.features.unknown_share(queries.unknown > 0) == 1
+        return np.where(is_blank, task.prior, task.answers(mixed))

@@ -1,0 +1,140 @@
+"""Which rows are held out together: near the rows, copies and twins; far from them, clusters.
+
+No test of the rows can tell repeated subjects from a rough function, so both readings are learned.
+A cluster is sized to hold whole clumps, whose size is Ripley's. Draw *strangers* from a smooth law
+like the table's, and let R be the distance within which most of them have a row. The rows within R
+of a row, less those within R of a stranger, are its clump. For independent rows that is 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, ward
+
+from parzen._committee.basis import Kind
+from parzen._committee.nearby import Nearby
+from parzen._committee.ridge import Ridge
+from parzen._committee.table import Table
+from parzen._core.knots import Knots, Profile
+from parzen._core.sums import NEAREST_ONLY
+from parzen._data.features import FeatureMap
+from parzen._data.holdout import Together, dealt, sampled
+from parzen._data.levels import spelled_out
+from parzen._data.rows import Rows
+from parzen._data.summaries import sums_by
+
+N_FOLDS = 3
+SCORED_ROWS = 2100  # that are held out at each scale: a few weights and gains are known from these
+N_PROBES = 400  # rows, and strangers: they place a clump's size within about a tenth
+N_QUANTILES = 9  # between which a stranger's numbers are spread evenly, so that no clump shows
+REACHED = 0.75  # of the strangers have a row within R, so R also spans clumps that overlap
+CLUMPS = 2.5  # in a cluster, so that a cluster's border seldom cuts one
+FEWEST_CLUSTERS, MOST_CLUSTERS = 24, 256  # each fold needs several, and each several linked rows
+LINKED_ROWS = 1200  # that Ward's method sees, since it costs their square
+
+
+class Scale(NamedTuple):
+    groups: np.ndarray  # by row: those that share one are held out together
+    worth: float  # how many independent rows the table is worth
+    farthest: float = np.inf  # the median log distance of a query that this scale stands for
+
+
+def near_scale(found: Together) -> Scale:
+    return Scale(np.asarray(found.rows.groups), found.size)
+
+
+def far_scale(found: Together, table: Table, features: FeatureMap) -> Scale:
+    """Twins count as one row, and a group that the user named lies in one cluster.
+
+    Rows that clump are worth less than their number only if their residuals go together too.
+    """
+    _, first, twins = np.unique(found.twins.codes, return_index=True, return_inverse=True)
+    rows, n_threads = found.rows.take(first), table.source.settings.n_threads
+    clump, farthest = _clump(rows.X, features, n_threads)
+    n_clusters = int(np.clip(len(first) / clump / CLUMPS, FEWEST_CLUSTERS, MOST_CLUSTERS))
+    codes = _linked(rows, features, n_clusters, n_threads)[twins]
+    if found.is_named:
+        _, first, groups = np.unique(
+            np.asarray(found.rows.groups), return_index=True, return_inverse=True
+        )
+        codes = codes[first][groups] if len(first) > n_clusters else groups
+    shared = table.weights.sum() / _design_effect(table, codes)
+    return Scale(codes, max(found.size / clump, min(shared, found.size), 1), farthest)
+
+
+def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
+    """The rows that each fold holds out. A long table needs only its first folds."""
+    folds = dealt(rows._replace(groups=scale.groups), N_FOLDS)
+    tests = [test for k in range(N_FOLDS) if len(test := np.flatnonzero(folds == k))]
+    return tests[: math.ceil(N_FOLDS * SCORED_ROWS / len(folds))]
+
+
+def _clump(X: np.ndarray, features: FeatureMap, n_threads: int | None) -> tuple[float, float]:
+    """The size of a clump, and the median log distance from a stranger to the rows."""
+    nearby = Nearby(features, X)
+    patterns, Z = nearby.patterns, nearby.patterns.geometry.X
+
+    def squares(queries: np.ndarray) -> np.ndarray:
+        blocks = patterns.blocks(queries, NEAREST_ONLY, with_nearest=True, n_threads=n_threads)
+        return np.quantile(
+            np.concatenate([b.nearest[0] for b in blocks]).clip(0, 1e300), [0.5, REACHED]
+        )
+
+    def within(queries: np.ndarray, n_own: int) -> float:
+        """The geometric mean of 1 + the other rows within R."""
+        blocks = patterns.blocks(queries, Knots([Profile.TOPHAT], [1 / reach]), n_threads=n_threads)
+        counts = np.exp(np.concatenate([block.sums[0, 0] for block in blocks]))
+        return float(np.exp(np.log1p((counts - n_own).clip(0)).mean()))
+
+    strangers = min(_strangers(X, Z, features), key=lambda own: squares(own)[1])
+    median, reach = squares(strangers)
+    if not 1e-12 < median <= reach < 1e12:  # the rows fill their grid, or are all alone
+        return 1.0, np.inf
+    excess = within(Z[:: len(Z) // N_PROBES + 1], 1) - within(strangers, 0)
+    return 1 + max(excess, 0), math.log(median) / 2
+
+
+def _strangers(X: np.ndarray, Z: np.ndarray, features: FeatureMap) -> list[np.ndarray]:
+    """From two laws, of which the nearer to the rows counts: independent columns, and a normal one."""
+    rng, d = np.random.default_rng(0), features.n_measured
+    drawn = np.take_along_axis(X, rng.integers(len(X), size=(N_PROBES, X.shape[1])), axis=0)
+    marks = np.linspace(0, 1, N_QUANTILES)
+    for f in features.owners[: features.n_numeric]:
+        known, is_known = X[~np.isnan(X[:, f]), f], ~np.isnan(drawn[:, f])
+        if (n_values := len(np.unique(known))) > N_QUANTILES:
+            quantiles = np.quantile(known, marks.clip(1 / n_values, 1 - 1 / n_values))
+            drawn[is_known, f] = np.interp(rng.random(is_known.sum()), marks, quantiles)
+    independent, some = features(drawn), Z[:: len(Z) // N_PROBES + 1, :d]
+    normal, mean = independent.copy(), some.mean(axis=0)
+    normal[:, :d] = mean + rng.normal(0, len(some) ** -0.5, (N_PROBES, len(some))) @ (some - mean)
+    return [independent, normal]
+
+
+def _linked(rows: Rows, features: FeatureMap, n_clusters: int, n_threads: int | None) -> np.ndarray:
+    """Ward's clusters of a sample. Every other row joins the nearest of those."""
+    nearest = np.arange(len(rows.y))
+    if len(nearest) <= n_clusters:
+        return nearest
+    patterns = Nearby(features, sampled(rows, LINKED_ROWS).X).patterns
+    Z, d = patterns.geometry.X * features.rounding, features.n_measured
+    tree = ward(spelled_out(Z.clip(-1e100, 1e100), features.scale[d:]))
+    if len(Z) < len(nearest):
+        for block in patterns.blocks(
+            features(rows.X), NEAREST_ONLY, largest=1, n_threads=n_threads
+        ):
+            nearest[block.rows] = np.asarray(block.sources)[0, 0]
+    return fcluster(tree, n_clusters, "maxclust")[nearest].astype(np.intp)
+
+
+def _design_effect(table: Table, codes: np.ndarray) -> float:
+    """Kish's: the variance of the clusters' sums of residuals, over what independent rows give.
+
+    The residuals are from the straight terms, held too firmly to absorb what a cluster shares.
+    """
+    terms, weights = table.terms[:, table.basis.plan.kinds == Kind.STRAIGHT], table.weights
+    variance = len(np.unique(codes)) / weights.sum() / max(terms.shape[1], 1)
+    fit = Ridge.fitted(terms, table.values, weights, table.task, np.full(terms.shape[1], variance))
+    residuals = weights[:, None] * (table.values - table.task.expected(fit.outputs))
+    together = np.square(sums_by(codes, residuals, np.ones(len(codes)))).sum()
+    return float((together + 1e-100) / (np.square(residuals).sum() + 1e-100))

@@ -1,0 +1,58 @@
+"""Chooses the scale on which each numeric target is fitted, by the trend's leave-one-out error."""
+
+import numpy as np
+
+from parzen._committee.basis import Basis, Plan
+from parzen._committee.ridge import learn_ridge
+from parzen._committee.tasks.numbers import Numbers, linked
+from parzen._data.holdout import Together
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
+from parzen._data.warps import Warp
+from parzen._data.weights import evened
+from parzen._gradient.standard import ignoring
+
+KNEES = np.array([np.inf, 2, 1 / 2, 1 / 8, 1 / 64])  # in median sizes: from no link to a logarithm
+MOST_ROWS = 2048
+PRIOR = 3.0  # nats by which a link must beat none
+BITS = 3  # of a knee, so that it gives back no row's target
+
+
+def choose_links(found: Together, schema: Schema) -> dict[int, float]:
+    """By target, the knee of its link, if it is to have one."""
+    if found.rows.has_classes:
+        return {}
+    rows = found.sampled(MOST_ROWS).rows
+    y, weights = rows.y, evened(rows)
+    sizes = np.array([np.median(abs(own[own != 0])) if own.any() else 1 for own in y.T])
+    fractions, powers = np.frexp(sizes.clip(1e-290, 1e290))
+    knees = np.outer(KNEES, np.ldexp(np.rint(fractions * 2**BITS), powers - BITS))
+    errors = _errors(rows, weights, knees.ravel(), schema).reshape(len(y), *knees.shape)
+
+    # Under a long tail, a few rows are most of the squared error, and are all the evidence.
+    losses = np.einsum("i,ikt->kt", weights, errors) + 1e-100
+    worth = losses[0] ** 2 / (np.einsum("i,it->t", weights, np.square(errors[:, 0])) + 1e-200)
+    costs = worth * np.log(losses) + PRIOR * np.isfinite(knees)
+    chosen = knees[costs.argmin(axis=0), np.arange(len(sizes))]
+    return {t: float(chosen[t]) for t in np.flatnonzero(np.isfinite(chosen)).tolist()}
+
+
+def _errors(rows: Rows, weights: np.ndarray, knees: np.ndarray, schema: Schema) -> np.ndarray:
+    """By (row, candidate), squared and in units of the largest target."""
+    y = np.tile(rows.y, len(KNEES))
+    task, smoothing = Numbers.of(rows._replace(y=y), knees), ignoring(rows, schema, warp=True)
+    plan, warp = (
+        Plan.of(rows, schema),
+        Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee)),
+    )
+    values = task.values(bent := linked(y, knees))
+    ridge = learn_ridge(Basis.fitted(plan, schema, warp, rows)[1], values, weights, task, plan)
+    leverages = (weights * ridge.variances_of(ridge.terms)).clip(max=0.99)
+    held_out = (
+        (values - (values - ridge.outputs) / (1 - leverages[:, None]))
+        .clip(values.min(axis=0), values.max(axis=0))
+        .T
+    )
+    means = task.answers(task.corrected(held_out, task.correction(held_out, bent, weights))).T
+    unit = np.maximum(abs(y).max(axis=0), 1e-300)
+    return np.square((means / unit - y / unit).clip(-1e10, 1e10))

@@ -1,0 +1,105 @@
+"""Learned pattern weights: kernel ridge regression on the centred targets.
+
+    f(x) = Σ_j α_j [(1 + d_j) exp(−d_j) + Σ_t v_t φ_t(x) φ_t(x_j) + 1]
+
+Where a Parzen sum gives every row the same weight, here each has its own, α_j, of either sign. The
+distance d_j is in coordinates that are linear in the basis's terms φ, plus a cost for each level
+that differs. The second sum is an additive trend, to which f returns far from the rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from parzen._committee.basis import Basis
+from parzen._committee.members.base import Member, MemberSettings, Output
+from parzen._committee.members.metric import Layout, MetricLearner
+from parzen._committee.members.solver import solve
+from parzen._committee.members.trend import Trend
+from parzen._committee.table import Lesson, Queries, Table
+from parzen._core.dense import MATERN
+from parzen._core.geometry import Geometry
+from parzen._core.signed import SignedPatterns
+from parzen._data.encoding import gap_coded
+from parzen._data.holdout import sampled
+from parzen._data.weights import evened
+
+WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
+DENSE = 2**18  # entries, up to which the map from terms to coordinates is one dense matrix
+
+
+@dataclass(frozen=True, eq=False)
+class PatternWeights(Member):
+    """Its settings are those of `metric.MetricLearner`."""
+
+    name = "pattern_weights"
+    prior_count = 0.5
+
+    matrix: Any  # by term: the coordinates before any `mixing`, then the trend of each free target
+    mixing: np.ndarray | None
+    coded: np.ndarray  # the columns that have a cost of differing
+    code_scales: np.ndarray
+    patterns: np.ndarray  # their coordinates, then their codes
+    alpha: np.ndarray  # by (pattern, free target)
+    spread: np.ndarray  # the task's
+
+    @classmethod
+    def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
+        """The folds' metrics are averaged, which is steadier than any one of them. That goes on
+        learning from the whole, by the share of its rows that no fold held out."""
+        layout = Layout.of(whole.table, whole.learned[Trend.name].coefficients)
+        learners = [MetricLearner(layout, f, f.learned[Trend.name]) for f in (*folds, whole)]
+        metrics = [learner.learn(whole.n_steps) for learner in learners[:-1]]
+        unseen = 1 - sum(1 - len(f.groups) / len(whole.groups) for f in folds)
+        start = np.mean(metrics, axis=0) if folds else None
+        metrics.append(learners[-1].learn(round(whole.n_steps * unseen), start))
+        return [learner.settings(metric) for learner, metric in zip(learners, metrics, strict=True)]
+
+    @classmethod
+    def fit(cls, settings: MemberSettings, table: Table) -> Self:
+        rows, task, q = sampled(table.rows, WEIGHTED_ROWS), table.task, settings["n_coordinates"]
+        terms, weights, mixing = table.terms[rows.ids], evened(rows), settings["mixing"]
+        places = settings["terms"], settings["coordinates"]
+        mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], q))
+        if is_dense := terms.shape[1] * q <= DENSE:
+            mapping, mixing = mapping.toarray() if mixing is None else mapping @ mixing, None
+        coded, code_scales = settings["coded"], settings["code_scales"]
+        patterns = _coordinates(terms @ mapping, mixing, rows.X[:, coded])
+
+        used = np.flatnonzero(settings["variances"])
+        roots = np.sqrt(settings["variances"][used])
+        additive = np.c_[terms[:, used] * roots, np.ones(len(terms))]
+        noise = settings["noise"] * np.average(weights, weights=weights) / weights
+        values = table.values[rows.ids, : task.rank]
+        geometry, n_threads = _geometry(patterns, code_scales), table.source.settings.n_threads
+        alpha = solve(geometry, additive, noise, values, n_threads)
+        trend = np.zeros((terms.shape[1], task.rank))
+        trend[used] = roots[:, None] * (additive[:, :-1].T @ alpha)
+        matrix = np.hstack((mapping, trend)) if is_dense else sparse.hstack((mapping, trend), "csr")
+        return cls(matrix, mixing, coded, code_scales, patterns, alpha, task.spread)
+
+    @cached_property
+    def _weighted(self) -> SignedPatterns:
+        return SignedPatterns(_geometry(self.patterns, self.code_scales), self.alpha)
+
+    def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
+        products, rank = (
+            self.product(basis, self.matrix)(queries.terms, n_threads),
+            len(self.spread),
+        )
+        Z = _coordinates(products[:, :-rank], self.mixing, queries.X[:, self.coded])
+        sums = self._weighted.sums(Z, MATERN, n_threads=n_threads)[0, 0].T
+        return Output(((sums + products[:, -rank:] + self.alpha.sum(axis=0)) @ self.spread).T)
+
+
+def _coordinates(Z: np.ndarray, mixing: np.ndarray | None, cells: np.ndarray) -> np.ndarray:
+    """An unknown level differs from every pattern's. Ignoring it would inflate each term."""
+    return np.hstack((Z if mixing is None else Z @ mixing, gap_coded(cells)))
+
+
+def _geometry(patterns: np.ndarray, code_scales: np.ndarray) -> Geometry:
+    scale = np.r_[np.ones(patterns.shape[1] - len(code_scales)), code_scales]
+    return Geometry(patterns, scale, n_coded=len(code_scales))

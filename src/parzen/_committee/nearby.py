@@ -1,0 +1,76 @@
+"""What lies near a query: how far the nearest row is, and what a short kernel holds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen._core.geometry import Geometry
+from parzen._core.knots import Knots, Profile
+from parzen._core.sums import NEAREST_ONLY, Patterns
+from parzen._data.features import FeatureMap
+from parzen._data.summaries import NO_UNDERFLOW
+from parzen._model.layer import mapped
+
+LEAST, MOST = 1e-3, 1e6  # kernel widths: any nearer is at a row, and any farther is no farther
+
+
+class Near(NamedTuple):
+    """By query."""
+
+    squares: np.ndarray  # the least squared distance to a row, in widths of the Parzen kernel
+    counts: np.ndarray  # the rows' weight under the short kernel
+    means: np.ndarray  # of their values, by (target, query)
+
+    def distances(self, more: np.ndarray | float = 0.0) -> np.ndarray:
+        """Logarithms, with `more` added to the squares."""
+        return np.log(np.fmin(self.squares + more, MOST**2) + LEAST**2) / 2
+
+
+class Nearby:
+    """Some rows in the Parzen kernel's coordinates. A query skips those of its own group."""
+
+    def __init__(
+        self,
+        features: FeatureMap,
+        X: np.ndarray,
+        groups: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        values: np.ndarray | None = None,
+    ) -> None:
+        geometry = Geometry(
+            mapped(features, X), features.scale, n_coded=features.n_coded, tags=groups
+        )
+        self.features, self.patterns = features, Patterns(geometry, weights, values)
+        self.n_values = 0 if values is None else values.shape[1]
+
+    def __call__(
+        self,
+        X: np.ndarray,
+        n_threads: int | None,
+        width: float = 0.0,
+        groups: np.ndarray | None = None,
+    ) -> Near:
+        """`width` is the short kernel's, in widths of the Parzen kernel."""
+        knots = (
+            Knots([Profile.GAUSSIAN], [1 / (2 * math.log(2) * width**2)]) if width else NEAREST_ONLY
+        )
+        near = Near(np.empty(len(X)), np.empty(len(X)), np.empty((self.n_values, len(X))))
+        for part in self.features.marginals(X) if len(X) else ():
+            rows = np.arange(len(X))[part.rows]
+            tags = None if groups is None else groups[rows]
+            for block in self.patterns.blocks(
+                part.Z,
+                knots,
+                tags=tags,
+                ignored=part.ignored,
+                with_nearest=True,
+                n_threads=n_threads,
+            ):
+                own, logs = rows[block.rows], block.sums[0, 0]
+                near.squares[own] = np.maximum(block.nearest[0], 0)
+                near.counts[own] = np.exp(np.fmax(logs, NO_UNDERFLOW))
+                near.means[:, own] = np.where(
+                    logs > NO_UNDERFLOW, block.columns[0, 0, : self.n_values], 0
+                )
+        return near

@@ -1,0 +1,105 @@
+"""Members fitted to one table, and the one way in which they are asked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parzen._committee.basis import Basis, Plan
+from parzen._committee.edges import Edges
+from parzen._committee.guess import Guess
+from parzen._committee.members import MEMBERS
+from parzen._committee.members.base import Member, MemberSettings
+from parzen._committee.members.trend import Trend
+from parzen._committee.table import Queries, Source, Table
+from parzen._committee.tasks import Task
+
+NEAR, FAR = "near", "far"
+
+
+class Seat(NamedTuple):
+    """A member, with the settings that it learned from rows or from clusters held out."""
+
+    name: str
+    scale: str
+
+    @property
+    def kind(self) -> type[Member]:
+        return next(kind for kind in MEMBERS if kind.name == self.name)
+
+
+GUIDE = Seat(Trend.name, FAR)  # whose slopes go on beyond the rows
+
+
+def all_seats() -> list[Seat]:
+    near = [Seat(kind.name, NEAR) for kind in MEMBERS]
+    return near + [Seat(kind.name, FAR) for kind in MEMBERS if kind.serves_far]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    task: Task
+    basis: Basis
+    members: dict[Seat, Any]
+    edges: Edges
+    guess: Guess
+    ends: np.ndarray  # the least and the greatest of the task's values, by (end, target, 1)
+
+    @classmethod
+    def fitted(cls, settings: dict[Seat, MemberSettings], table: Table, margin: float) -> Panel:
+        every, task = table.source.every, table.task
+        return cls(
+            task,
+            table.basis,
+            {seat: seat.kind.fit(own, table) for seat, own in settings.items()},
+            Edges.of(every.X, table.source.settings.schema.coded, margin),
+            Guess.of(table.basis.bent(table.rows.X)),
+            task.values(np.array([every.y.min(axis=0), every.y.max(axis=0)]))[..., None],
+        )
+
+    def queries(self, X: np.ndarray) -> Queries:
+        basis, is_beyond = self.basis, self.edges.are_passed(X)
+        X = self.edges.clamped(X) if is_beyond else X
+        if not (is_unknown := basis.unknown_cells(X)).any():
+            return Queries(X, basis.terms(X), None, is_beyond)
+        numeric, unknown = basis.plan.numeric, is_unknown.astype(np.float64)
+        bent, shares = self.guess(basis.bent(X), is_unknown[:, numeric])
+        unknown[:, numeric] *= 1 - np.square(shares)
+        return Queries(X, basis.terms(X, (bent, shares)), unknown, is_beyond)
+
+    def outputs(
+        self, X: np.ndarray, queries: Queries, seats: Collection[Seat], n_threads: int | None
+    ) -> dict[Seat, np.ndarray]:
+        """By (target, row), for the queries that were made of X."""
+        rise, variance, guide = 0.0, 0.0, self.members[GUIDE]
+        if queries.is_beyond:
+            rise, variance = self.edges.continued(
+                X, self.basis, guide.slopes, guide.slope_variances
+            )
+        found = {seat: self.members[seat](queries, self.basis, n_threads) for seat in seats}
+        return {
+            seat: self.task.tempered(own.means + rise, own.variances + variance)
+            for seat, own in found.items()
+        }
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "basis": self.basis.saved(),
+            "members": {tuple(seat): member.saved() for seat, member in self.members.items()},
+            "edges": tuple(self.edges),
+            "guess": tuple(self.guess),
+            "ends": self.ends,
+        }
+
+    @classmethod
+    def load(cls, state: dict[str, Any], plan: Plan, source: Source) -> Panel:
+        members = {Seat(*key): own for key, own in state["members"].items()}
+        return cls(
+            source.task,
+            Basis(plan, **state["basis"]),
+            {seat: seat.kind.load(own, source) for seat, own in members.items()},
+            Edges(*state["edges"]),
+            Guess(*state["guess"]),
+            state["ends"],
+        )

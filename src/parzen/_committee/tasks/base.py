@@ -1,0 +1,126 @@
+"""What the stack and its members need to know of the targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from parzen._data.rows import Rows
+from parzen._model.placement import Placement
+
+# From shares by (member, row): minus the log likelihood of the mixture, and its slope in them.
+Misfit = Callable[[np.ndarray], tuple[float, np.ndarray]]
+KernelOutputs = Callable[[np.ndarray, int | None], np.ndarray]
+# A member's calibration is by (setting, target), with these settings. `BELOW` and `ABOVE` are the
+# shares that are kept of an output's overshoot past the least and the greatest target.
+GAIN, BIAS, BELOW, ABOVE = range(4)
+UNCALIBRATED = np.array([1.0, 0, 1, 1])
+GAIN_SPREAD = 0.3  # the standard deviation of a gain's normal prior, which is centred on 1
+LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
+TEMPER = 0.5  # of a held-out log likelihood, since folds share their training rows
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Classes or numbers. A *target* is one class, or one column of numbers.
+
+    Members fit `values` and give *outputs*, in which 0 is the answer that knows nothing. Arrays
+    are by (row, target) while a member is fitted, and by (target, row) once it answers.
+    """
+
+    mean: np.ndarray  # by target
+
+    # Fitting
+
+    @property
+    def rank(self) -> int:
+        """How many of the targets are free."""
+        raise NotImplementedError
+
+    @property
+    def spread(self) -> np.ndarray:
+        """The matrix that turns a least-squares fit of the free targets into outputs."""
+        raise NotImplementedError
+
+    def values(self, y: np.ndarray) -> np.ndarray:
+        """Centred targets."""
+        raise NotImplementedError
+
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        """The values that some outputs predict."""
+        raise NotImplementedError
+
+    def curvature(self, expected: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
+        """By row, the loss's second derivative along steps in the outputs, or for a mean target."""
+        raise NotImplementedError
+
+    def noise(self, squares: float, freedom: float) -> float:
+        """The variance that goes with that curvature, given a sum of squared residuals."""
+        raise NotImplementedError
+
+    def downhill(
+        self,
+        values: np.ndarray,
+        fits: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray,
+        gain: float,
+    ) -> tuple[np.ndarray, float]:
+        """The log likelihood's slope in some least-squares fits, and in the log of their gain."""
+        raise NotImplementedError
+
+    def kernel_outputs(
+        self, placement: Placement, rows: Rows, ridge: float | None
+    ) -> KernelOutputs:
+        """What gives the outputs of a Parzen kernel on these rows."""
+        raise NotImplementedError
+
+    # Blending
+
+    def tempered(self, outputs: np.ndarray, variances: Any) -> np.ndarray:
+        """Outputs that give the mean answer, when the true ones vary about these."""
+        raise NotImplementedError
+
+    def calibration(
+        self, outputs: np.ndarray, ends: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """From held-out outputs, and the least and greatest values that each was fitted to."""
+        raise NotImplementedError
+
+    def calibrated(
+        self, outputs: np.ndarray, ends: np.ndarray, calibration: np.ndarray
+    ) -> np.ndarray:
+        """In the form that `mixed` takes and gives."""
+        raise NotImplementedError
+
+    def observed(self, means: np.ndarray) -> np.ndarray:
+        """In that form too, the answer that is the mean of some rows' values."""
+        raise NotImplementedError
+
+    def mixed(self, calibrated: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """`calibrated` is by (member, target, row), and `shares` by (member, row)."""
+        raise NotImplementedError
+
+    def misfit(self, calibrated: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Misfit:
+        raise NotImplementedError
+
+    def correction(self, mixed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """By target, what `corrected` needs, from a held-out mixture."""
+        raise NotImplementedError
+
+    def corrected(self, mixed: np.ndarray, correction: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def losses(self, mixed: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """By row."""
+        raise NotImplementedError
+
+    def answers(self, mixed: np.ndarray) -> np.ndarray:
+        """Log probabilities under the classes' frequencies, or means in the user's units."""
+        raise NotImplementedError
+
+    @property
+    def prior(self) -> np.ndarray:
+        """The answer to a query of which nothing is known."""
+        raise NotImplementedError

@@ -1,0 +1,188 @@
+"""Numbers: outputs are standardised targets on the scale of their link, and are averaged there.
+
+The link is knee × arcsinh(y / knee), a logarithm beyond the knee. An infinite knee is no link.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from parzen._committee.tasks.base import (
+    ABOVE,
+    BELOW,
+    GAIN,
+    GAIN_SPREAD,
+    LEAST_GAIN,
+    UNCALIBRATED,
+    KernelOutputs,
+    Misfit,
+    Task,
+)
+from parzen._data.rows import Rows
+from parzen._data.summaries import mean_and_spread
+from parzen._data.warps import Warp
+from parzen._data.weights import evened
+from parzen._model.placement import Placement
+from parzen._model.regression import Regression
+
+LEAST_NOISE = 1e-9  # of the targets' variance, so that an exact fit stays well conditioned
+INDEPENDENT_TARGETS = 3  # at most: many targets mostly repeat each other, so they count for no more
+FALSE_OVERSHOOTS = 8.0  # held-out outputs wrongly past an end, at which 1/e of an overshoot is kept
+LONG_TAIL = 0.2  # a tail longer than a normal one by this share keeps 1/e of an overshoot
+LARGEST_CORRECTION = 3.0  # in the targets' deviations: no held-out mean is farther off
+
+
+def linked(y: np.ndarray, knees: np.ndarray, inverse: bool = False) -> np.ndarray:
+    """Targets, along the last axis, on the scale of their links; or back from it."""
+    if not (is_bent := np.isfinite(knees)).any():
+        return y
+    y, warp = y.copy(), Warp(np.zeros(is_bent.sum()), knees[is_bent])
+    with np.errstate(over="ignore"):
+        y[..., is_bent] = (warp.inverse if inverse else warp)(y[..., is_bent])
+    return np.nan_to_num(y, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Task):
+    """`mean` and `unit` are on the scale of the links, as are the targets that methods take."""
+
+    unit: np.ndarray
+    knees: np.ndarray
+    summary: np.ndarray  # the least, mean and greatest target, in the user's units
+    shortness: np.ndarray  # by (end, target): 1 unless that tail is longer than a normal law's
+
+    @classmethod
+    def of(cls, rows: Rows, knees: np.ndarray) -> Numbers:
+        """From rows in the user's units."""
+        mean, spread = mean_and_spread(linked(rows.y, knees), evened(rows))
+        centre, deviation = mean_and_spread(rows.y, rows.weights)
+        summary = np.array([rows.y.min(axis=0), centre, rows.y.max(axis=0)])
+        normal = deviation * np.sqrt(2 * np.log(len(rows.y) + 1))  # the farthest of so many draws
+        lengths = (abs(summary[::2] - centre) / np.maximum(normal, 1e-300)).clip(1, 100)
+        return cls(mean, spread, knees, summary, np.exp(-np.square((lengths - 1) / LONG_TAIL)))
+
+    @property
+    def rank(self) -> int:
+        return len(self.mean)
+
+    @property
+    def spread(self) -> np.ndarray:
+        return np.eye(self.rank)
+
+    def values(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.mean) / np.where(self.unit > 0, self.unit, np.inf)
+
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def curvature(self, expected: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
+        return np.ones(len(expected)) if steps is None else np.square(steps).sum(axis=1)
+
+    def noise(self, squares: float, freedom: float) -> float:
+        return max(squares / max(freedom, 1), LEAST_NOISE)
+
+    def downhill(
+        self,
+        values: np.ndarray,
+        fits: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray,
+        gain: float,
+    ) -> tuple[np.ndarray, float]:
+        """Under a normal law, whose variance is that of these errors."""
+        variance = np.vdot(weights * errors, errors) / weights.sum() + np.float32(1e-12)
+        return weights * errors / variance * min(self.rank, INDEPENDENT_TARGETS), 0.0
+
+    def kernel_outputs(
+        self, placement: Placement, rows: Rows, ridge: float | None
+    ) -> KernelOutputs:
+        fit = Regression(placement.layer(rows), rows, placement.kernel, ridge)
+        return lambda X, n_threads: self.values(fit.predict(X, n_threads).clip(*fit.target_range)).T
+
+    def tempered(self, outputs: np.ndarray, variances: Any) -> np.ndarray:
+        return outputs
+
+    def calibration(
+        self, outputs: np.ndarray, ends: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """One gain for all targets. A member keeps its overshoots unless they proved false, as
+        they do where targets pile up at a bound; or unless that end is the tip of a long tail,
+        past which a wrong answer would outweigh all the right ones."""
+        values, calibration = self.values(y).T, np.outer(UNCALIBRATED, np.ones(self.rank))
+        for setting, sign, end in zip((BELOW, ABOVE), (-1, 1), ends, strict=True):
+            is_past, is_true = (sign * (own - end) > 0 for own in (outputs, values))
+            n_false = (is_past * np.where(is_true, -1, 1)).sum(axis=1)
+            calibration[setting] = np.exp(-np.square(n_false.clip(0) / FALSE_OVERSHOOTS))
+        calibration[[BELOW, ABOVE]] *= self.shortness
+        outputs = self.calibrated(outputs, ends, calibration)
+        squares, products = ((own * outputs).mean(axis=0) @ weights for own in (outputs, values))
+        noise = np.square(outputs - values).mean(axis=0) @ weights / max(weights.sum(), 1e-300)
+        prior = noise / GAIN_SPREAD**2 + 1e-300
+        calibration[GAIN] = np.clip((products + prior) / (squares + prior), LEAST_GAIN, 1)
+        return calibration
+
+    def calibrated(
+        self, outputs: np.ndarray, ends: np.ndarray, calibration: np.ndarray
+    ) -> np.ndarray:
+        inside = outputs.clip(*ends)
+        kept = np.where(outputs < inside, calibration[BELOW, :, None], calibration[ABOVE, :, None])
+        return (inside + kept * (outputs - inside)) * calibration[GAIN, :, None]
+
+    def observed(self, means: np.ndarray) -> np.ndarray:
+        return means
+
+    def mixed(self, calibrated: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return (calibrated * shares[:, None]).sum(axis=0)
+
+    def misfit(self, calibrated: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Misfit:
+        errors = calibrated - self.values(y).T
+        moments = np.einsum("atn,btn->abn", errors, errors) * weights
+
+        def misfit(shares: np.ndarray) -> tuple[float, np.ndarray]:
+            products = (moments * shares).sum(axis=1)
+            total = (products * shares).sum() + 1e-100
+            return weights.sum() / 2 * np.log(total), products * (weights.sum() / total)
+
+        return misfit
+
+    def correction(self, mixed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A mean on the scale of a link is not the mean. This shift makes the totals agree."""
+
+        def excess(shift: float, t: int) -> float:
+            fits = self.mean[t] + self.unit[t] * (mixed[t] + shift)
+            found, wanted = np.sinh((np.array([fits, y[:, t]]) / self.knees[t]).clip(-300, 300))
+            return (found - wanted) @ weights
+
+        shifts = np.zeros(self.rank)
+        for t in np.flatnonzero(np.isfinite(self.knees)):
+            if excess(-LARGEST_CORRECTION, t) < 0 < excess(LARGEST_CORRECTION, t):
+                shifts[t] = brentq(excess, -LARGEST_CORRECTION, LARGEST_CORRECTION, (t,))
+        return shifts
+
+    def corrected(self, mixed: np.ndarray, correction: np.ndarray) -> np.ndarray:
+        return mixed + correction[:, None]
+
+    def losses(self, mixed: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.square(mixed - self.values(y).T).mean(axis=0)
+
+    def answers(self, mixed: np.ndarray) -> np.ndarray:
+        """A target of one sign keeps it."""
+        with np.errstate(over="ignore"):
+            means = np.nan_to_num(self.mean + self.unit * mixed.T)
+        low, _, high = self.summary
+        return -_signed(-_signed(linked(means, self.knees, inverse=True), low), -high).T
+
+    @property
+    def prior(self) -> np.ndarray:
+        return self.summary[1, :, None]
+
+
+def _signed(means: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Below a least target m ≥ 0, a mean y becomes m² / (2m − y), which joins smoothly at m."""
+    if not (is_below := (means < low) & (low >= 0)).any():
+        return means
+    with np.errstate(all="ignore"):
+        curved = np.maximum(low / (2 - means / low), np.minimum(low, np.finfo(float).tiny))
+    return np.where(is_below, curved, means)
