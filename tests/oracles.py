@@ -158,3 +158,112 @@ def learned_fit(queries, X, y, weights, smoothing, most_slopes=16):
         weighted = design.T * shares
         fits.append(np.linalg.solve(weighted @ design + penalty, weighted @ y)[0])
     return np.array(fits)
+
+
+def matern(squares):
+    return (1 + np.sqrt(squares)) * np.exp(-np.sqrt(squares))
+
+
+def committee_terms(queries, X, centre, knee, plan):
+    """A committee's terms for a table of numbers with no gaps: straight, bent, then ramps."""
+    own, asked = ((A - centre) / knee for A in (X, queries))
+    reach = 2 ** np.ceil(np.log2(3 * abs(own).max(axis=0)))
+    blocks = [lambda t, f=f: np.arcsinh(t[:, [f]] / reach[f]) for f in range(X.shape[1])]
+    blocks += [lambda t, f=f: np.arcsinh(t[:, [f]]) for f in range(X.shape[1])]
+    for f in np.unique(plan["ramped"]):
+        low, high = np.quantile(
+            np.arcsinh(np.unique(own[:, f])), plan["ranks"][:, plan["ramped"] == f]
+        )
+        blocks.append(
+            lambda t, f=f, a=low, b=high: ((np.arcsinh(t[:, [f]]) - a) / (b - a)).clip(0, 1)
+        )
+    return np.hstack(
+        [(f(asked) - f(own).mean(axis=0)) / np.sqrt(f(own).var(axis=0).sum()) for f in blocks]
+    )
+
+
+def committee_answers(queries, X, y, smoothing, members):
+    """The default's probabilities or means, for distinct rows of numbers with no gaps.
+
+    `members` are their saved coefficients, by (name, scale). All else is worked out here.
+    """
+    settings, has_classes = smoothing.committee, y.dtype != float
+    order, knee = settings["order"], settings["links"].get(0)
+    targets = np.unique(y).tolist() if has_classes else [0]
+    if has_classes:
+        values, origin = np.equal.outer(y, targets) * 1.0, np.log(np.bincount(y) / len(y))
+    else:
+        linked = knee * np.arcsinh(y / knee) if knee else y
+        values = ((linked - linked.mean()) / linked.std())[:, None]
+
+    # Members answer at the edges, and the far trend's slopes go on from there.
+    low, high = X.min(axis=0), X.max(axis=0)
+    inside, guide = queries.clip(low, high), members["trend", "far"]
+    steps = 3 * (high - low) * np.arcsinh((queries - inside) / (3 * (high - low))) / smoothing.knee
+    sides = steps[:, order].clip(max=0), steps[:, order].clip(0)
+    rise = sum(side @ slopes for side, slopes in zip(sides, guide["slopes"], strict=True))
+    variance = sum(side**2 @ own for side, own in zip(sides, guide["slope_variances"], strict=True))
+    warp = smoothing.centre[order], smoothing.knee[order]
+    terms = committee_terms(inside[:, order], X[:, order], *warp, settings["basis"])
+
+    def output(name, scale):
+        own = members[name, scale]
+        if name == "trend":
+            return terms @ own["coefficients"][:-1] + own["coefficients"][-1]
+        if name == "pattern_weights":
+            Z, trend = np.split(terms @ own["matrix"], [own["patterns"].shape[1]], axis=1)
+            return (
+                (matern(squared_distances(Z, own["patterns"])) + 1) @ own["alpha"] + trend
+            ) @ own["spread"]
+        if has_classes:
+            ratios = np.exp(
+                learned_log_posterior(inside, X, y, np.ones(len(y)), smoothing) - origin
+            )
+            return np.log((ratios + 1e-3) / (1 + 1e-3))
+        return learned_fit(inside, X, values, np.ones(len(y)), smoothing).clip(
+            values.min(), values.max()
+        )
+
+    def blended(blend):
+        total, correction = 0, np.array([blend["corrections"][t] for t in targets])
+        for k, (seat, weight) in enumerate(blend["weights"].items()):
+            gain, bias, below, above, per_reach = np.transpose(
+                [blend["calibrations"][t][k] for t in targets]
+            )
+            found = output(*seat) + rise
+            if has_classes:
+                tempered = (found + origin) / np.sqrt(1 + np.pi / 4 * variance[:, None]) - origin
+                total += weight * softmax(gain * tempered + bias + origin, axis=1)
+            else:
+                under, over = (found - values.min()).clip(max=0), (found - values.max()).clip(0)
+                found = found - (1 - below) * under - (1 - above) * over
+                total += weight * (found - (1 - gain) * found.clip(-1 / per_reach, 1 / per_reach))
+        return (
+            softmax((1 + correction) * np.log(total), axis=1) if has_classes else total + correction
+        )
+
+    root = np.linalg.cholesky(covariance(smoothing, X.shape[1]))
+    squares = squared_distances(
+        *(np.linalg.solve(root, warped(A, smoothing).T).T for A in (queries, X))
+    )
+    middle, steepness = settings["gate"]
+    far = 1 / (1 + np.exp(-steepness * (np.log(squares.min(axis=1) + 1e-6) / 2 - middle)))
+    far = ((far - 0.1) / 0.8).clip(0, 1)[:, None]
+    answers = (1 - far) * blended(settings["blends"]["near"]) + far * blended(
+        settings["blends"]["far"]
+    )
+    if settings["short"]:
+        width, strength = settings["short"]
+        counts = np.exp(-squares / (2 * width**2)) * (1 - far)
+        n = counts.sum(axis=1, keepdims=True)
+        seen = counts @ (values if has_classes else y[:, None]) / (n + 1e-300)
+        if not has_classes:
+            seen = (
+                (knee * np.arcsinh(seen / knee) if knee else seen) - linked.mean()
+            ) / linked.std()
+        answers = (strength * answers + n * seen) / (strength + n)
+    if has_classes:
+        return answers
+    means = linked.mean() + linked.std() * answers[:, 0]
+    means = knee * np.sinh(means / knee) if knee else means
+    return np.where((means < y.min()) & (y.min() > 0), y.min() ** 2 / (2 * y.min() - means), means)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from parzen import GRNNRegressor
-from parzen.search import Grid
+from parzen.search import Gradient, Grid
 
 import oracles
 
@@ -23,7 +23,7 @@ def test_far_from_the_data(rng):
     model = GRNNRegressor(1, degree=0).fit([[0], [1]], [100, 200])
     np.testing.assert_allclose(model.predict([[0], [1000]]), [137.754, 200], atol=1e-3)
     X = rng.random((200, 2))
-    model = GRNNRegressor().fit(X, X @ [1, 2])
+    model = GRNNRegressor(Gradient()).fit(X, X @ [1, 2])
     assert model.degree_ == 1
     far = model.predict([[1e6, 1e6], [-1e3, 5]])
     assert ((far >= 0) & (far <= 3)).all()

@@ -16,8 +16,9 @@ FILES = sorted((Path(__file__).parents[1] / "saved").glob("*.pickle"))
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_saved_model_answers_as_it_did(path):
     model, method, rows, expected = pickle.loads(path.read_bytes())
-    # A committee solves for its pattern weights again, by steps that round as the processor does.
-    is_solved = "pattern_weights" in getattr(getattr(model, "smoothing_", None), "members", ())
+    # Format 2 kept no committee's coefficients. They are solved for on load, by iteration.
+    members = getattr(getattr(model, "smoothing_", None), "members", ())
+    is_solved = path.stem.startswith("format2") and "pattern_weights" in members
     found = getattr(model, method)(rows)
     np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-2 if is_solved else 1e-9)
     if hasattr(model, "partial_fit"):

@@ -111,7 +111,7 @@ class Plan(NamedTuple):
 
 
 def _ramps(x: np.ndarray, n_ramps: int) -> np.ndarray:
-    """Half end at quantiles of the rows, and half of the distinct values, which ties do not crowd."""
+    """Half end at quantiles of the rows, and half at those of the distinct values."""
     distinct, ranks = np.unique(x, return_inverse=True)
     ends = np.arange(len(distinct))
     if len(ends) > n_ramps + 1:
@@ -192,7 +192,7 @@ class Basis:
         return replace(raw, means=means, scales=scales), terms
 
     def within(self, rows: Rows, terms: np.ndarray) -> tuple[Basis, np.ndarray]:
-        """As `fitted`, for some of its rows and their terms: only what targets decide is made anew."""
+        """As `fitted`, for some of its rows and their terms. Only what targets decide is new."""
         rare_means, own = _rare_means(self.plan, self.slots, rows)
         run = slice(self.plan.n_plain - own.shape[1], self.plan.n_plain)
         terms[:, run] = (own - self.means[run]) * self.scales[run]

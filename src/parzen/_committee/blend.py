@@ -23,7 +23,7 @@ USUAL, STEEPNESS, STEEPNESS_SPREAD = 0.95, 4.0, 0.7
 # For the gate, a far row counts so many times a near one if it lies beyond all of those, and less
 # by that power of the share that it lies beyond. A query that looks ordinary is taken to be so.
 FAR_ODDS, FAR_POWER = 4.0, 4
-SHUT = 0.01  # a share below which a blend is left out of an answer
+SHUT = 0.1  # of the logistic curve is cut off each end, so that most queries meet one blend alone
 
 
 class HeldOut(NamedTuple):
@@ -41,11 +41,15 @@ class Blend(NamedTuple):
     correction: np.ndarray
 
     def __call__(self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray) -> np.ndarray:
+        return task.corrected(self.mixed(task, outputs, ends), self.correction)
+
+    def mixed(self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray) -> np.ndarray:
+        """What further mixtures are judged by. A link's correction would look like a bias there."""
         calibrated = [
             task.calibrated(outputs[seat], ends, self.calibrations[seat]) for seat in self.weights
         ]
         shares = np.array(list(self.weights.values()))[:, None]
-        return task.corrected(task.mixed(np.array(calibrated), shares), self.correction)
+        return task.mixed(np.array(calibrated), shares)
 
 
 class Gate(NamedTuple):
@@ -119,12 +123,12 @@ def _blend(task: Task, held: HeldOut, scale: str) -> Blend:
 
 
 def _gate(task: Task, near: Blend, far: Blend, singly: HeldOut, clustered: HeldOut) -> Gate:
-    """If nothing could be held out at some scale, nothing vouches for the near blend."""
+    """If nothing could be held out, the near blend serves within a kernel's width."""
     sizes = np.array([singly.rows.weights.sum(), clustered.rows.weights.sum()])
     if not sizes.all():
-        return Gate(-np.inf, STEEPNESS)
+        return Gate(0.0, STEEPNESS)
     both = [
-        [blend(task, held.outputs, held.ends) for blend in (near, far)]
+        [blend.mixed(task, held.outputs, held.ends) for blend in (near, far)]
         for held in (singly, clustered)
     ]
     beyond = np.searchsorted(np.sort(singly.distances), clustered.distances) / len(singly.distances)

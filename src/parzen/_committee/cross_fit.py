@@ -7,7 +7,14 @@ import numpy as np
 
 from parzen._committee.basis import Plan
 from parzen._committee.blend import HeldOut
-from parzen._committee.holdouts import SCORED_ROWS, Scale, far_scale, held_out, near_scale
+from parzen._committee.holdouts import (
+    SCORED_ROWS,
+    Scale,
+    far_scale,
+    held_out,
+    near_scale,
+    untested_share,
+)
 from parzen._committee.members.base import MemberSettings
 from parzen._committee.nearby import Nearby
 from parzen._committee.panel import FAR, NEAR, Panel, Seat, all_seats
@@ -27,6 +34,8 @@ class CrossFit:
     ----------
     settings : dict
         Each seat's, for all the rows.
+    untested : float
+        The share of the rows that no fold can hold out.
     held : dict
         By scale, every seat's held-out outputs.
     """
@@ -36,11 +45,11 @@ class CrossFit:
         source: Source,
         found: Together,
         plan: Plan,
-        margin: float,
+        has_edges: bool,
         n_steps: int,
         advance: Advance,
     ) -> None:
-        self.found, self.margin, self.n_steps = found, margin, n_steps
+        self.found, self.has_edges, self.n_steps = found, has_edges, n_steps
         self.table = Table.of(source, found.rows, plan)
         features = feature_map(source.smoothing, found.rows, source.settings.schema)
         scales = {NEAR: near_scale(found), FAR: far_scale(found, self.table, features)}
@@ -53,6 +62,7 @@ class CrossFit:
         for seat in all_seats():
             self.learned[seat] = seat.kind.learn(folds[seat.scale], wholes[seat.scale])
             advance(1)
+        self.untested = untested_share(found.rows)
         self.settings = {seat: own[-1] for seat, own in self.learned.items()}
         self.held = {
             name: self._answered(scales[name], folds[name], tests[name], features)
@@ -67,7 +77,13 @@ class CrossFit:
         worth = min(
             scale.worth * table.rows.weights.sum() / rows.weights.sum(), table.weights.sum()
         )
-        return Lesson(table, self.found.take(which), scale.groups[which], worth, self.n_steps)
+        return Lesson(
+            table,
+            self.found.take(which),
+            scale.groups[which],
+            worth,
+            round(self.n_steps * scale.effort),
+        )
 
     def _answered(
         self, scale: Scale, folds: list[Lesson], tests: list[np.ndarray], features: FeatureMap
@@ -95,7 +111,7 @@ class CrossFit:
                 settings = {
                     seat: each[min(i, len(each) - 1)] for seat, each in self.learned.items()
                 }
-                panel, X = Panel.fitted(settings, fold.table, self.margin), scored.X[own]
+                panel, X = Panel.fitted(settings, fold.table, self.has_edges), scored.X[own]
                 for seat, found in panel.outputs(X, panel.queries(X), settings, n_threads).items():
                     outputs[seat][:, own] = found
                 ends[..., own] = panel.ends

@@ -1,4 +1,4 @@
-"""Beyond the rows: members answer at the edge of each column's range, and a slope goes on from there.
+"""Beyond the rows, members answer at the edge of a column's range, and a slope goes on from there.
 
 That slope is the trend's over the outer part of the column. So a curve that has levelled off stays
 level. A slope s with standard error e counts as s³ / (s² + (DOUBT × e)²), and what is doubted or
@@ -21,7 +21,7 @@ STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logari
 
 
 def end_slopes(ridge: Ridge, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """By (end, numeric column, target), the rise for each knee; and its variance, by the first two."""
+    """The rise for each knee, by (end, numeric column, target); and its variance."""
     basis, plan, used = table.basis, table.basis.plan, ridge.active[:-1]
     bent, p = basis.bent(table.rows.X), len(plan.numeric)
     ends = np.nan_to_num([np.fmin.reduce(bent, axis=0), np.fmax.reduce(bent, axis=0)])
@@ -51,13 +51,11 @@ class Edges(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, coded: list[int], margin: float) -> Edges:
-        """The range of some rows, widened on each side by a share of itself."""
+    def of(cls, X: np.ndarray, coded: list[int], are_closed: bool) -> Edges:
+        """The range of some rows; or unless they `are_closed`, no edges at all."""
         low, high = (end.reduce(X, axis=0).astype(np.float64) for end in (np.fmin, np.fmax))
-        is_open = np.isnan(low) | np.isin(range(len(low)), coded) | (margin == np.inf)
-        with np.errstate(all="ignore"):
-            widths = np.where(is_open, np.inf, margin * (high - low))
-            return cls(np.nan_to_num(low) - widths, np.nan_to_num(high) + widths)
+        is_open = np.isnan(low) | np.isin(range(len(low)), coded) | (not are_closed)
+        return cls(np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high))
 
     def are_passed(self, X: np.ndarray) -> bool:
         return bool(((self.low > X) | (self.high < X)).any())

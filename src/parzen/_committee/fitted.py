@@ -41,7 +41,7 @@ class Fitted:
             )
         steps = 2 * features.column_variances(table.rows.X, table.rows.weights)
         return cls(
-            learned, source, Panel.fitted(learned.members, table, learned.margin), steps, counts
+            learned, source, Panel.fitted(learned.members, table, learned.has_edges), steps, counts
         )
 
     def saved(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Fitted:
         if self.counts is None:
             return Nearby(features, rows.X)
         rows = rows._replace(weights=self.counts).take(self.counts > 0)
-        return Nearby(features, rows.X, None, rows.weights, task.values(rows.y))
+        return Nearby(features, rows.X, None, rows.weights, task.poolable(rows.y))
 
     def _look(
         self, X: np.ndarray, n_threads: int | None
@@ -71,6 +71,8 @@ class Fitted:
         )
         queries = self.panel.queries(X)
         cells = self.panel.edges.widened(X) if queries.is_beyond else X
+        if queries.unknown is not None:  # an unseen level is unknown too
+            cells = self._nearby.features.without(cells, queries.unknown > 0)
         near = self._nearby(cells, n_threads, short.width if short else 0.0)
         return (
             X,
@@ -100,6 +102,9 @@ class Fitted:
         far = blends.gate(distances)
         outputs = self.panel.outputs(X, queries, blends.seats(far), n_threads)
         mixed = blends(task, outputs, self.panel.ends, far)
+        if doubt := self.learned.doubt:
+            both = np.array([mixed, task.observed(np.zeros_like(mixed))])
+            mixed = task.mixed(both, np.array([[1 - doubt], [doubt]]))
         if short:
             both = np.array([mixed, task.observed(near.means)])
             mixed = task.mixed(both, short.shares(near.counts * (1 - far)))

@@ -11,8 +11,9 @@ from parzen._committee.panel import GUIDE, NEAR, Seat
 from parzen._committee.repeats import WIDTHS, ShortKernel
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Table
+from parzen._committee.tasks.base import UNCALIBRATED
 
-N_STEPS = 60  # which that format did not record
+N_STEPS = 60  # that format's default; it did not record how many were taken
 
 
 def is_its(committee: dict[str, Any]) -> bool:
@@ -49,11 +50,11 @@ def upgraded(old: dict[str, Any], table_of: Callable[[np.ndarray, Plan], Table])
     targets = table.source.settings.labels or list(range(len(table.task.mean)))
     blend = _blend(old, targets)
     members = {seat: settings[seat.name] for seat in (*blend.weights, GUIDE)}
-    blends, short = (
-        Blends(blend, blend, Gate(np.inf, STEEPNESS)),
-        _short_kernel(old["back_off"], table),
+    blends = Blends(blend, blend, Gate(np.inf, STEEPNESS))
+    short = old["back_off"] and ShortKernel(float(WIDTHS[0]), old["back_off"]["strength"])  # copies
+    learned = CommitteeSettings(
+        order, {}, plan, members, blends, short, old["doubt"], False, N_STEPS
     )
-    learned = CommitteeSettings(order, {}, plan, members, blends, short, np.inf, N_STEPS)
     return learned.saved(targets, old["weights"])
 
 
@@ -76,21 +77,9 @@ def _blend(old: dict[str, Any], targets: list[Any]) -> Blend:
         np.array([old["gains"], np.zeros(3)]),
     )
     known = np.stack([old["by_class"].get(target, usual) for target in targets], axis=2)
-    calibrations = np.concatenate((known, 0 * known)).transpose(1, 0, 2)
+    calibrations = np.pad(known, ((0, len(UNCALIBRATED) - 2), (0, 0), (0, 0))).transpose(1, 0, 2)
     return Blend(
         {seat: old["weights"][seat.name] for seat in seats if old["weights"][seat.name]},
         dict(zip(seats, calibrations, strict=True)),
         np.full(len(targets), old["sharpness"] - 1),
-    )
-
-
-def _short_kernel(back_off: dict[str, Any] | None, table: Table) -> ShortKernel | None:
-    """Its twins lay within a ball in standardised columns. This kernel fits inside that ball."""
-    if back_off is None:
-        return None
-    stretch = float(
-        np.max(back_off["scale"] * table.source.smoothing.sigma * (back_off["scale"] > 0))
-    )
-    return ShortKernel(
-        float(np.clip(1 / (2 * stretch or 1), WIDTHS[0], WIDTHS[-1])), back_off["strength"]
     )

@@ -44,7 +44,7 @@ class Guess(NamedTuple):
         return cls(means, spreads, axes.T * np.sqrt((roots**2 - by_chance).clip(0)), noise)
 
     def __call__(self, bent: np.ndarray, is_unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`bent` with its unknown cells filled in, and each cell's ρ: 1 if known, and 0 for a gap."""
+        """`bent` with unknown cells filled in, and each cell's ρ: 1 if known, and 0 for a gap."""
         W, is_known = self.loadings, ~np.isnan(bent)
         bent, shares = bent.copy(), is_known.astype(np.float64)
         if not (W.size and len(rows := np.flatnonzero(is_unknown.any(axis=1)))):

@@ -31,12 +31,14 @@ N_QUANTILES = 9  # between which a stranger's numbers are spread evenly, so that
 REACHED = 0.75  # of the strangers have a row within R, so R also spans clumps that overlap
 CLUMPS = 2.5  # in a cluster, so that a cluster's border seldom cuts one
 FEWEST_CLUSTERS, MOST_CLUSTERS = 24, 256  # each fold needs several, and each several linked rows
+FAR_EFFORT = 0.4  # clusters are fewer than rows, and have less to teach
 LINKED_ROWS = 1200  # that Ward's method sees, since it costs their square
 
 
 class Scale(NamedTuple):
     groups: np.ndarray  # by row: those that share one are held out together
     worth: float  # how many independent rows the table is worth
+    effort: float = 1.0  # the share of the steps of learning that it gets
     farthest: float = np.inf  # the median log distance of a query that this scale stands for
 
 
@@ -60,7 +62,7 @@ def far_scale(found: Together, table: Table, features: FeatureMap) -> Scale:
         )
         codes = codes[first][groups] if len(first) > n_clusters else groups
     shared = table.weights.sum() / _design_effect(table, codes)
-    return Scale(codes, max(found.size / clump, min(shared, found.size), 1), farthest)
+    return Scale(codes, max(found.size / clump, min(shared, found.size), 1), FAR_EFFORT, farthest)
 
 
 def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
@@ -68,6 +70,11 @@ def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
     folds = dealt(rows._replace(groups=scale.groups), N_FOLDS)
     tests = [test for k in range(N_FOLDS) if len(test := np.flatnonzero(folds == k))]
     return tests[: math.ceil(N_FOLDS * SCORED_ROWS / len(folds))]
+
+
+def untested_share(rows: Rows) -> float:
+    """Of the rows' weight: that in classes which lie in one group, and would vanish with it."""
+    return float(np.average(dealt(rows, N_FOLDS) < 0, weights=rows.weights))
 
 
 def _clump(X: np.ndarray, features: FeatureMap, n_threads: int | None) -> tuple[float, float]:
@@ -96,7 +103,7 @@ def _clump(X: np.ndarray, features: FeatureMap, n_threads: int | None) -> tuple[
 
 
 def _strangers(X: np.ndarray, Z: np.ndarray, features: FeatureMap) -> list[np.ndarray]:
-    """From two laws, of which the nearer to the rows counts: independent columns, and a normal one."""
+    """From two laws, of which the nearer to the rows counts: independent, and normal."""
     rng, d = np.random.default_rng(0), features.n_measured
     drawn = np.take_along_axis(X, rng.integers(len(X), size=(N_PROBES, X.shape[1])), axis=0)
     marks = np.linspace(0, 1, N_QUANTILES)

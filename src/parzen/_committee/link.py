@@ -13,6 +13,7 @@ from parzen._data.weights import evened
 from parzen._gradient.standard import ignoring
 
 KNEES = np.array([np.inf, 2, 1 / 2, 1 / 8, 1 / 64])  # in median sizes: from no link to a logarithm
+DEVIANCE_KNEE = 0.5  # likewise, where the loss that judges them turns from squares to Poisson's
 MOST_ROWS = 2048
 PRIOR = 3.0  # nats by which a link must beat none
 BITS = 3  # of a knee, so that it gives back no row's target
@@ -25,11 +26,14 @@ def choose_links(found: Together, schema: Schema) -> dict[int, float]:
     rows = found.sampled(MOST_ROWS).rows
     y, weights = rows.y, evened(rows)
     sizes = np.array([np.median(abs(own[own != 0])) if own.any() else 1 for own in y.T])
-    fractions, powers = np.frexp(sizes.clip(1e-290, 1e290))
+    fractions, powers = np.frexp(sizes := sizes.clip(1e-290, 1e290))
     knees = np.outer(KNEES, np.ldexp(np.rint(fractions * 2**BITS), powers - BITS))
-    errors = _errors(rows, weights, knees.ravel(), schema).reshape(len(y), *knees.shape)
+    means = _held_out_means(rows, weights, knees.ravel(), schema).reshape(len(y), *knees.shape)
+    errors = _deviance(
+        *((own / (DEVIANCE_KNEE * sizes)).clip(-1e50, 1e50) for own in (y[:, None], means))
+    )
 
-    # Under a long tail, a few rows are most of the squared error, and are all the evidence.
+    # Under a long tail, a few rows are most of the loss, and are all the evidence.
     losses = np.einsum("i,ikt->kt", weights, errors) + 1e-100
     worth = losses[0] ** 2 / (np.einsum("i,it->t", weights, np.square(errors[:, 0])) + 1e-200)
     costs = worth * np.log(losses) + PRIOR * np.isfinite(knees)
@@ -37,8 +41,18 @@ def choose_links(found: Together, schema: Schema) -> dict[int, float]:
     return {t: float(chosen[t]) for t in np.flatnonzero(np.isfinite(chosen)).tolist()}
 
 
-def _errors(rows: Rows, weights: np.ndarray, knees: np.ndarray, schema: Schema) -> np.ndarray:
-    """By (row, candidate), squared and in units of the largest target."""
+def _deviance(y: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """∫ (arcsinh t − arcsinh m) dt from m to y: a squared error near 0, and Poisson's beyond.
+
+    The mean makes it least, yet unlike a squared error it heeds the small targets too.
+    """
+    return (y * (np.arcsinh(y) - np.arcsinh(means)) - np.hypot(1, y) + np.hypot(1, means)).clip(0)
+
+
+def _held_out_means(
+    rows: Rows, weights: np.ndarray, knees: np.ndarray, schema: Schema
+) -> np.ndarray:
+    """By (row, candidate), in the user's units."""
     y = np.tile(rows.y, len(KNEES))
     task, smoothing = Numbers.of(rows._replace(y=y), knees), ignoring(rows, schema, warp=True)
     plan, warp = (
@@ -53,6 +67,4 @@ def _errors(rows: Rows, weights: np.ndarray, knees: np.ndarray, schema: Schema) 
         .clip(values.min(axis=0), values.max(axis=0))
         .T
     )
-    means = task.answers(task.corrected(held_out, task.correction(held_out, bent, weights))).T
-    unit = np.maximum(abs(y).max(axis=0), 1e-300)
-    return np.square((means / unit - y / unit).clip(-1e10, 1e10))
+    return task.answers(task.corrected(held_out, task.correction(held_out, bent, weights))).T

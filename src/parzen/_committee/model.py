@@ -78,7 +78,7 @@ class CommitteeModel(ParzenModel):
         return Source(on_links(rows, links), settings, reordered(self.smoothing, order), task)
 
     def trials(self, n_threads: int | None) -> dict[str, Trials]:
-        """The held-out answers. Unless a search or a file has left them, they cost most of a fit."""
+        """The held-out answers. Unless a search or a file left them, they cost most of a fit."""
 
         @serial_blas()
         def tried() -> dict[str, Trials]:

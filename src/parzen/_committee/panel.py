@@ -47,13 +47,13 @@ class Panel:
     ends: np.ndarray  # the least and the greatest of the task's values, by (end, target, 1)
 
     @classmethod
-    def fitted(cls, settings: dict[Seat, MemberSettings], table: Table, margin: float) -> Panel:
+    def fitted(cls, settings: dict[Seat, MemberSettings], table: Table, has_edges: bool) -> Panel:
         every, task = table.source.every, table.task
         return cls(
             task,
             table.basis,
             {seat: seat.kind.fit(own, table) for seat, own in settings.items()},
-            Edges.of(every.X, table.source.settings.schema.coded, margin),
+            Edges.of(every.X, table.source.settings.schema.coded, has_edges),
             Guess.of(table.basis.bent(table.rows.X)),
             task.values(np.array([every.y.min(axis=0), every.y.max(axis=0)]))[..., None],
         )
@@ -72,7 +72,7 @@ class Panel:
         self, X: np.ndarray, queries: Queries, seats: Collection[Seat], n_threads: int | None
     ) -> dict[Seat, np.ndarray]:
         """By (target, row), for the queries that were made of X."""
-        rise, variance, guide = 0.0, 0.0, self.members[GUIDE]
+        rise, variance, guide = np.zeros(1), np.zeros(1), self.members[GUIDE]
         if queries.is_beyond:
             rise, variance = self.edges.continued(
                 X, self.basis, guide.slopes, guide.slope_variances

@@ -56,9 +56,9 @@ def choose_short_kernel(
         return None
     rows = found.rows
     counts = counts_of(rows, found.counts, found.observations, found.is_counted)
-    nearby = Nearby(features, rows.X, None, counts, task.values(rows.y))
+    nearby = Nearby(features, rows.X, None, counts, task.poolable(rows.y))
     places = np.flatnonzero(np.isin(np.asarray(rows.keys), np.asarray(scored.keys)))
-    own, values = (counts / found.observations)[places], task.values(scored.y).T
+    own, values = (counts / found.observations)[places], task.poolable(scored.y).T
     # A row with many observations stands for them all, though they are not worth as many places.
     weights = rows.weights[places] * (found.observations[places].sum() / rows.weights[places].sum())
     gains = {}

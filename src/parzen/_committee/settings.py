@@ -22,7 +22,8 @@ class CommitteeSettings(NamedTuple):
     members: dict[Seat, MemberSettings]
     blends: Blends
     short: ShortKernel | None
-    margin: float  # of `Edges`
+    doubt: float  # the share of every answer that is left to the one that knows nothing
+    has_edges: bool  # a format 2 committee has none
     n_steps: int  # of `Committee`
 
     def saved(self, targets: list[Any], weights: dict[str, float]) -> dict[str, Any]:
@@ -37,7 +38,8 @@ class CommitteeSettings(NamedTuple):
             "blends": {NEAR: _saved(near, targets), FAR: _saved(far, targets)},
             "gate": tuple(gate),
             "short": self.short and tuple(self.short),
-            "margin": self.margin,
+            "doubt": self.doubt,
+            "has_edges": self.has_edges,
             "steps": self.n_steps,
         }
 
@@ -51,7 +53,8 @@ class CommitteeSettings(NamedTuple):
             {Seat(*key): own for key, own in state["members"].items()},
             Blends(near, far, Gate(*state["gate"])),
             state["short"] and ShortKernel(*state["short"]),
-            state["margin"],
+            state["doubt"],
+            state["has_edges"],
             state["steps"],
         )
 

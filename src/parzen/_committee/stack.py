@@ -20,7 +20,7 @@ from parzen._data.rows import Rows
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing, feature_map, reordered
 
-MARGIN = 0.05  # of a column's range, by which members answer beyond its rows by themselves
+UNTESTED_DOUBT = 0.5  # if no class could be held out: so unsure, yet the likeliest class still wins
 
 
 class Trials(NamedTuple):
@@ -49,16 +49,17 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
 
     some = found.sampled(MOST_ROWS)
     plan = Plan.of(some.rows, settings.schema)
-    fit = CrossFit(source, some, plan, MARGIN, n_steps, advance)
+    fit = CrossFit(source, some, plan, True, n_steps, advance)
     blends, near = learn_blends(task, fit.held), fit.held[NEAR]
     features = feature_map(source.smoothing, found.rows, settings.schema)
-    mixed = _mixed(task, blends, near)
+    mixed = blends.near.mixed(task, near.outputs, near.ends)
     short = choose_short_kernel(found, features, task, near.rows, mixed, settings.n_threads)
 
     used = {GUIDE, *blends.near.weights, *blends.far.weights}
     members = {seat: own for seat, own in fit.settings.items() if seat in used}
+    doubt = UNTESTED_DOUBT * fit.untested
     weights, losses = _summary(task, blends, near)
-    learned = CommitteeSettings(order, links, plan, members, blends, short, MARGIN, n_steps)
+    learned = CommitteeSettings(order, links, plan, members, blends, short, doubt, True, n_steps)
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
     smoothing = replace(reordered(source.smoothing, np.argsort(order)), committee=committee)
     return Learned(smoothing, _trials(task, blends, fit.held), losses)
@@ -74,7 +75,7 @@ def retried(
     found = found._replace(rows=on_links(found.rows, learned.links))
     source = Source(found.rows, settings, reordered(smoothing, learned.order), task)
     some = found.sampled(MOST_ROWS)
-    fit = CrossFit(source, some, learned.plan, learned.margin, learned.n_steps, lambda n: None)
+    fit = CrossFit(source, some, learned.plan, learned.has_edges, learned.n_steps, lambda n: None)
     return _trials(task, learned.blends, fit.held)
 
 

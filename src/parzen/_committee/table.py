@@ -70,7 +70,7 @@ class Lesson:
     found: Together  # the same rows, with their copies and twins
     groups: np.ndarray  # by row: those that share one go out together
     worth: float  # how many independent rows they are worth
-    n_steps: int  # of `Committee`
+    n_steps: int  # of descent, for a member that learns by it
     learned: dict[str, Any] = field(default_factory=dict)  # by name, earlier members' own notes
 
     @property

@@ -49,8 +49,11 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     with serial_blas():
         queries = sample(rows, N_SCORED, rows.has_classes)
         fold = Fold(student, queries, len(queries.y))
-        factor, ridge = best_fit(settings, fold, features, FACTORS, PLANE_FACTORS)
-        if len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian):
+        imitates = len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian)
+        # Imitation goes by the log loss, and cannot mend a start that Brier's score left too sure.
+        criterion = "log_loss" if imitates else "brier"
+        factor, ridge = best_fit(settings, fold, features, FACTORS, PLANE_FACTORS, criterion)
+        if imitates:
             terms = model.placement.terms._replace(pull=0.0)
             sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))
             student, factor, log_gains = imitate(

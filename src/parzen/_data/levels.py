@@ -43,7 +43,7 @@ def commonest(codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def spelled_out(Z: np.ndarray, code_scales: np.ndarray) -> np.ndarray:
-    """Coordinates for clustering: in place of each code, an axis for each of its commonest levels."""
+    """Coordinates for clustering: each code becomes an axis for each of its commonest levels."""
     measured, codes = np.split(Z, [Z.shape[1] - len(code_scales)], axis=1)
     parts = [measured]
     for column, scale in zip(codes.T, code_scales, strict=True):

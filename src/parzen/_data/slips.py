@@ -17,6 +17,7 @@ from parzen._data.summaries import distinct_rows
 MOST_SLIPS = 16  # gaps that are looked at. No gap behind so many rows is surprising enough
 TAIL_ROWS = 20  # beyond a gap, whose jumps estimate ξ; or a third of a shorter table
 LEAST_INDEX = 0.25  # ξ of a light tail, so that no target within e times the others' is doubted
+LIGHT_ROWS = 5  # of such a tail are counted in, since a short table's jumps reach into its bulk
 # A gap, in units of ξ, is doubted from the first of these, plus the second for each further row
 # beyond it. The third is how much more leaves those rows 1/e of their weight.
 SURPRISE, SURPRISE_A_ROW, SURPRISE_UNIT = 4.0, 1.5, 2.0
@@ -40,7 +41,9 @@ def trust(rows: Rows, coded: Sequence[int]) -> np.ndarray:
 def _gaps(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """From the end inward: the rows beyond each doubted gap, and its surprise past the least."""
     steps = abs(y / 2 - np.median(y) / 2)
-    n_looked = min(8 * (MOST_SLIPS + TAIL_ROWS), np.count_nonzero(steps))  # with room for copies
+    n_looked = min(
+        8 * (MOST_SLIPS + TAIL_ROWS), int(np.count_nonzero(steps))
+    )  # with room for copies
     if not n_looked:
         return
     far = np.argpartition(steps, -n_looked)[-n_looked:]
@@ -50,6 +53,7 @@ def _gaps(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     jumps, n_tail = gaps * np.arange(1, len(sizes)), min(TAIL_ROWS, len(sizes) // 3)
     for k in range(min(MOST_SLIPS, n_tail)):
         index = max(np.median(jumps[k + 1 :][:n_tail]) / np.log(2), LEAST_INDEX)
+        index = (n_tail * index + LIGHT_ROWS * LEAST_INDEX) / (n_tail + LIGHT_ROWS)
         if (surprise := gaps[k] / index - SURPRISE - SURPRISE_A_ROW * k) > 0:
             yield np.flatnonzero(steps >= sizes[k]), surprise
 

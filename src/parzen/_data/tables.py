@@ -16,6 +16,9 @@ from parzen._data.arguments import aligned, as_array, check_present, in_memory, 
 from parzen._data.columns import Column, Kind, looked_up, read_series, read_values
 from parzen._data.parameters import check_option
 
+LEAST_SPAN = (
+    1e-280  # of a column that varies: nearer to 0, its spread and its kernel lose their digits
+)
 FLOATS = (np.float64, np.float32)
 NO_COLUMNS = np.zeros(0, np.intp)
 MANY_FLOATS = 12  # columns: picking them out of a frame costs as much as reading so many
@@ -216,3 +219,11 @@ def _numbers(source: Source, position: int) -> np.ndarray:
         return looked_up(np.array(levels, np.float64), cells) if levels else cells
     except (TypeError, ValueError) as error:
         raise ValueError(f"{where}, where numbers are needed: {error}.") from None
+
+
+def check_spans(X: np.ndarray, names: list[Any]) -> None:
+    """Refuse a column that varies, but by so little that a search would take it for a constant."""
+    with np.errstate(over="ignore"):
+        spans = np.fmax.reduce(X, axis=0) - np.fmin.reduce(X, axis=0).astype(np.float64)
+    for f in np.flatnonzero((spans > 0) & (spans < LEAST_SPAN))[:1]:
+        raise ValueError(f"Column {names[f]!r} spans less than {LEAST_SPAN:g}. Rescale it.")

@@ -17,7 +17,7 @@ from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Cells, open_queries, read_training
-from parzen._data.tables import by_feature, column_names
+from parzen._data.tables import by_feature, check_spans, column_names
 from parzen._display.evidence import Evidence
 from parzen._estimator import saved
 from parzen._estimator.base import Estimator, atomic, shallow_copy, taking_tables
@@ -50,6 +50,7 @@ class ParzenEstimator(Estimator):
     random_state: Any
     verbose: bool
 
+    search_results_: dict[str, np.ndarray]
     _model: ParzenModel
     _usual: np.ndarray | None
     _n_arrived: int
@@ -110,6 +111,8 @@ class ParzenEstimator(Estimator):
             smoothing = as_smoothing(by_feature(self, "sigma", search), self.n_features_in_)
             self.search_results_, self._ledger, self._usual = {}, None, None
             return seated(replace(model, smoothing=smoothing))
+        if isinstance(search, Committee):
+            check_spans(model.store.rows.X, column_names(self))
         settings = model.settings(
             n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
         )

@@ -50,11 +50,12 @@ def descend(
         matrix = unmixed = (start.matrix.T * scales[:p]).T
         if len(mixing):
             matrix = unmixed + unmixed @ mixing.reshape(p, p)
-        per_class = (widths, gains) if len(widths) else start[2:4]
+        widths, gains = (widths, gains) if len(widths) else (start.log_widths, start.log_gains)
         metric = Metric(
             matrix,
             start.keep * float(np.exp(keep.sum())),
-            *per_class,
+            widths,
+            gains,
             start.code_scales * scales[p:],
         )
         value, by = loss(metric)
@@ -65,7 +66,7 @@ def descend(
             knobs, np.r_[by_row.sum(axis=1) if by_row.ndim == 2 else by_row, by.code_scales]
         )
         by_mixing = unmixed.T @ by.matrix if len(mixing) else mixing
-        parts = (
+        parts: tuple[Any, ...] = (
             by_scale.sum(),
             by_scale,
             by_mixing,

@@ -132,7 +132,7 @@ class GaussianSums:
 
         # The factor size / sum can pass any range, so it enters as one more squared distance.
         log_factor = np.log(size[classes, rows]) - self.log_sums[classes, rows]
-        codes = np.searchsorted(present, classes)
+        codes = np.asarray(np.searchsorted(present, classes))
         top = np.maximum.reduceat(log_factor, np.searchsorted(classes, present))
         Q[:, p] = np.sqrt(2 * (top[codes] - log_factor))
         unit = a[classes, :, rows] / size[classes, rows, None]

@@ -29,7 +29,7 @@ class Committee(Search):
 
     Parameters
     ----------
-    steps : int, default=60
+    steps : int, default=90
         Of gradient descent on the distances that the pattern weights use. Each looks at one small
         block of neighbouring rows. More may help a long table with little noise.
 
@@ -41,7 +41,7 @@ class Committee(Search):
     ['parzen', 'trend', 'pattern_weights']
     """
 
-    def __init__(self, steps: int = 60) -> None:
+    def __init__(self, steps: int = 90) -> None:
         self.steps = steps
 
     def smoothed(

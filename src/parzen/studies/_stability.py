@@ -88,7 +88,7 @@ def compare_stability(
             )
         groups = None if groups is None else as_array(groups)
         tested = np.concatenate([test for _, test in splits])
-        ask_all = disagreement and np.bincount(tested).max() < 2
+        ask_all = disagreement and int(np.bincount(tested).max()) < 2
         seeds = np.random.default_rng(seed).integers(2**31, size=len(splits)).tolist()
         jobs = [
             delayed(retrain)(entrant, fit_seed, X, y, groups, split, ask_all)

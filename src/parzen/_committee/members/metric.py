@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from parzen._committee.basis import Kind
-from parzen._committee.ridge import Ridge
+from parzen._committee.members.trend import Note
 from parzen._committee.table import Lesson, Table
 from parzen._core.dense import differing_sums, matern
 from parzen._data.encoding import gap_coded
@@ -102,7 +102,7 @@ class Layout(NamedTuple):
 class MetricLearner:
     """Parameters are one vector: four overall logs, then log scales, log shapes and the mixing."""
 
-    def __init__(self, layout: Layout, lesson: Lesson, trend: Ridge) -> None:
+    def __init__(self, layout: Layout, lesson: Lesson, trend: Note) -> None:
         table = lesson.table
         rows = sampled(table.rows._replace(groups=lesson.groups), MOST_ROWS)
         self.layout, self.task, self.worth = layout, table.task, lesson.worth
@@ -111,7 +111,7 @@ class MetricLearner:
         terms, self.values = table.terms[rows.ids], table.values[rows.ids]
         self.weights = (weights / np.average(weights, weights=weights)).astype(np.float32)
         variance = np.average(np.square(self.values).sum(axis=1), weights=weights) / self.task.rank
-        self.targets = (self.values / (np.sqrt(variance) or 1)).astype(np.float32)
+        self.targets = (self.values / np.sqrt(variance + 1e-12)).astype(np.float32)
         self.starts = np.searchsorted(np.sort(layout.owners), range(self.q))
         self.order = np.argsort(layout.owners, kind="stable")
         self.columns = np.ascontiguousarray(

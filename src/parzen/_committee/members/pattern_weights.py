@@ -51,12 +51,17 @@ class PatternWeights(Member):
         """The folds' metrics are averaged, which is steadier than any one of them. That goes on
         learning from the whole, by the share of its rows that no fold held out."""
         layout = Layout.of(whole.table, whole.learned[Trend.name].coefficients)
-        learners = [MetricLearner(layout, f, f.learned[Trend.name]) for f in (*folds, whole)]
-        metrics = [learner.learn(whole.n_steps) for learner in learners[:-1]]
-        unseen = 1 - sum(1 - len(f.groups) / len(whole.groups) for f in folds)
-        start = np.mean(metrics, axis=0) if folds else None
-        metrics.append(learners[-1].learn(round(whole.n_steps * unseen), start))
-        return [learner.settings(metric) for learner, metric in zip(learners, metrics, strict=True)]
+        metrics, settings = [], []
+        for fold in folds:
+            learner = MetricLearner(layout, fold, fold.learned[Trend.name])
+            metrics.append(learner.learn(whole.n_steps))
+            settings.append(learner.settings(metrics[-1]))
+        learner = MetricLearner(layout, whole, whole.learned[Trend.name])
+        unseen = 1 - sum(1 - len(fold.groups) / len(whole.groups) for fold in folds)
+        metric = learner.learn(
+            round(whole.n_steps * unseen), np.mean(metrics, axis=0) if folds else None
+        )
+        return [*settings, learner.settings(metric)]
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:

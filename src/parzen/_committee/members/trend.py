@@ -1,7 +1,7 @@
 """The additive trend: one curve for each column, by ridge or logistic regression on the basis."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,9 +12,16 @@ from parzen._committee.ridge import Ridge, learn_ridge
 from parzen._committee.table import Lesson, Queries, Table
 
 
+class Note(NamedTuple):
+    """What the trend leaves in a lesson, for the members after it."""
+
+    variances: np.ndarray
+    coefficients: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Trend(Member):
-    """Its one setting is each term's prior variance, over the noise. Its note is its `Ridge`."""
+    """Its settings are each term's prior variance over the noise, and the rows' independence."""
 
     name = "trend"
     prior_count = 1.0  # until the rows say more, it is the safest
@@ -30,9 +37,10 @@ class Trend(Member):
             known = [fold.learned[cls.name].variances for fold in folds if lesson is whole]
             table, start = lesson.table, np.mean(known, axis=0) if known else None
             weights = table.weights * lesson.independence
-            lesson.learned[cls.name] = learn_ridge(
+            ridge = learn_ridge(
                 table.terms, table.values, weights, table.task, table.basis.plan, start
             )
+            lesson.learned[cls.name] = Note(ridge.variances, ridge.coefficients)
         return [
             {
                 "variances": lesson.learned[cls.name].variances * lesson.independence,
@@ -54,8 +62,8 @@ class Trend(Member):
         effects, used = np.zeros(len(plan.has_gaps)), ridge.active[:-1]
         for f in np.unique(plan.owners[used]):
             own = used[plan.owners[used] == f]
-            effects[f] = (table.terms[:, own] @ ridge.coefficients[own]).var(axis=0).mean()
-        return cls(ridge.coefficients, effects, *end_slopes(ridge, table))
+            effects[f] = (table.terms[:, own] @ ridge.coefficients[own]).var(axis=0).sum()
+        return cls(ridge.coefficients, effects / table.task.rank, *end_slopes(ridge, table))
 
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
         sums = self.product(basis, self.coefficients[:-1])(queries.terms, n_threads)

@@ -13,9 +13,10 @@ from parzen._model.placement import Placement
 Misfit = Callable[[np.ndarray], tuple[float, np.ndarray]]
 KernelOutputs = Callable[[np.ndarray, int | None], np.ndarray]
 # A member's calibration is by (setting, target), with these settings. `BELOW` and `ABOVE` are the
-# shares that are kept of an output's overshoot past the least and the greatest target.
-GAIN, BIAS, BELOW, ABOVE = range(4)
-UNCALIBRATED = np.array([1.0, 0, 1, 1])
+# shares that are kept of an output's overshoot past the least and the greatest target. `PER_REACH`
+# is 1 over the largest output that was tested, beyond which a gain takes no more away.
+GAIN, BIAS, BELOW, ABOVE, PER_REACH = range(5)
+UNCALIBRATED = np.array([1.0, 0, 1, 1, 0])
 GAIN_SPREAD = 0.3  # the standard deviation of a gain's normal prior, which is centred on 1
 LEAST_GAIN = 0.02  # so that a member never speaks against its own answer
 TEMPER = 0.5  # of a held-out log likelihood, since folds share their training rows
@@ -94,8 +95,12 @@ class Task:
         """In the form that `mixed` takes and gives."""
         raise NotImplementedError
 
+    def poolable(self, y: np.ndarray) -> np.ndarray:
+        """By (row, target), what is averaged over the rows at one place."""
+        raise NotImplementedError
+
     def observed(self, means: np.ndarray) -> np.ndarray:
-        """In that form too, the answer that is the mean of some rows' values."""
+        """Such means, in the form that `mixed` takes."""
         raise NotImplementedError
 
     def mixed(self, calibrated: np.ndarray, shares: np.ndarray) -> np.ndarray:

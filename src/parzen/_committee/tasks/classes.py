@@ -140,6 +140,9 @@ class Classification(Task):
         gains, biases = calibration[GAIN, :, None], calibration[BIAS, :, None]
         return log_posterior(outputs * gains + (biases + self.prior))
 
+    def poolable(self, y: np.ndarray) -> np.ndarray:
+        return self.values(y)
+
     def observed(self, means: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(means + self.mean[:, None], 1e-300))
 

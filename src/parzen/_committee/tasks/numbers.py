@@ -15,6 +15,7 @@ from parzen._committee.tasks.base import (
     GAIN,
     GAIN_SPREAD,
     LEAST_GAIN,
+    PER_REACH,
     UNCALIBRATED,
     KernelOutputs,
     Misfit,
@@ -121,6 +122,7 @@ class Numbers(Task):
         noise = np.square(outputs - values).mean(axis=0) @ weights / max(weights.sum(), 1e-300)
         prior = noise / GAIN_SPREAD**2 + 1e-300
         calibration[GAIN] = np.clip((products + prior) / (squares + prior), LEAST_GAIN, 1)
+        calibration[PER_REACH] = 1 / abs(outputs).max(axis=1, initial=1e-9)
         return calibration
 
     def calibrated(
@@ -128,10 +130,15 @@ class Numbers(Task):
     ) -> np.ndarray:
         inside = outputs.clip(*ends)
         kept = np.where(outputs < inside, calibration[BELOW, :, None], calibration[ABOVE, :, None])
-        return (inside + kept * (outputs - inside)) * calibration[GAIN, :, None]
+        outputs = inside + kept * (outputs - inside)
+        tested = outputs / np.maximum(abs(outputs) * calibration[PER_REACH, :, None], 1)
+        return outputs - (1 - calibration[GAIN, :, None]) * tested
+
+    def poolable(self, y: np.ndarray) -> np.ndarray:
+        return linked(y, self.knees, inverse=True) - self.summary[1]
 
     def observed(self, means: np.ndarray) -> np.ndarray:
-        return means
+        return self.values(linked(means.T + self.summary[1], self.knees)).T
 
     def mixed(self, calibrated: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return (calibrated * shares[:, None]).sum(axis=0)
@@ -148,15 +155,19 @@ class Numbers(Task):
         return misfit
 
     def correction(self, mixed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """A mean on the scale of a link is not the mean. This shift makes the totals agree."""
+        """A mean on the scale of a link is not the mean. This shift makes the totals agree.
+
+        Rows count by the inverse root of their size, or the few largest would decide it alone.
+        """
+        sizes = ((self.mean + self.unit * mixed.T) / self.knees).T.clip(-300, 300)
 
         def excess(shift: float, t: int) -> float:
             fits = self.mean[t] + self.unit[t] * (mixed[t] + shift)
             found, wanted = np.sinh((np.array([fits, y[:, t]]) / self.knees[t]).clip(-300, 300))
-            return (found - wanted) @ weights
+            return (found - wanted) @ (weights / np.sqrt(np.cosh(sizes[t])))
 
         shifts = np.zeros(self.rank)
-        for t in np.flatnonzero(np.isfinite(self.knees)):
+        for t in np.flatnonzero(np.isfinite(self.knees)).tolist():
             if excess(-LARGEST_CORRECTION, t) < 0 < excess(LARGEST_CORRECTION, t):
                 shifts[t] = brentq(excess, -LARGEST_CORRECTION, LARGEST_CORRECTION, (t,))
         return shifts

@@ -46,7 +46,7 @@ class Fold:
             return np.zeros((len(kinds[1]), values.shape[1]))
         keys = np.r_[patterns, queries] * (max(map(np.max, kinds)) + 1) + np.concatenate(kinds)
         cells, queried = np.split(np.unique(keys, return_inverse=True)[1], [len(patterns)])
-        return sums_by(cells, values, np.ones(len(values)), queried.max() + 1)[queried]
+        return sums_by(cells, values, np.ones(len(values)), int(queried.max()) + 1)[queried]
 
     def thirds(self) -> Iterator[tuple[Fold, Fold]]:
         """Pairs: this fold without a third of its groups, and that third against the rest."""
