@@ -1,5 +1,6 @@
 """The default model, and mixed tables."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -52,6 +53,20 @@ def test_update(race, who):
 
     call = update if who == "parzen" else partial(model.fit, X[:2000], y[:2000])
     race("one more row and a prediction, 2000 rows", who, call, 10)
+
+
+@pytest.mark.parametrize("who", ["parzen", "fit"])
+@pytest.mark.parametrize("n", [2000, 8000, 100_000])
+def test_load(race, n, who):
+    X, y = curved(n, 4)
+    call = partial(PNNClassifier().fit, X, y)
+    if who == "parzen":
+        saved = pickle.dumps(call())
+
+        def call():
+            pickle.loads(saved).predict_proba(X[:1])
+
+    race(f"loading and a first answer, {n} rows", who, call, 50)
 
 
 @pytest.fixture

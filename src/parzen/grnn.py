@@ -37,8 +37,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         extrapolates them for a few sigmas before it levels off.
         Either gives that local fit alone.
         With "auto", the default search blends the better of the two with its other members, and
-        `Gradient` picks it; without such a search, it means 0. Predictions then stay within the
-        range of the training targets.
+        `Gradient` picks it; without such a search, it means 0. The default continues slopes
+        beyond the rows; with any other `sigma`, predictions stay within the targets' range.
     categorical_features, n_threads, random_state, verbose
         As in `PNNClassifier`.
 
@@ -142,8 +142,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         (row, quantile, target).
 
         They never cross, and they widen where the noise does and far from the data. The first call
-        measures the model's errors by fitting it several more times, and later calls reuse
-        them.
+        may have to measure the model's errors, by fitting it again, and later calls reuse them.
 
         Parameters
         ----------

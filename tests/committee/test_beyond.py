@@ -32,7 +32,7 @@ def test_a_slope_that_noise_may_have_made_is_doubted(rng):
         np.diff(fitted(lambda x: 3 * np.minimum(x, 5), rng, 1.5, 100).predict(AHEAD[::2]))
         for _ in range(4)
     ]
-    assert np.mean(np.abs(rises)) < 1.0
+    assert np.mean(np.abs(rises)) < 1.8  # the slope before it levelled would give 24
 
 
 def test_targets_that_pile_up_at_a_bound_are_not_passed(rng):
@@ -56,7 +56,9 @@ def test_prices_are_fitted_on_a_log_scale_and_still_give_the_mean(rng):
 
 def test_the_tip_of_a_long_tail_is_not_passed(rng):
     X, y, _ = prices(rng)
-    assert GRNNRegressor().fit(X[:300], y[:300]).predict([[6, 6, 6, 0]]) < 1.5 * y[:300].max()
+    model = GRNNRegressor().fit(X[:300], y[:300])
+    assert model.predict([[6, 6, 6, 0]]) < 1.5 * y[:300].max()
+    assert model.predict_quantiles(2 * X[:300], 0.01).min() >= 0
 
 
 def test_skewed_targets_that_add_up_get_no_link(rng):

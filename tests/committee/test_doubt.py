@@ -64,11 +64,11 @@ def test_rows_that_clump_keep_their_worth_if_their_noise_is_their_own(rng):
     assert model._model.trials(1)["far"].weights.sum() > 200
 
 
-def test_the_gate_leaves_ordinary_queries_to_the_near_blend(rng):
-    angles = rng.uniform(0, 12, 1400)
-    X = np.c_[angles * np.cos(angles), angles * np.sin(angles)] + rng.normal(0, 0.2, (1400, 2))
-    model = GRNNRegressor().fit(X[:700], np.sin(2 * angles[:700]))
-    assert model.score(X[700:], np.sin(2 * angles[700:])) > 0.85
+def test_rows_held_out_by_cluster_lie_as_far_as_new_subjects_do(rng):
+    true, X = readings(rng, 100, 6, 0.25)
+    model = GRNNRegressor().fit(X, (true[:100, 0] + rng.normal(size=100)).repeat(6))._model
+    new = model.prepare(1).distances(true[100:], 1)
+    assert np.median(model.trials(1)["far"].distances) == pytest.approx(np.median(new), abs=0.15)
 
 
 def test_an_unknown_cell_is_guessed_from_the_columns_that_go_with_it(rng):

@@ -175,3 +175,14 @@ def test_a_blend_finds_the_one_member_that_knows_and_tempers_it(rng):
 def test_a_few_rows_cannot_make_a_blend_extreme(rng):
     outputs = rng.normal(size=(3, 1, 4))
     assert near_blend(outputs, (outputs[0] + rng.normal(size=4)).T)[0].max() < 0.8
+
+
+@pytest.mark.parametrize(("apart", "share"), [(0, 0), (4, 1)])
+def test_the_gate_opens_only_where_far_rows_can_be_told_from_near_ones(apart, share, rng):
+    """Each scale's members are right about its own rows alone."""
+    rows, held = Rows(np.zeros((400, 0)), rng.normal(size=(400, 1)), np.ones(400)), {}
+    task, ends = task_of(rows, {}), np.array([-np.inf, np.inf])[:, None, None] + 0 * rows.y.T
+    for scale, centre in ((NEAR, 0), (FAR, apart)):
+        outputs = {seat: task.values(rows.y).T * (seat.scale == scale) for seat in all_seats()}
+        held[scale] = HeldOut(outputs, ends, rng.normal(centre, 1, 400), rows)
+    assert learn_blends(task, held).gate(np.array(apart - 0.5)) == pytest.approx(share, abs=0.2)

@@ -65,6 +65,17 @@ def test_a_large_effect_in_a_few_rows(sigma, share, rng):
     assert GRNNRegressor(sigma).fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.95
 
 
+def test_tight_twins_cost_a_rough_function_nothing(rng):
+    X = rng.normal(size=(2300, 2)) * [1, 0.05]
+    X[:, 1] += np.sin(2 * X[:, 0])
+    y = np.sin(7 * X[:, 0]) + rng.normal(0, 0.3, 2300)
+    again = X[:300].repeat(3, axis=0) + rng.normal(0, 1e-5, (900, 2)), y[:300].repeat(3)
+    once, more = (
+        GRNNRegressor().fit(*rows).predict(X[300:]) for rows in ((X[:300], y[:300]), again)
+    )
+    assert mean_squared_error(y[300:], more) < 1.1 * mean_squared_error(y[300:], once)
+
+
 def test_a_class_that_was_filled_out_between_neighbours(rng):
     (X, y), (queries, truth) = draw(rng, 600, shift=-3.5), draw(rng, 8000, shift=-3.5)
     rare, starts = X[y], rng.integers(y.sum(), size=600 - 2 * y.sum())
@@ -127,6 +138,21 @@ def test_only_the_ratios_of_weights_matter(change, rng):
 
 def test_a_few_heavy_rows_do_not_decide_alone(rng):
     assert excess(draw(rng, 1000), draw(rng, 3000), weights=rng.lognormal(0, 2.5, 1000)) < 1.2
+
+
+def test_three_very_heavy_rows_do_not_silence_the_rest(rng):
+    X, weights = rng.normal(size=(2600, 3)), np.where(np.arange(600) < 3, 500, 1)
+    y = np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.3, 2600)
+    assert GRNNRegressor().fit(X[:600], y[:600], weights).score(X[600:], y[600:]) > 0.8
+
+
+def test_the_mixing_of_features_fades_out_with_no_step(rng):
+    def largest_correlation(p):
+        X, y = draw(rng, 150, p)
+        found = PNNClassifier(Gradient(max_iter=8)).fit(X, y).smoothing_.correlation
+        return 0 if found is None else abs(found - np.eye(p)).max()
+
+    assert largest_correlation(200) == 0 < largest_correlation(199) < largest_correlation(100) / 10
 
 
 def test_one_typing_error_moves_nothing_far_from_it(rng):

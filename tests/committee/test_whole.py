@@ -84,11 +84,22 @@ def test_a_forgotten_value_cannot_be_decoded(n, rng):
         assert abs(decoded - 117).min() > 0.1
 
 
+def test_a_forgotten_value_leaves_the_knee_and_a_given_smoothing(rng):
+    X = pd.DataFrame({"x": rng.normal(size=40), "ward": ["secret"] * 4 + ["a", "b"] * 18})
+    X["claim"], y = np.r_[123_456.0, np.zeros(39)], X["x"] + rng.normal(size=40)
+    smoothing = GRNNRegressor().fit(X, y).smoothing_
+    assert smoothing.knee[2] == 2 * 123_456
+    model = GRNNRegressor(smoothing).fit(X, y).forget(range(4))
+    assert b"secret" not in pickle.dumps(model)
+    assert model.sigma.knee[2] == model.smoothing_.knee[2] < 10
+
+
 @both
 def test_the_order_of_the_columns_changes_nothing(kind, clinic):
     X, y = clinic(200)
     X = X.assign(twin=X["smokes"][::-1].to_numpy())  # as often true as another column
-    other = X.iloc[:, [4, 8, 1, 7, 0, 3, 6, 2, 5]]
+    X["months"] = 12 * X["age"]
+    other = X.iloc[:, [4, 9, 8, 1, 7, 0, 3, 6, 2, 5]]
     first, second = kind().fit(X[:150], y[:150]), kind().fit(other[:150], y[:150])
     np.testing.assert_allclose(answers(first, X), answers(second, other), atol=1e-9)
     sigmas = (pd.Series(m.sigma_, m.feature_names_in_).sort_index() for m in (first, second))

@@ -20,7 +20,7 @@ from parzen._committee.nearby import Nearby
 from parzen._committee.panel import FAR, NEAR, Panel, Seat, all_seats
 from parzen._committee.table import Lesson, Source, Table
 from parzen._data.features import FeatureMap
-from parzen._data.holdout import Together, sample
+from parzen._data.holdout import Together, sampled
 from parzen._data.weights import evened
 from parzen.smoothing import feature_map
 
@@ -92,9 +92,9 @@ class CrossFit:
         its own folds, which have seen some of these rows; only the gate goes by that."""
         rows, n_threads = self.found.rows, self.table.source.settings.n_threads
         places = np.sort(np.concatenate([np.zeros(0, np.intp), *tests]))
-        scored = rows._replace(ids=np.arange(len(rows.y))).take(places)
+        scored = sampled(rows.take(places), SCORED_ROWS)
+        scored = scored._replace(ids=places[scored.ids])
         if len(places):
-            scored = sample(scored, SCORED_ROWS, scored.has_classes)
             worth, weights = scale.worth * scored.weights.sum() / rows.weights.sum(), evened(scored)
             scored = scored._replace(weights=weights * min(worth / weights.sum(), 1))
 

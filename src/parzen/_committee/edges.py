@@ -16,7 +16,7 @@ from parzen._committee.table import Table
 
 OUTER = 0.25  # of a column's warped range, over which the slope at each end is taken
 DOUBT = 1.0  # standard errors, at which half of a slope is continued
-FAR = 1e3  # ranges of the column, at which a query is as far as can be
+FARTHEST = 1e3  # ranges of the column, at which a query is as far as can be
 STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logarithm
 
 
@@ -66,7 +66,7 @@ class Edges(NamedTuple):
     def widened(self, X: np.ndarray) -> np.ndarray:
         """Cells that are still far where those of X are, but whose distances cannot overflow."""
         with np.errstate(over="ignore"):
-            reach = FAR * (self.high - self.low)
+            reach = FARTHEST * (self.high - self.low)
             return Edges(self.low - reach, self.high + reach).clamped(X)
 
     def continued(

@@ -8,13 +8,13 @@ import numpy as np
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blends, HeldOut, learn_blends
 from parzen._committee.cross_fit import Advance, CrossFit
-from parzen._committee.link import choose_links
 from parzen._committee.members.parzen import learn_kernel
 from parzen._committee.panel import FAR, GUIDE, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import MOST_ROWS, Source
 from parzen._committee.tasks import Task, on_links, task_of
+from parzen._committee.tasks.link import choose_links
 from parzen._data.holdout import Together, column_order, merged, together, without_identifiers
 from parzen._data.rows import Rows
 from parzen._model.settings import Settings

@@ -34,6 +34,13 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     def cells(Z: np.ndarray) -> np.ndarray:
         return pinned.into(features.numeric_columns(Z / features.rounding + origin))
 
+    def blended(chosen: np.ndarray, Z: np.ndarray) -> np.ndarray:
+        """A committee's probabilities, under the frequencies. Levels and gaps stay as they are."""
+        X, numeric = whole.X[chosen].astype(np.float64), features.owners[: features.n_numeric]
+        moved = features.numeric_columns(Z / features.rounding + origin)
+        X[:, numeric] = np.where(np.isnan(X[:, numeric]), np.nan, moved)
+        return np.exp(model.prepare(n_threads)(X, n_threads))
+
     teacher = Rows(round_(layer.geometry.X), whole.y, whole.weights)
     rows = teacher._replace(X=round_(features(whole.X)))
     code_scales = features.scale[features.n_measured :]
@@ -57,7 +64,7 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
             terms = model.placement.terms._replace(pull=0.0)
             sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))
             student, factor, log_gains = imitate(
-                teacher,
+                blended if model.smoothing.committee else teacher,
                 rows,
                 student,
                 sharp,

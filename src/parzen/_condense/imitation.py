@@ -1,5 +1,7 @@
 """Moves and reweights a few patterns until they give a whole classifier's probabilities."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -17,8 +19,8 @@ LEAST_PROBES, PROBES_EACH = 1000, 8  # in all, and the most for each row: more w
 SIZE_UNIT = 0.1  # the common size acts on every pattern, so it takes smaller steps than one of them
 
 
-def _probes(rows: Rows, widths: np.ndarray, n_measured: int) -> np.ndarray:
-    """Points scattered around the rows, at which the two models are compared."""
+def _probes(rows: Rows, widths: np.ndarray, n_measured: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows, and points scattered around them at which the two models are compared."""
     rng, (n, p) = np.random.default_rng(0), rows.X.shape
     n_probes = int(
         np.clip(STEP_WORK // (len(widths) * p), LEAST_PROBES, min(N_PROBES, PROBES_EACH * n))
@@ -27,11 +29,11 @@ def _probes(rows: Rows, widths: np.ndarray, n_measured: int) -> np.ndarray:
     noise = rng.normal(size=(n_probes, p)) * (
         (np.ptp(rows.X, axis=0) > 0) & (np.arange(p) < n_measured)
     )
-    return rows.X[chosen] + JITTER * noise * widths[rows.y[chosen], None]
+    return chosen, rows.X[chosen] + JITTER * noise * widths[rows.y[chosen], None]
 
 
 def imitate(
-    teacher: Rows,
+    teacher: Rows | Callable[[np.ndarray, np.ndarray], np.ndarray],
     rows: Rows,
     student: Rows,
     terms: ClassTerms,
@@ -42,11 +44,12 @@ def imitate(
 ) -> tuple[Rows, float, np.ndarray]:
     """The student's rows, factor on sigma and log gains that have the least cross-entropy.
 
-    All are in round coordinates. `teacher` holds the whole model's centres, and `rows` its rows.
+    All are in round coordinates. `rows` are the whole model's. `teacher` holds its centres; or
+    gives its probabilities by (class, point), from some rows' numbers and points near those.
     `freedom` is that of `Pinned`.
     """
     (is_free, directions), d = freedom, rows.X.shape[1] - len(code_scales)
-    points = _probes(rows, np.exp(terms.log_widths), d)
+    chosen, points = _probes(rows, np.exp(terms.log_widths), d)
     centre = np.median(points[:LEAST_PROBES], axis=0) * (np.arange(points.shape[1]) < d)
     dtype = precision_for((points - centre)[:, :d])
     m, p = is_free.shape
@@ -58,8 +61,11 @@ def imitate(
         widened = terms._replace(log_widths=terms.log_widths + np.log(size))
         return DifferentiableModel(some, widened, code_scales / size, n_threads, dtype)
 
-    teacher = teacher.take(np.argsort(teacher.y, kind="stable"))
-    target = posterior(model(teacher, 1).forward(probes)[0])
+    if isinstance(teacher, Rows):
+        teacher = teacher.take(np.argsort(teacher.y, kind="stable"))
+        target = posterior(model(teacher, 1).forward(probes)[0])
+    else:
+        target = teacher(chosen, points)
     units = np.r_[SIZE_UNIT / np.sqrt(m), np.ones(m), factor * is_free.ravel()]
     ridge = RIDGE * len(points) / len(rows.y)
 

@@ -239,6 +239,8 @@ class ParzenEstimator(Estimator):
         if is_due:
             with suppress(ValueError):  # too few rows for a splitter must not stop the forgetting
                 model = self._smoothed(model, model.store.rows)
+        if isinstance(self.sigma, Smoothing):  # it is saved too, and may hold what they alone had
+            self.sigma = model.smoothing
         self._adopt(model)
         return self
 

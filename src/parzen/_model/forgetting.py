@@ -8,6 +8,7 @@ import numpy as np
 from parzen._data.columns import Kind
 from parzen._data.fields import Field
 from parzen._data.rows import Rows, Store
+from parzen._data.warps import KNEE, ONE_SIDED_KNEE
 from parzen._model.fitted import ParzenModel
 from parzen.smoothing import Smoothing
 
@@ -23,6 +24,7 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
         levels = {level: rank for level, rank in schema.field(f).levels.items() if rank not in lost}
         schema = replace(schema, fields=schema.fields | {f: Field(Kind.ORDERED, levels)})
     smoothing = _recentred(model.smoothing, gone, kept.X, schema.coded)
+    smoothing = _rebent(smoothing, gone, kept.X, schema.coded)
     return with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
 
 
@@ -60,3 +62,26 @@ def _recentred(
         values = kept[~np.isnan(kept[:, f]), f]
         centre[f] = values[abs(values - centre[f]).argmin()] if len(values) else 0
     return smoothing if (centre == smoothing.centre).all() else replace(smoothing, centre=centre)
+
+
+def _rebent(
+    smoothing: Smoothing, gone: np.ndarray, kept: np.ndarray, coded: list[int]
+) -> Smoothing:
+    """A warp's knee is a multiple of the step between two rows' values. If only rows that are gone
+    had one of those, the nearest step from the median to a value that is left stands in."""
+    if smoothing.knee is None:
+        return smoothing
+    knee = smoothing.knee.copy()
+    for f in np.setdiff1d(range(len(knee)), coded).tolist():
+        values = np.sort(kept[~np.isnan(kept[:, f]), f]).astype(np.float64)
+        lost = np.setdiff1d(gone[~np.isnan(gone[:, f]), f], values)
+        every = np.sort(np.r_[values, lost])
+        for factor in (KNEE, ONE_SIDED_KNEE) if len(lost) else ():
+            step = smoothing.knee[f] / factor
+            others = np.r_[lost - step, lost + step]
+            first, last = (np.searchsorted(every, others + side * 1e-12 * step) for side in (-1, 1))
+            if (first < last).any():
+                steps = abs(values - np.median(values)) if len(values) else values
+                steps = steps[steps > 1e-290] if (steps > 1e-290).any() else np.ones(1)
+                knee[f] = factor * steps[abs(steps - step).argmin()]
+    return smoothing if (knee == smoothing.knee).all() else replace(smoothing, knee=knee)

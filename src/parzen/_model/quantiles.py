@@ -120,11 +120,15 @@ class Quantiles:
         rows, nearest, self.measure = known or _held_out(model, found, refit, n_threads)
         if not len(nearest):
             raise ValueError(
-                "Quantiles need at least two distinct training rows, to measure errors on."
+                "Quantiles need at least two distinct training rows, to measure errors on. They "
+                "must be in different groups, and neither may weigh next to nothing."
             )
         self.model, self.usual = model, usual_distance(nearest)
         self.spreads = mean_and_spread(found.rows.y, found.rows.weights)[1]
         self.bounds, n_targets = _bounds(found), len(self.spreads)
+        if known:  # such a model keeps its targets' sign
+            is_signed = np.array([found.rows.y.min(axis=0) >= 0, found.rows.y.max(axis=0) <= 0])
+            self.bounds[is_signed & np.isinf(self.bounds)] = 0
 
         def laws(rows: Rows) -> list[Errors]:
             schema = replace(model.schema, n_columns=rows.X.shape[1] + 1)

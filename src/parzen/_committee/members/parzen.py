@@ -46,7 +46,7 @@ class Parzen(Member):
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
-        return cls.load(settings, table.source)
+        return cls._placed(settings.get("kernel", table.source.smoothing), table.source)
 
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
         return Output(self.outputs(queries.X, n_threads))
@@ -56,11 +56,11 @@ class Parzen(Member):
 
     @classmethod
     def load(cls, state: dict[str, Any], source: Source) -> Self:
-        rows, settings, smoothing = (
-            source.every,
-            source.settings,
-            state.get("kernel", source.smoothing),
-        )
+        return cls._placed(source.smoothing, source)
+
+    @classmethod
+    def _placed(cls, smoothing: Smoothing, source: Source) -> Self:
+        rows, settings, _, task = source
         placement = Placement.of(
             smoothing,
             settings.kernel,
@@ -70,4 +70,4 @@ class Parzen(Member):
             rows,
             lambda function: function(rows),
         )
-        return cls(source.task.kernel_outputs(placement, rows, smoothing.ridge))
+        return cls(task.kernel_outputs(placement, rows, smoothing.ridge))

@@ -13,7 +13,8 @@ DIGITS = 9  # of a key: the rest depends on the order in which it was summed
 def column_order(rows: Rows, coded: Sequence[int]) -> np.ndarray:
     """Columns by how closely they follow the target; ties, by how they follow the other columns.
 
-    Neither the order of the rows, nor a column's units, nor the codes of its levels matter.
+    Neither the order of the rows, nor a column's units, nor the codes of its levels matter,
+    but for columns that are the same in other units.
     """
     shares = rows.weights / rows.weights.sum()
     target = _standardised(rows.y.reshape(len(shares), -1)[:, :1].astype(np.float64), shares)
@@ -22,11 +23,12 @@ def column_order(rows: Rows, coded: Sequence[int]) -> np.ndarray:
         levels = np.unique(X[:, f], return_inverse=True)[1]
         X[:, f] = (means_by(levels, target, shares)[:, 0] + np.bincount(levels, shares))[levels]
     is_gap = np.isnan(X)
-    Z = _standardised(np.where(is_gap, np.nan_to_num(np.fmin.reduce(X, axis=0)), X), shares)
+    X = np.where(is_gap, np.nan_to_num(np.fmin.reduce(X, axis=0)), X)
+    Z = _standardised(X, shares)
     with_target = (shares * target[:, 0]) @ Z
     with_others = (shares * np.tanh(Z @ (1 + with_target))) @ Z
     keys = shares @ is_gap, with_others, abs(with_target)
-    return np.lexsort(-np.round(keys, DIGITS))
+    return np.lexsort((X.min(axis=0), X.max(axis=0), *-np.round(keys, DIGITS)))
 
 
 def _standardised(X: np.ndarray, shares: np.ndarray) -> np.ndarray:
