@@ -8,8 +8,10 @@ from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from parzen import GRNNRegressor, PatrickFischerProjection, PNNClassifier
+from parzen._committee.members.parzen import learn_kernel
 from parzen._data.holdout import together
 from parzen._data.rows import Rows
+from parzen._gradient.search import KernelSearch
 from parzen.search import Gradient, Grid
 
 SEARCHES = pytest.mark.parametrize("sigma", ["auto", Gradient(), Grid()], ids=str)
@@ -140,10 +142,58 @@ def test_a_few_heavy_rows_do_not_decide_alone(rng):
     assert excess(draw(rng, 1000), draw(rng, 3000), weights=rng.lognormal(0, 2.5, 1000)) < 1.2
 
 
-def test_three_very_heavy_rows_do_not_silence_the_rest(rng):
-    X, weights = rng.normal(size=(2600, 3)), np.where(np.arange(600) < 3, 500, 1)
-    y = np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.3, 2600)
-    assert GRNNRegressor().fit(X[:600], y[:600], weights).score(X[600:], y[600:]) > 0.8
+def test_two_very_heavy_rows_do_not_silence_the_rest():
+    losses = []
+    for rng in map(np.random.default_rng, range(3)):
+        X, weights = rng.normal(size=(2600, 3)), np.ones(600)
+        y = rng.logistic(size=2600) < 3 * np.sin(2 * X[:, 0]) + X[:, 1]
+        weights[[y.argmin(), y.argmax()]] = 200
+        losses.append(
+            log_loss(y[600:], PNNClassifier().fit(X[:600], y[:600], weights).predict_proba(X[600:]))
+        )
+    assert np.mean(losses) < 0.49  # 0.50 if nothing reins them in
+
+
+def test_a_column_that_varies_only_by_rounding_is_a_constant(rng):
+    def with_rounding(X, y):
+        return np.c_[X, (X[:, 0] + 0.7) - X[:, 0]], y
+
+    queries, truth = with_rounding(*draw(rng, 2000))
+    assert excess(with_rounding(*draw(rng, 300)), (queries.astype(np.float32), truth)) < 1.1
+
+
+def test_an_identifier_does_not_hide_copies(rng):
+    X, y = draw(rng, 100)
+    table = (
+        pd.DataFrame(X.repeat(2, axis=0)).add_prefix("x").assign(name=[f"r{i}" for i in range(200)])
+    )
+    found = PNNClassifier().fit(table, y.repeat(2)).predict_proba(table[::2])
+    np.testing.assert_allclose(found, PNNClassifier().fit(X, y).predict_proba(X), atol=0.15)
+
+
+def test_the_weights_of_a_table_of_counts_are_observations(rng):
+    cells, shares = np.indices((4, 4)).reshape(2, -1).T, rng.choice([0.1, 0.9], 16)
+    counts = rng.binomial(40, shares).clip(1, 39)
+    model = PNNClassifier().fit(
+        np.r_[cells, cells], np.repeat([1, 0], 16), np.r_[counts, 40 - counts]
+    )
+    assert abs(model.predict_proba(cells)[:, 1] - shares).mean() < 0.1
+
+
+def test_tight_classes_are_not_taken_for_twins(rng):
+    centres, y = rng.normal(size=(20, 4)), np.arange(200) % 20
+    model = PNNClassifier().fit(rng.normal(centres[y], 0.01), y)
+    assert log_loss(y, model.predict_proba(rng.normal(centres[y], 0.01))) < 0.5
+
+
+def test_a_very_wide_table_gets_fewer_steps_of_the_kernels_search(rng, monkeypatch):
+    steps = []
+    monkeypatch.setattr(
+        KernelSearch, "on_fold", lambda self, *_, **__: [steps.append(self.max_iter)]
+    )
+    for p in (500, 600, 2000):
+        learn_kernel(together(Rows(*(rng.normal(size=(10, k)) for k in (p, 1)), np.ones(10))), None)
+    assert steps == [18, 17, 9]
 
 
 def test_the_mixing_of_features_fades_out_with_no_step(rng):

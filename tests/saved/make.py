@@ -49,6 +49,12 @@ cases["twins"] = (
     "predict_proba",
     cells[:5],
 )
+visits = rng.normal(X[:20].repeat(6, axis=0), 0.2)
+cases["subjects"] = (
+    parzen.GRNNRegressor().fit(visits, np.exp(2 * X[:20, 0]).repeat(6)),
+    "predict",
+    2 * queries,
+)
 searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2, population=5)
 for search in searches:
     model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)
