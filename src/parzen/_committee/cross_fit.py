@@ -22,7 +22,6 @@ from parzen._committee.table import Lesson, Source, Table
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import Together, sampled
 from parzen._data.weights import evened
-from parzen.smoothing import feature_map
 
 Advance = Callable[[int], Any]
 
@@ -51,7 +50,7 @@ class CrossFit:
     ) -> None:
         self.found, self.has_edges, self.n_steps = found, has_edges, n_steps
         self.table = Table.of(source, found.rows, plan)
-        features = feature_map(source.smoothing, found.rows, source.settings.schema)
+        features = source.features()
         scales = {NEAR: near_scale(found), FAR: far_scale(found, self.table, features)}
         tests = {name: held_out(found.rows, scale) for name, scale in scales.items()}
         self.learned: dict[Seat, list[MemberSettings]] = {}

@@ -13,7 +13,6 @@ from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Queries, Source, Table
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Merged, observations
-from parzen.smoothing import feature_map
 
 BATCH = 2**19  # numbers for the queries that are answered at a time, which bounds the memory
 
@@ -32,7 +31,7 @@ class Fitted:
     def of(cls, learned: CommitteeSettings, table: Table, found: Merged) -> Fitted:
         """`found` are all the distinct rows, of which the table may be a sample."""
         source, counts = table.source, None
-        features = feature_map(source.smoothing, table.rows, source.settings.schema)
+        features = source.features()
         if learned.short:
             counts = np.zeros(len(source.every.y))
             places = np.searchsorted(np.asarray(source.every.ids), np.asarray(found.rows.keys))
@@ -54,8 +53,7 @@ class Fitted:
 
     @cached_property
     def _nearby(self) -> Nearby:
-        rows, settings, smoothing, task = self.source
-        features = feature_map(smoothing, rows, settings.schema)
+        rows, task, features = self.source.every, self.source.task, self.source.features()
         if self.counts is None:
             return Nearby(features, rows.X)
         rows = rows._replace(weights=self.counts).take(self.counts > 0)

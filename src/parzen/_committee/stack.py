@@ -18,7 +18,7 @@ from parzen._committee.tasks.link import choose_links
 from parzen._data.holdout import Together, column_order, merged, together, without_identifiers
 from parzen._data.rows import Rows
 from parzen._model.settings import Settings
-from parzen.smoothing import Smoothing, feature_map, reordered
+from parzen.smoothing import Smoothing, reordered
 
 UNTESTED_DOUBT = 0.5  # if no class could be held out: so unsure, yet the likeliest class still wins
 
@@ -51,7 +51,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     plan = Plan.of(some.rows, settings.schema)
     fit = CrossFit(source, some, plan, True, n_steps, advance)
     blends, near = learn_blends(task, fit.held), fit.held[NEAR]
-    features = feature_map(source.smoothing, found.rows, settings.schema)
+    features = source.features()
     mixed = blends.near.mixed(task, near.outputs, near.ends)
     short = choose_short_kernel(found, features, task, near.rows, mixed, settings.n_threads)
 

@@ -1,6 +1,6 @@
 """What members are given: a table to fit, a lesson to learn their settings from, and queries."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from parzen._committee.basis import Basis, Plan, Terms
 from parzen._committee.tasks import Task
+from parzen._data.features import FeatureMap
 from parzen._data.holdout import Together
 from parzen._data.rows import Rows
 from parzen._data.warps import Warp
 from parzen._data.weights import evened
 from parzen._model.settings import Settings
-from parzen.smoothing import Smoothing
+from parzen.smoothing import Smoothing, feature_map
 
 MOST_ROWS = (
     32_768  # distinct rows in a table: beyond, a few hundred coefficients are as good as known
@@ -27,6 +28,15 @@ class Source(NamedTuple):
     settings: Settings  # the kernel, the schema, the labels and the threads
     smoothing: Smoothing  # the Parzen kernel that was learned from all the rows
     task: Task
+
+    def features(self) -> FeatureMap:
+        """The coordinates in which rows are near or far: the Parzen kernel's, less its scores of
+        levels. Those hold each row's own target, and would put rows of like targets together."""
+        smoothing = replace(self.smoothing, level_scores=None)
+        if smoothing.correlation is not None:
+            n = self.settings.schema.n_columns + len(smoothing.gap_distances or {})
+            smoothing = replace(smoothing, correlation=smoothing.correlation[:n, :n])
+        return feature_map(smoothing, self.every, self.settings.schema)
 
 
 @dataclass(frozen=True, eq=False)
