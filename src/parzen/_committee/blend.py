@@ -80,7 +80,8 @@ class Blends(NamedTuple):
         if not len(shares):
             return np.zeros((len(task.mean), 0))
         blends, own = zip(*self._open(shares), strict=True)
-        return task.mixed(np.array([blend(task, outputs, ends) for blend in blends]), np.array(own))
+        answers = [blend(task, outputs, ends) for blend in blends]
+        return answers[0] if len(answers) == 1 else task.mixed(np.array(answers), np.array(own))
 
 
 def learn_blends(task: Task, held: dict[str, HeldOut]) -> Blends:

@@ -100,7 +100,7 @@ class CrossFit:
         # Distances are taken in the whole table, as a query's will be. Holding out a cluster leaves
         # a wider hole than a new subject comes to, so they are brought in to a stranger's.
         nearby = Nearby(features, rows.X, scale.groups)
-        distances = nearby(scored.X, n_threads, groups=scale.groups[scored.ids]).distances()
+        distances = nearby(scored.X, n_threads, groups=scale.groups[scored.ids]).distances
         distances -= max(np.median(distances) - scale.farthest, 0) if len(places) else 0
 
         shape = len(self.table.task.mean), len(distances)

@@ -59,30 +59,27 @@ class Fitted:
         rows = rows._replace(weights=self.counts).take(self.counts > 0)
         return Nearby(features, rows.X, None, rows.weights, task.poolable(rows.y))
 
-    def _look(
-        self, X: np.ndarray, n_threads: int | None
-    ) -> tuple[np.ndarray, Queries, Near, np.ndarray]:
-        """X in the committee's order, its queries, what is near them, and their log distances."""
-        X, short = (
-            X.take(self.learned.order, axis=1).astype(np.float64, copy=False),
-            self.learned.short,
+    def _look(self, X: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, Queries, Near]:
+        """X in the committee's order, its queries, and what is near them."""
+        X = X.take(self.learned.order, axis=1).astype(np.float64, copy=False)
+        queries, width = (
+            self.panel.queries(X),
+            self.learned.short.width if self.learned.short else 0.0,
         )
-        queries = self.panel.queries(X)
         cells = self.panel.edges.widened(X) if queries.is_beyond else X
-        if queries.unknown is not None:  # an unseen level is unknown too
-            cells = self._nearby.features.without(cells, queries.unknown > 0)
-        near = self._nearby(cells, n_threads, short.width if short else 0.0)
+        if queries.unknown is None:
+            return X, queries, self._nearby(cells, n_threads, width)
+        cells = self._nearby.features.without(cells, queries.unknown > 0)  # unseen levels too
         return (
             X,
             queries,
-            near,
-            near.distances(0.0 if queries.unknown is None else queries.unknown @ self.steps),
+            self._nearby(cells, n_threads, width).farther(queries.unknown @ self.steps, width),
         )
 
     @serial_blas()
     def distances(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """Logarithms, to the nearest row. An unknown cell adds its column's mean squared step."""
-        return self._look(X, n_threads)[-1]
+        return self._look(X, n_threads)[-1].distances
 
     def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (class, row), log probabilities under the classes' frequencies; or means by target."""
@@ -96,8 +93,8 @@ class Fitted:
 
     def _answers(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         task, blends, short = self.source.task, self.learned.blends, self.learned.short
-        X, queries, near, distances = self._look(X, n_threads)
-        far = blends.gate(distances)
+        X, queries, near = self._look(X, n_threads)
+        far = blends.gate(near.distances)
         outputs = self.panel.outputs(X, queries, blends.seats(far), n_threads)
         mixed = blends(task, outputs, self.panel.ends, far)
         if doubt := self.learned.doubt:

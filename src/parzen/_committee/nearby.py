@@ -22,9 +22,19 @@ class Near(NamedTuple):
     counts: np.ndarray  # the rows' weight under the short kernel
     means: np.ndarray  # of their values, by (target, query)
 
-    def distances(self, more: np.ndarray | float = 0.0) -> np.ndarray:
-        """Logarithms, with `more` added to the squares."""
-        return np.log(np.fmin(self.squares + more, MOST**2) + LEAST**2) / 2
+    @property
+    def distances(self) -> np.ndarray:
+        """Logarithms."""
+        return np.log(np.fmin(self.squares, MOST**2) + LEAST**2) / 2
+
+    def farther(self, more: np.ndarray, width: float) -> Near:
+        """As if each query's squared distance to every row were so much more."""
+        counts = (
+            self.counts * np.exp(np.maximum(-more / (2 * width**2), NO_UNDERFLOW))
+            if width
+            else self.counts
+        )
+        return Near(self.squares + more, counts, self.means)
 
 
 class Nearby:
