@@ -78,6 +78,14 @@ def test_an_unknown_cell_is_guessed_from_the_columns_that_go_with_it(rng):
     assert model.score(X[500:], y[500:]) > 0.85  # the most that the other three allow is 0.88
 
 
+def test_an_unknown_cell_is_left_out_where_no_guess_would_do(rng):
+    x = rng.uniform(-2, 2, 1500)
+    X = np.c_[x, x**2] + rng.normal(0, 0.05, (1500, 2))
+    y = X[:, 1] + rng.normal(0, 0.3, 1500)
+    model, X[500:, 1] = GRNNRegressor().fit(X[:500], y[:500]), np.nan
+    assert model.score(X[500:], y[500:]) > 0.6
+
+
 def test_an_unknown_cell_or_an_unseen_level_makes_a_classifier_unsure(rng):
     shop, x = rng.integers(12, size=2400), rng.normal(size=(2400, 2))
     y = rng.logistic(size=2400) < 3 * x[:, 0] + 6 * x[:, 1] + np.where(shop % 2, 5, -5)

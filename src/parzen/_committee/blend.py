@@ -5,13 +5,14 @@ make the weights extreme. The far blend's share of an answer is a logistic curve
 of the query's distance to the rows. All of it is fitted to held-out outputs.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from parzen._committee.panel import FAR, NEAR, Seat
+from parzen._committee.panel import FAR, MARGINAL, NEAR, Seat
 from parzen._committee.tasks import Task
 from parzen._committee.tasks.base import TEMPER
 from parzen._data.rows import Rows, joined
@@ -43,6 +44,9 @@ class Blend(NamedTuple):
     def __call__(self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray) -> np.ndarray:
         return task.corrected(self.mixed(task, outputs, ends), self.correction)
 
+    def alone(self, seat: Seat) -> Blend:
+        return self._replace(weights={seat: 1.0})
+
     def mixed(self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray) -> np.ndarray:
         """What further mixtures are judged by. A link's correction would look like a bias there."""
         calibrated = [
@@ -65,28 +69,33 @@ class Gate(NamedTuple):
 class Blends(NamedTuple):
     near: Blend
     far: Blend
+    marginal: Blend  # the Parzen member alone, which can leave a column out exactly
     gate: Gate
 
-    def seats(self, shares: np.ndarray) -> list[Seat]:
-        """Those that have a say, given the far blend's shares."""
-        return list({seat: None for blend, _ in self._open(shares) for seat in blend.weights})
+    def shares(self, distances: np.ndarray, unknown: np.ndarray | float = 0.0) -> np.ndarray:
+        """By (blend, query). `unknown` is the share of the distance between rows that lies in the
+        query's unknown cells."""
+        far = self.gate(distances)
+        return np.array([(1 - unknown) * (1 - far), (1 - unknown) * far, unknown + 0 * far])
 
-    def _open(self, shares: np.ndarray) -> list[tuple[Blend, np.ndarray]]:
-        return [pair for pair in ((self.near, 1 - shares), (self.far, shares)) if pair[1].any()]
+    def seats(self, shares: np.ndarray) -> list[Seat]:
+        """Those that have a say."""
+        blends = compress(self[:3], shares.any(axis=1))
+        return list({seat: None for blend in blends for seat in blend.weights})
 
     def __call__(
         self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray, shares: np.ndarray
     ) -> np.ndarray:
-        if not len(shares):
+        if not shares.size:
             return np.zeros((len(task.mean), 0))
-        blends, own = zip(*self._open(shares), strict=True)
-        answers = [blend(task, outputs, ends) for blend in blends]
-        return answers[0] if len(answers) == 1 else task.mixed(np.array(answers), np.array(own))
+        has_say = shares.any(axis=1)
+        answers = [blend(task, outputs, ends) for blend in compress(self[:3], has_say)]
+        return answers[0] if len(answers) == 1 else task.mixed(np.array(answers), shares[has_say])
 
 
 def learn_blends(task: Task, held: dict[str, HeldOut]) -> Blends:
     near, far = (_blend(task, held[scale], scale) for scale in (NEAR, FAR))
-    return Blends(near, far, _gate(task, near, far, held[NEAR], held[FAR]))
+    return Blends(near, far, near.alone(MARGINAL), _gate(task, near, far, held[NEAR], held[FAR]))
 
 
 def _blend(task: Task, held: HeldOut, scale: str) -> Blend:

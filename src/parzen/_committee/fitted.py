@@ -94,15 +94,18 @@ class Fitted:
     def _answers(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         task, blends, short = self.source.task, self.learned.blends, self.learned.short
         X, queries, near = self._look(X, n_threads)
-        far = blends.gate(near.distances)
-        outputs = self.panel.outputs(X, queries, blends.seats(far), n_threads)
-        mixed = blends(task, outputs, self.panel.ends, far)
+        unknown = 0.0
+        if queries.unknown is not None:
+            unknown = np.minimum(queries.unknown @ self.steps / (self.steps.sum() + 1e-100), 1)
+        shares = blends.shares(near.distances, unknown)
+        outputs = self.panel.outputs(X, queries, blends.seats(shares), n_threads)
+        mixed = blends(task, outputs, self.panel.ends, shares)
         if doubt := self.learned.doubt:
             both = np.array([mixed, task.observed(np.zeros_like(mixed))])
             mixed = task.mixed(both, np.array([[1 - doubt], [doubt]]))
         if short:
             both = np.array([mixed, task.observed(near.means)])
-            mixed = task.mixed(both, short.shares(near.counts * (1 - far)))
+            mixed = task.mixed(both, short.shares(near.counts * (1 - shares[1])))
         if queries.unknown is None:
             return task.answers(mixed)
         is_blank = self._nearby.features.unknown_share(queries.unknown > 0) == 1

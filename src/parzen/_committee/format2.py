@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._committee.basis import Kind, Plan
 from parzen._committee.blend import STEEPNESS, Blend, Blends, Gate
-from parzen._committee.panel import GUIDE, NEAR, Seat
+from parzen._committee.panel import GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import WIDTHS, ShortKernel
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Table
@@ -49,8 +49,8 @@ def upgraded(old: dict[str, Any], table_of: Callable[[np.ndarray, Plan], Table])
 
     targets = table.source.settings.labels or list(range(len(table.task.mean)))
     blend = _blend(old, targets)
-    members = {seat: settings[seat.name] for seat in (*blend.weights, GUIDE)}
-    blends = Blends(blend, blend, Gate(np.inf, STEEPNESS))
+    members = {seat: settings[seat.name] for seat in (*blend.weights, GUIDE, MARGINAL)}
+    blends = Blends(blend, blend, blend.alone(MARGINAL), Gate(np.inf, STEEPNESS))
     short = old["back_off"] and ShortKernel(float(WIDTHS[0]), old["back_off"]["strength"])  # copies
     learned = CommitteeSettings(
         order, {}, plan, members, blends, short, old["doubt"], False, N_STEPS

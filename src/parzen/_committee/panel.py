@@ -11,6 +11,7 @@ from parzen._committee.edges import Edges
 from parzen._committee.guess import Guess
 from parzen._committee.members import MEMBERS
 from parzen._committee.members.base import Member, MemberSettings
+from parzen._committee.members.parzen import Parzen
 from parzen._committee.members.trend import Trend
 from parzen._committee.table import Queries, Source, Table
 from parzen._committee.tasks import Task
@@ -29,6 +30,7 @@ class Seat(NamedTuple):
         return next(kind for kind in MEMBERS if kind.name == self.name)
 
 
+MARGINAL = Seat(Parzen.name, NEAR)  # which needs no guess of an unknown cell
 GUIDE = Seat(Trend.name, FAR)  # whose slopes go on beyond the rows
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blend, Blends, Gate
 from parzen._committee.members.base import MemberSettings
-from parzen._committee.panel import FAR, NEAR, Seat
+from parzen._committee.panel import Seat
 from parzen._committee.repeats import ShortKernel
 from parzen._committee.tasks.base import GAIN, UNCALIBRATED
 from parzen._data.schema import Schema
+
+BLENDS = Blends._fields[:3]
 
 
 class CommitteeSettings(NamedTuple):
@@ -28,15 +30,17 @@ class CommitteeSettings(NamedTuple):
 
     def saved(self, targets: list[Any], weights: dict[str, float]) -> dict[str, Any]:
         """`targets` are labels or numbers, under which each one's part of a blend is filed."""
-        near, far, gate = self.blends
         return {
             "weights": weights,
             "order": self.order,
             "links": self.links,
             "basis": self.plan._asdict(),
             "members": {tuple(seat): own for seat, own in self.members.items()},
-            "blends": {NEAR: _saved(near, targets), FAR: _saved(far, targets)},
-            "gate": tuple(gate),
+            "blends": {
+                name: _saved(blend, targets)
+                for name, blend in zip(BLENDS, self.blends[:3], strict=True)
+            },
+            "gate": tuple(self.blends.gate),
             "short": self.short and tuple(self.short),
             "doubt": self.doubt,
             "has_edges": self.has_edges,
@@ -45,13 +49,13 @@ class CommitteeSettings(NamedTuple):
 
     @classmethod
     def load(cls, state: dict[str, Any], targets: list[Any]) -> CommitteeSettings:
-        near, far = (_loaded(state["blends"][scale], targets) for scale in (NEAR, FAR))
+        near, far, marginal = (_loaded(state["blends"][name], targets) for name in BLENDS)
         return cls(
             state["order"],
             state["links"],
             Plan(**state["basis"]),
             {Seat(*key): own for key, own in state["members"].items()},
-            Blends(near, far, Gate(*state["gate"])),
+            Blends(near, far, marginal, Gate(*state["gate"])),
             state["short"] and ShortKernel(*state["short"]),
             state["doubt"],
             state["has_edges"],

@@ -9,7 +9,7 @@ from parzen._committee.basis import Plan
 from parzen._committee.blend import Blends, HeldOut, learn_blends
 from parzen._committee.cross_fit import Advance, CrossFit
 from parzen._committee.members.parzen import learn_kernel
-from parzen._committee.panel import FAR, GUIDE, NEAR, Seat
+from parzen._committee.panel import FAR, GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import MOST_ROWS, Source
@@ -55,7 +55,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     mixed = blends.near.mixed(task, near.outputs, near.ends)
     short = choose_short_kernel(found, features, task, near.rows, mixed, settings.n_threads)
 
-    used = {GUIDE, *blends.near.weights, *blends.far.weights}
+    used = {GUIDE, MARGINAL, *blends.near.weights, *blends.far.weights}
     members = {seat: own for seat, own in fit.settings.items() if seat in used}
     doubt = UNTESTED_DOUBT * fit.untested
     weights, losses = _summary(task, blends, near)
@@ -92,7 +92,7 @@ def _found(rows: Rows, settings: Settings, order: np.ndarray) -> tuple[Together,
 
 
 def _mixed(task: Task, blends: Blends, held: HeldOut) -> np.ndarray:
-    return blends(task, held.outputs, held.ends, blends.gate(held.distances))
+    return blends(task, held.outputs, held.ends, blends.shares(held.distances))
 
 
 def _trials(task: Task, blends: Blends, held: dict[str, HeldOut]) -> dict[str, Trials]:
