@@ -175,12 +175,9 @@ class Basis:
         terms = raw.formed(raw.terms(rows.X))
         terms[:, n - own_means.shape[1] : n] = own_means
 
+        is_value = np.isin(plan.owners, plan.numeric) & (plan.kinds != Kind.FLAGS)
         is_known = ~raw.unknown_cells(rows.X)[:, plan.owners]
-        is_known &= (
-            ~np.isnan(rows.X)[:, plan.owners]
-            | ~np.isin(plan.owners, plan.numeric)
-            | (plan.kinds == Kind.FLAGS)
-        )
+        is_known &= ~(is_value & np.isnan(rows.X)[:, plan.owners])
         shares, blocks = rows.weights / rows.weights.sum(), plan.blocks
         means = shares @ terms / np.maximum(shares @ is_known, 1e-300)
         terms -= means

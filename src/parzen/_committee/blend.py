@@ -2,7 +2,8 @@
 
 Each member is calibrated, and weighed by a posterior mean and not a best fit, so a few rows cannot
 make the weights extreme. The far blend's share of an answer is a logistic curve in the logarithm
-of the query's distance to the rows. All of it is fitted to held-out outputs.
+of the query's distance to the rows. All of it is fitted to held-out outputs. As far as a query is
+unknown, the Parzen member answers alone.
 """
 
 from itertools import compress
@@ -107,10 +108,8 @@ def _blend(task: Task, held: HeldOut, scale: str) -> Blend:
     calibrated = np.array(
         [task.calibrated(outputs[s], held.ends, calibrations[s]) for s in outputs]
     )
-    counts, misfit = (
-        np.array([seat.kind.prior_count for seat in outputs]),
-        task.misfit(calibrated, y, weights),
-    )
+    counts = np.array([seat.kind.prior_count for seat in outputs])
+    misfit = task.misfit(calibrated, y, weights)
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         """With Dirichlet's prior, whose mode in these coordinates is its mean."""
@@ -151,10 +150,8 @@ def _gate(task: Task, near: Blend, far: Blend, singly: HeldOut, clustered: HeldO
     misfit = task.misfit(
         np.concatenate(both, axis=2), joined(singly.rows, clustered.rows).y, weights
     )
-    distances, usual = (
-        np.r_[singly.distances, clustered.distances],
-        np.quantile(singly.distances, USUAL),
-    )
+    distances = np.r_[singly.distances, clustered.distances]
+    usual = np.quantile(singly.distances, USUAL)
 
     def gate(x: np.ndarray) -> Gate:
         return Gate(float(usual + x[0]), float(STEEPNESS * np.exp(STEEPNESS_SPREAD * x[1])))

@@ -36,10 +36,8 @@ def end_slopes(ridge: Ridge, table: Table) -> tuple[np.ndarray, np.ndarray]:
     ]
     places = np.r_[columns, p + columns], np.r_[own, own]
     sums = sparse.csr_array((rises.ravel(), places), (2 * p, len(ridge.active)))
-    slopes, errors = (
-        sums @ ridge.coefficients[ridge.active],
-        ridge.variances_of(sums) * ridge.noise(),
-    )
+    slopes = sums @ ridge.coefficients[ridge.active]
+    errors = ridge.variances_of(sums) * ridge.noise()
     sizes = np.square(slopes).mean(axis=1)
     kept = sizes / (sizes + DOUBT**2 * errors + 1e-300)
     variances = errors + sizes * np.square(1 - kept)

@@ -62,19 +62,14 @@ class Fitted:
     def _look(self, X: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, Queries, Near]:
         """X in the committee's order, its queries, and what is near them."""
         X = X.take(self.learned.order, axis=1).astype(np.float64, copy=False)
-        queries, width = (
-            self.panel.queries(X),
-            self.learned.short.width if self.learned.short else 0.0,
-        )
+        queries = self.panel.queries(X)
+        width = self.learned.short.width if self.learned.short else 0.0
         cells = self.panel.edges.widened(X) if queries.is_beyond else X
         if queries.unknown is None:
             return X, queries, self._nearby(cells, n_threads, width)
         cells = self._nearby.features.without(cells, queries.unknown > 0)  # unseen levels too
-        return (
-            X,
-            queries,
-            self._nearby(cells, n_threads, width).farther(queries.unknown @ self.steps, width),
-        )
+        near = self._nearby(cells, n_threads, width)
+        return X, queries, near.farther(queries.unknown @ self.steps, width)
 
     @serial_blas()
     def distances(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:

@@ -72,10 +72,8 @@ def _ranks(basis: dict[str, Any], table: Table) -> np.ndarray:
 
 def _blend(old: dict[str, Any], targets: list[Any]) -> Blend:
     """It kept no overshoot."""
-    seats, usual = (
-        [Seat(name, NEAR) for name in old["weights"]],
-        np.array([old["gains"], np.zeros(3)]),
-    )
+    seats = [Seat(name, NEAR) for name in old["weights"]]
+    usual = np.array([old["gains"], np.zeros(3)])
     known = np.stack([old["by_class"].get(target, usual) for target in targets], axis=2)
     calibrations = np.pad(known, ((0, len(UNCALIBRATED) - 2), (0, 0), (0, 0))).transpose(1, 0, 2)
     return Blend(

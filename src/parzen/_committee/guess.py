@@ -17,7 +17,7 @@ from sklearn.utils.extmath import randomized_svd
 from parzen._data.summaries import distinct_rows
 
 MOST_FACTORS = 16  # a query costs their cube
-MOST_ROWS = 2048  # from which correlations are known to about 0.02
+CORRELATED_ROWS = 2048  # from which correlations are known to about 0.02
 LEAST_NOISE = 1e-3  # so that columns that repeat each other leave M well conditioned
 
 
@@ -30,7 +30,7 @@ class Guess(NamedTuple):
     @classmethod
     def of(cls, bent: np.ndarray) -> Guess:
         """From the training rows' `Basis.bent`."""
-        bent = bent[:: len(bent) // MOST_ROWS + 1]
+        bent = bent[:: len(bent) // CORRELATED_ROWS + 1]
         (n, p), counts = bent.shape, np.maximum((~np.isnan(bent)).sum(axis=0), 1)
         means = np.nansum(bent, axis=0) / counts
         Z = np.nan_to_num(bent - means)

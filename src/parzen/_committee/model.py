@@ -95,9 +95,8 @@ class CommitteeModel(ParzenModel):
         rows, parts, fitted = self.store.rows, [], self.prepare(n_threads)
         for scale, trials in (by_scale := self.trials(n_threads)).items():
             far, answers = self.learned.blends.gate(trials.distances), trials.answers.T
-            weights = (
-                trials.weights / (trials.weights.sum() or 1) * (far if scale == FAR else 1 - far)
-            )
+            weights = trials.weights / (trials.weights.sum() or 1)
+            weights *= far if scale == FAR else 1 - far
             own = rows.take(np.searchsorted(np.asarray(rows.ids), trials.ids))
             parts.append(Rows(own.X, np.c_[answers, own.y - answers], weights, trials.ids))
         distances = np.concatenate([own.distances for own in by_scale.values()])

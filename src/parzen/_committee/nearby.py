@@ -29,12 +29,8 @@ class Near(NamedTuple):
 
     def farther(self, more: np.ndarray, width: float) -> Near:
         """As if each query's squared distance to every row were so much more."""
-        counts = (
-            self.counts * np.exp(np.maximum(-more / (2 * width**2), NO_UNDERFLOW))
-            if width
-            else self.counts
-        )
-        return Near(self.squares + more, counts, self.means)
+        logs = np.maximum(-more / (2 * width**2), NO_UNDERFLOW) if width else 0.0
+        return Near(self.squares + more, self.counts * np.exp(logs), self.means)
 
 
 class Nearby:
@@ -62,9 +58,9 @@ class Nearby:
         groups: np.ndarray | None = None,
     ) -> Near:
         """`width` is the short kernel's, in widths of the Parzen kernel."""
-        knots = (
-            Knots([Profile.GAUSSIAN], [1 / (2 * math.log(2) * width**2)]) if width else NEAREST_ONLY
-        )
+        knots = NEAREST_ONLY
+        if width:
+            knots = Knots([Profile.GAUSSIAN], [1 / (2 * math.log(2) * width**2)])
         near = Near(np.empty(len(X)), np.empty(len(X)), np.empty((self.n_values, len(X))))
         for part in self.features.marginals(X) if len(X) else ():
             rows = np.arange(len(X))[part.rows]

@@ -194,10 +194,8 @@ def learn_ridge(
         if start is not None and not round_ and ridge._measure():
             continue
         shares, active = ridge._determined()[:-1].clip(1e-12), ridge.active[:-1]
-        counts, noise = (
-            np.bincount(blocks[active], shares, n_blocks) * task.rank,
-            ridge.noise(shares),
-        )
+        counts = np.bincount(blocks[active], shares, n_blocks) * task.rank
+        noise = ridge.noise(shares)
         squares = (
             np.bincount(blocks, np.square(ridge.coefficients[:-1]).sum(axis=1), n_blocks) / noise
         )

@@ -16,9 +16,7 @@ from parzen._data.weights import evened
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing, feature_map
 
-MOST_ROWS = (
-    32_768  # distinct rows in a table: beyond, a few hundred coefficients are as good as known
-)
+MOST_ROWS = 32_768  # in a table: beyond, a few hundred coefficients are as good as known
 
 
 class Source(NamedTuple):

@@ -60,10 +60,8 @@ def shrunken_means(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each level's mean of the patterns' centred values, with `prior` more rows of 0 counted in;
     and each query's, without its group. `kinds` are the patterns' levels and the queries'."""
-    weights, values = (
-        fold.patterns.weights / fold.patterns.weights.mean(),
-        np.c_[np.ones(len(centred)), centred],
-    )
+    weights = fold.patterns.weights / fold.patterns.weights.mean()
+    values = np.c_[np.ones(len(centred)), centred]
     sums = sums_by(kinds[0], values, weights, n_kinds)
     sums[:, 0] += prior
     rest = sums[kinds[1]] - fold.left_out_sums(kinds, values * weights[:, None])

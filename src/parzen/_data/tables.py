@@ -16,9 +16,7 @@ from parzen._data.arguments import aligned, as_array, check_present, in_memory, 
 from parzen._data.columns import Column, Kind, looked_up, read_series, read_values
 from parzen._data.parameters import check_option
 
-LEAST_SPAN = (
-    1e-280  # of a column that varies: nearer to 0, its spread and its kernel lose their digits
-)
+LEAST_SPAN = 1e-280  # of a column that varies: any less, and its kernel loses its digits
 FLOATS = (np.float64, np.float32)
 NO_COLUMNS = np.zeros(0, np.intp)
 MANY_FLOATS = 12  # columns: picking them out of a frame costs as much as reading so many

@@ -151,10 +151,8 @@ class Quantiles:
 
     def __call__(self, X: np.ndarray, quantiles: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By (row, quantile, target)."""
-        means, nearest = (
-            self.model.means(X, n_threads),
-            (self.measure or self.model.nearest)(X, n_threads),
-        )
+        means = self.model.means(X, n_threads)
+        nearest = (self.measure or self.model.nearest)(X, n_threads)
         steps, *at_twins = (
             np.dstack(
                 [law(cells, m, quantiles, n_threads) for law, m in zip(own, means.T, strict=True)]

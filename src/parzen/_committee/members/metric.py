@@ -28,7 +28,7 @@ from parzen._data.holdout import sampled
 from parzen._data.mixing import mixing_share
 from parzen._data.weights import NEGLIGIBLE, evened
 
-MOST_ROWS = 10_000  # that blocks are drawn from: as many as get pattern weights
+WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
 BLOCK = 160  # rows: the cost of a step is its cube
 BLOCKS_AT_A_TIME = 10  # that are chosen in the same coordinates
 MAX_SCORES = 2  # for one categorical column
@@ -104,7 +104,7 @@ class MetricLearner:
 
     def __init__(self, layout: Layout, lesson: Lesson, trend: Note) -> None:
         table = lesson.table
-        rows = sampled(table.rows._replace(groups=lesson.groups), MOST_ROWS)
+        rows = sampled(table.rows._replace(groups=lesson.groups), WEIGHTED_ROWS)
         self.layout, self.task, self.worth = layout, table.task, lesson.worth
         self.groups, self.inputs = np.asarray(rows.groups), layout.inputs(trend.coefficients)
         self.q, n_coded, weights = layout.n_coordinates, len(layout.coded), evened(rows)

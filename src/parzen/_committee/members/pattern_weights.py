@@ -16,7 +16,7 @@ from scipy import sparse
 
 from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
-from parzen._committee.members.metric import Layout, MetricLearner
+from parzen._committee.members.metric import WEIGHTED_ROWS, Layout, MetricLearner
 from parzen._committee.members.solver import solve
 from parzen._committee.members.trend import Trend
 from parzen._committee.table import Lesson, Queries, Table
@@ -27,7 +27,6 @@ from parzen._data.encoding import gap_coded
 from parzen._data.holdout import sampled
 from parzen._data.weights import evened
 
-WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
 DENSE = 2**18  # entries, up to which the map from terms to coordinates is one dense matrix
 
 
@@ -91,10 +90,8 @@ class PatternWeights(Member):
         return SignedPatterns(_geometry(self.patterns, self.code_scales), self.alpha)
 
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
-        products, rank = (
-            self.product(basis, self.matrix)(queries.terms, n_threads),
-            len(self.spread),
-        )
+        products = self.product(basis, self.matrix)(queries.terms, n_threads)
+        rank = len(self.spread)
         Z = _coordinates(products[:, :-rank], self.mixing, queries.X[:, self.coded])
         sums = self._weighted.sums(Z, MATERN, n_threads=n_threads)[0, 0].T
         return Output(((sums + products[:, -rank:] + self.alpha.sum(axis=0)) @ self.spread).T)

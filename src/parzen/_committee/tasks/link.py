@@ -14,7 +14,7 @@ from parzen._gradient.standard import ignoring
 
 KNEES = np.array([np.inf, 2, 1 / 2, 1 / 8, 1 / 64])  # in median sizes: from no link to a logarithm
 DEVIANCE_KNEE = 0.5  # likewise, where the loss that judges them turns from squares to Poisson's
-MOST_ROWS = 2048
+JUDGED_ROWS = 2048  # enough to tell five links apart
 PRIOR = 3.0  # nats by which a link must beat none
 BITS = 3  # of a knee, so that it gives back no row's target
 
@@ -23,7 +23,7 @@ def choose_links(found: Together, schema: Schema) -> dict[int, float]:
     """By target, the knee of its link, if it is to have one."""
     if found.rows.has_classes:
         return {}
-    rows = found.sampled(MOST_ROWS).rows
+    rows = found.sampled(JUDGED_ROWS).rows
     y, weights = rows.y, evened(rows)
     sizes = np.array([np.median(abs(own[own != 0])) if own.any() else 1 for own in y.T])
     fractions, powers = np.frexp(sizes := sizes.clip(1e-290, 1e290))
@@ -55,16 +55,11 @@ def _held_out_means(
     """By (row, candidate), in the user's units."""
     y = np.tile(rows.y, len(KNEES))
     task, smoothing = Numbers.of(rows._replace(y=y), knees), ignoring(rows, schema, warp=True)
-    plan, warp = (
-        Plan.of(rows, schema),
-        Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee)),
-    )
+    plan = Plan.of(rows, schema)
+    warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
     values = task.values(bent := linked(y, knees))
     ridge = learn_ridge(Basis.fitted(plan, schema, warp, rows)[1], values, weights, task, plan)
     leverages = (weights * ridge.variances_of(ridge.terms)).clip(max=0.99)
-    held_out = (
-        (values - (values - ridge.outputs) / (1 - leverages[:, None]))
-        .clip(values.min(axis=0), values.max(axis=0))
-        .T
-    )
+    errors = (values - ridge.outputs) / (1 - leverages[:, None])
+    held_out = (values - errors).clip(values.min(axis=0), values.max(axis=0)).T
     return task.answers(task.corrected(held_out, task.correction(held_out, bent, weights))).T
