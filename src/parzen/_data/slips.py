@@ -16,6 +16,7 @@ from parzen._data.summaries import distinct_rows
 
 MOST_SLIPS = 16  # gaps that are looked at. No gap behind so many rows is surprising enough
 TAIL_ROWS = 20  # beyond a gap, whose jumps estimate ξ; or a third of a shorter table
+LOOKED_ROWS = 8 * (MOST_SLIPS + TAIL_ROWS)  # the farthest, with room for copies among them
 LEAST_INDEX = 0.25  # ξ of a light tail, so that no target within e times the others' is doubted
 LIGHT_ROWS = 5  # of such a tail are counted in, since a short table's jumps reach into its bulk
 # A gap, in units of ξ, is doubted from the first of these, plus the second for each further row
@@ -41,9 +42,7 @@ def trust(rows: Rows, coded: Sequence[int]) -> np.ndarray:
 def _gaps(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """From the end inward: the rows beyond each doubted gap, and its surprise past the least."""
     steps = abs(y / 2 - np.median(y) / 2)
-    n_looked = min(
-        8 * (MOST_SLIPS + TAIL_ROWS), int(np.count_nonzero(steps))
-    )  # with room for copies
+    n_looked = min(LOOKED_ROWS, int(np.count_nonzero(steps)))
     if not n_looked:
         return
     far = np.argpartition(steps, -n_looked)[-n_looked:]

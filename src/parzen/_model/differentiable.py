@@ -46,10 +46,8 @@ class DifferentiableModel:
         X = self._narrowed(rows.X, self.narrowing[self.classes, None])
         self.dtype = dtype or precision_for(X[:, : self.p])
         stops = np.bincount(self.classes).cumsum().tolist()
-        members, values = (
-            list(map(slice, [0, *stops], stops, strict=False)),
-            None if rows.has_classes else rows.y,
-        )
+        members = list(map(slice, [0, *stops[:-1]], stops, strict=True))
+        values = None if rows.has_classes else rows.y
         self.sums = GaussianSums(
             X.astype(self.dtype), members, rows.weights, rows.groups, values, code_scales, n_threads
         )

@@ -74,11 +74,6 @@ class ParzenModel(Model):
     def placement(self) -> Placement:
         return self.placed(lambda function: function(self.rows))
 
-    @cached_property
-    def unbiased_placement(self) -> Placement:
-        """With the classes' frequencies as priors."""
-        return replace(self.placement, priors=self.placement.totals / self.placement.totals.sum())
-
     def derived(self, name: str, make: Callable[[], Any]) -> Any:
         """Something that a higher layer works out from this model, made once."""
         if name not in self.__dict__:

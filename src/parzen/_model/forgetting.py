@@ -73,7 +73,7 @@ def _rebent(
         return smoothing
     knee = smoothing.knee.copy()
     for f in np.setdiff1d(range(len(knee)), coded).tolist():
-        values = np.sort(kept[~np.isnan(kept[:, f]), f]).astype(np.float64)
+        values = kept[~np.isnan(kept[:, f]), f].astype(np.float64)
         lost = np.setdiff1d(gone[~np.isnan(gone[:, f]), f], values)
         every = np.sort(np.r_[values, lost])
         for factor in (KNEE, ONE_SIDED_KNEE) if len(lost) else ():
