@@ -1,8 +1,9 @@
 """The default estimators beside CatBoost's defaults, table by table: losses and times of `fit`.
 
-Usage: python bench/accuracy.py [--rows N] [--quantiles] FOLDER ...
+Usage: python bench/accuracy.py [--rows N] [--quantiles | --skrub] FOLDER ...
 
 A FOLDER holds .csv.gz tables whose last column is "class", or else a regression target.
+With --skrub, skrub's TableVectorizer first turns text and dates into numbers for CatBoost.
 With --quantiles, the regressor's quantiles are compared with quantile-forest's instead.
 """
 
@@ -18,7 +19,7 @@ from sklearn.metrics import mean_pinball_loss
 
 from parzen import GRNNRegressor, PNNClassifier
 
-from peers import catboost
+from peers import catboost, catboost_after_skrub
 from tables import splits
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -43,6 +44,12 @@ def beside_catboost(X, y, train, test):
     ours = GRNNRegressor() if y.dtype == float else PNNClassifier()
     entrants = {"parzen": (ours, X), "peer": catboost(X, y)}
     return {who: losses(*entrant, y, train, test) for who, entrant in entrants.items()}
+
+
+def beside_skrub(X, y, train, test):
+    ours = GRNNRegressor() if y.dtype == float else PNNClassifier()
+    entrants = {"parzen": ours, "peer": catboost_after_skrub()}
+    return {who: losses(model, X, y, train, test) for who, model in entrants.items()}
 
 
 def beside_a_forest(X, y, train, test):
@@ -73,8 +80,10 @@ if __name__ == "__main__":
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--rows", type=int, default=1500, help="the most to train on")
     parser.add_argument("--quantiles", action="store_true")
+    parser.add_argument("--skrub", action="store_true")
     options, tables = parser.parse_args(), []
-    compare = beside_a_forest if options.quantiles else beside_catboost
+    compare = beside_skrub if options.skrub else beside_catboost
+    compare = beside_a_forest if options.quantiles else compare
     for folder in options.folders:
         paths = sorted(folder.glob("*.csv.gz"))
         tables.append(

@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
 from scipy.spatial.distance import cdist
 from scipy.stats import gaussian_kde
 from sklearn.model_selection import StratifiedKFold
@@ -143,7 +145,30 @@ def catboost(X, y):
     words = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
     kind = CatBoostRegressor if y.dtype == float else CatBoostClassifier
     model = kind(cat_features=words, silent=True, allow_writing_files=False)
-    return model, X.assign(**{name: X[name].map(str) for name in words})
+    return model, X.assign(**{name: X[name].astype(object).map(str) for name in words})
+
+
+def catboost_after_skrub():
+    """skrub turns dates and wordy text into numbers, and leaves columns of few levels to CatBoost."""
+    from skrub import TableVectorizer
+
+    return make_pipeline(TableVectorizer(low_cardinality="passthrough"), _CatBoost())
+
+
+class _CatBoost(BaseEstimator):
+    """Finds its columns of levels in the frame that it is given."""
+
+    def fit(self, X, y):
+        self.model_, X = catboost(X, y)
+        self.model_.fit(X, y)
+        self.classes_ = getattr(self.model_, "classes_", None)
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(catboost(X, np.zeros(0))[1])
+
+    def score(self, X, y):
+        return self.model_.score(catboost(X, y)[1], y)
 
 
 def best_mixture(X):

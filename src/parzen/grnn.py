@@ -126,7 +126,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         ridge, n_targets = model.smoothing.ridge, int(np.prod(self._target_shape))
         if ridge is not None and (model.degree == 1 or ridge <= EXACT):
             check_plane_size(
-                len(model.store), self.n_features_in_ - len(model.schema.coded), n_targets, ridge
+                len(model.store), model.schema.n_columns - len(model.schema.coded), n_targets, ridge
             )
         super()._adopt(model)
         self.degree_ = int(ridge is not None)

@@ -11,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from parzen._data.parameters import check_threads
 from parzen._data.rows import Rows
-from parzen._data.schema import Schema, open_queries, read_training
+from parzen._data.schema import Schema
 from parzen._data.targets import check_groups, check_weights
+from parzen._data.training import open_queries, read_first
 from parzen._display.evidence import ATYPICAL
-from parzen._estimator.base import Estimator, atomic, taking_tables
+from parzen._estimator.base import TableEstimator, atomic, taking_tables
 from parzen._estimator.lazy import blockwise
 from parzen._model.typicality import Typicality, plain_placement
 
@@ -25,7 +26,7 @@ NARROWINGS = (0.8, 3.2)
 ROUNDING = 1e-9  # of a share, so that 10% of 300 rows is 30 and not 29
 
 
-class ParzenOutlierDetector(OutlierMixin, Estimator):
+class ParzenOutlierDetector(OutlierMixin, TableEstimator):
     """Flags the rows that lie where few others do.
 
     A row's score is the density of the *other* rows around it, under a wide and a narrow kernel on
@@ -95,7 +96,7 @@ class ParzenOutlierDetector(OutlierMixin, Estimator):
         """
         share = self._share()
         check_threads(self.n_threads)
-        cells, self._schema, _, _ = read_training(self, X)
+        cells, self._schema, *_ = read_first(self, X)
         n = len(cells)
         weights, codes = check_weights(sample_weight, n), check_groups(groups, n)
         rows = Rows(cells.astype(np.float64), np.zeros(n, np.intp), weights.copy(), codes)
@@ -104,6 +105,9 @@ class ParzenOutlierDetector(OutlierMixin, Estimator):
         ranks = self._typicality.ranks(np.zeros(cells.shape[1], bool), self.n_threads)
         self.offset_ = ranks.cut(share)
         return self
+
+    def _fitted_schema(self) -> Schema:
+        return self._schema
 
     def _share(self) -> float:
         """The least typicality of a row that is not flagged."""

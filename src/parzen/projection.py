@@ -16,13 +16,14 @@ from parzen._data.features import FeatureMap
 from parzen._data.holdout import merged, sample
 from parzen._data.parameters import as_seed, check_count, check_option, check_threads
 from parzen._data.rows import Rows
-from parzen._data.schema import Schema, open_queries, read_training
+from parzen._data.schema import Schema
 from parzen._data.summaries import gross_outliers
 from parzen._data.tables import column_names
 from parzen._data.targets import check_labels, check_weights
+from parzen._data.training import open_queries, read_first
 from parzen._display import plotting
 from parzen._display.progress import progress
-from parzen._estimator.base import Estimator, atomic, taking_tables
+from parzen._estimator.base import TableEstimator, atomic, taking_tables
 from parzen._estimator.lazy import blockwise
 from parzen._model.classes import Classes
 from parzen._projection.criterion import BASES
@@ -33,7 +34,7 @@ from parzen._projection.whiten import whitening
 from parzen.kde import KDE
 
 
-class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     """A supervised linear projection that sees whole densities, where LDA sees only means.
 
     It maximises an orthogonal-series estimate of the Patrick-Fischer distance between the
@@ -115,7 +116,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         if isinstance(self.order, str):
             check_option("order, if text,", self.order, ["auto"])
         order = None if self.order == "auto" else check_count("order", self.order, high=64)
-        X, schema = read_training(self, X)[:2]
+        X, schema = read_first(self, X)[:2]
         y, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
         classes, codes = Classes.none(y).plus(y, weights, self.priors, None)
         self.classes_ = classes.labels
@@ -157,6 +158,9 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
             self.components_[:d] = np.where(skew < 0, -1, 1)[:, None] * W @ whiten
         self._n_features_out = self.n_components
         return self
+
+    def _fitted_schema(self) -> Schema:
+        return self._schema
 
     @blockwise
     def transform(self, X: ArrayLike) -> np.ndarray:

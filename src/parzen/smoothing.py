@@ -9,6 +9,7 @@ from parzen._core.runtime import serial_blas
 from parzen._data.encoding import Encoding, LevelScores, Total
 from parzen._data.features import FeatureMap
 from parzen._data.parameters import check_numbers
+from parzen._data.readings.forms import save_forms
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.warps import Warp
@@ -16,6 +17,7 @@ from parzen._data.warps import Warp
 __all__ = ["Smoothing"]
 
 IGNORED = 1e9  # the sigma that a search gives a constant feature, in units of its size
+BY_FEATURE = ("sigma", "centre", "knee")
 ORIGIN_ROWS = 64  # the origin only keeps coordinates small, so any central point will do
 
 
@@ -52,6 +54,12 @@ class Smoothing:
     committee : dict or None
         The settings of a `Committee`'s other members and of their blend, as plain arrays. All the
         fields above describe its Parzen member. Replace this by None to get that member alone.
+    readings : dict or None
+        By the position of each column of text or dates, how it is read: the order of day and month,
+        the zone, the decimal sign, the unit, or what was learned of its spelling. Its ``"further"``
+        names the readings that the default adds, such as a weekday, and its ``"sigma"``,
+        ``"centre"`` and ``"knee"`` are theirs. In ``correlation``, ``gap_distances`` and
+        ``level_scores``, those count as features that follow the table's own.
     members : dict
         By name, each member's weight in the answers: ``{"parzen": 1.0}`` with no committee.
     """
@@ -67,6 +75,7 @@ class Smoothing:
     gap_distances: dict[int, float] | None = None
     level_scores: LevelScores | None = None
     committee: dict[str, Any] | None = field(default=None, repr=False)
+    readings: dict[int, dict[str, Any]] | None = field(default=None, repr=False)
 
     @property
     def members(self) -> dict[str, float]:
@@ -92,13 +101,39 @@ def reordered(smoothing: Smoothing, order: np.ndarray) -> Smoothing:
         coordinates = np.r_[order, len(order) : len(correlation)]
         correlation = correlation[np.ix_(coordinates, coordinates)]
     changes: dict[str, Any] = {"correlation": correlation, "committee": None}
-    for name in ("sigma", "centre", "knee"):
+    for name in BY_FEATURE:
         if np.ndim(by_column := getattr(smoothing, name)):
             changes[name] = by_column[order]
     for name in ("gap_distances", "level_scores"):
         if by_position := getattr(smoothing, name):
             changes[name] = {places[f]: value for f, value in by_position.items()}
     return replace(smoothing, **changes)
+
+
+def published(smoothing: Smoothing, schema: Schema) -> Smoothing:
+    """A model's smoothing, which has an entry for each reading, with one for each user's column."""
+    if not schema.forms:
+        return smoothing
+    readings, changes = save_forms(schema.forms), {}
+    for name in BY_FEATURE:
+        if np.ndim(entries := getattr(smoothing, name)):
+            changes[name], further = np.split(entries, [schema.n_main])
+            for f, reading in readings.items():
+                reading[name] = further[schema.owners[schema.n_main :] == f]
+    return replace(smoothing, readings=readings, **changes)
+
+
+def _by_reading(given: Smoothing, n_features: int, name: str) -> tuple[Smoothing, int]:
+    """The inverse of `published`, and how many readings there are."""
+    readings = [own for _, own in sorted((given.readings or {}).items()) if own["further"]]
+    changes: dict[str, Any] = {"readings": None}
+    for key in BY_FEATURE if readings else ():
+        if (entries := getattr(given, key)) is not None and all(key in own for own in readings):
+            if np.shape(entries) not in ((), (n_features,)):
+                raise ValueError(f"The {key} of {name} does not fit X's {n_features} features.")
+            main = np.broadcast_to(entries, n_features)
+            changes[key] = np.concatenate([main, *(own[key] for own in readings)])
+    return replace(given, **changes), n_features + sum(len(own["further"]) for own in readings)
 
 
 def feature_map(
@@ -145,6 +180,7 @@ def _n_learned(smoothing: Smoothing, n_features: int, name: str) -> int:
 def as_smoothing(value: Any, n_features: int, name: str = "sigma") -> Smoothing:
     """A checked copy of a number, one for each feature, a covariance matrix or a Smoothing."""
     given = value if isinstance(value, Smoothing) else Smoothing(value)
+    given, n_features = _by_reading(given, n_features, name)
     sigma, correlation = check_numbers(name, given.sigma), given.correlation
     square = (n_features, n_features)
     if sigma.shape not in ((), (n_features,), square):

@@ -13,6 +13,7 @@ import numpy as np
 
 DATES = (datetime.date, np.datetime64)
 DURATIONS = (datetime.timedelta, np.timedelta64, datetime.time)
+WIDE_INTEGERS = (nw.Int128, nw.UInt128)  # which NumPy lacks
 
 
 def is_frame(value: Any) -> bool:
@@ -48,10 +49,26 @@ def as_array(value: Any) -> np.ndarray:
         if not is_masked and array.dtype.kind not in "biufc":
             return np.array(value, object)
     elif is_frame(value):
-        array = nw.from_native(in_memory(value)).to_numpy()
+        frame = nw.from_native(in_memory(value))
+        if not any(map(_needs_list, set(frame.schema.dtypes()))):
+            return frame.to_numpy()
+        return np.column_stack([_of_series(column) for column in frame.iter_columns()])
+    elif nw.dependencies.is_pyarrow_chunked_array(value) or nw.dependencies.is_polars_series(value):
+        return _of_series(nw.from_native(value, series_only=True))
     else:
         array = np.asanyarray(value.compute() if hasattr(type(value), "compute") else value)
     return array if np.ma.is_masked(array) else np.asarray(array)
+
+
+def _needs_list(kind: nw.dtypes.DType) -> bool:
+    """On the way to NumPy, a gap in an Arrow dictionary becomes its last level."""
+    return isinstance(kind, (nw.Categorical, *WIDE_INTEGERS))
+
+
+def _of_series(series: nw.Series) -> np.ndarray:
+    if series.implementation.is_pandas_like() or not _needs_list(series.dtype):
+        return series.to_numpy()
+    return as_array(series.to_list())
 
 
 def is_gap(item: Any) -> bool:
@@ -84,7 +101,7 @@ def check_floats(name: str, value: Any) -> np.ndarray:
         raise ValueError(f"Complex data not supported in {name}.")
     try:
         return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be numeric: {error}.") from None
 
 

@@ -26,14 +26,15 @@ class Field:
             )
         return cls(Kind.EMPTY if np.isnan(column.cells).all() else column.kind)
 
-    def joined(self, other: Field, name: str) -> Field:
-        """With the levels of another part of the same column."""
+    def joined(self, other: Field, name: str, folds: bool = False) -> Field:
+        """With the levels of another part of the same column. If the model `folds` case and spaces,
+        a new spelling of a known level is no cause for a warning."""
         if other.kind == Kind.EMPTY or self.kind == Kind.EMPTY:
             return other if self.kind == Kind.EMPTY else self
         if self.kind not in LEVELS:
             self._check_kind(other.kind, tuple(other.levels), name)
             return self if self.kind == other.kind else NUMBERS
-        if not (new := self._new(tuple(other.levels), name)):
+        if not (new := self._new(tuple(other.levels), name, folds)):
             return self
         if self.kind != Kind.ORDERED:
             cells = np.arange(len(new), dtype=float) + len(self.levels)
@@ -46,15 +47,15 @@ class Field:
             )
         return Field(self.kind, self.levels | dict(zip(other.levels, ranks.tolist(), strict=True)))
 
-    def cells(self, column: Column, name: str) -> np.ndarray:
-        """A column's values as this field's cells."""
+    def cells(self, column: Column, name: str, folds: bool = False) -> np.ndarray:
+        """A column's values as this field's cells. If it `folds`, a new spelling is taken for the
+        known level that differs from it only in case or spaces, provided that there is just one."""
         if self.kind == Kind.EMPTY or np.isnan(column.cells).all():
             return np.full(len(column.cells), np.nan)
         if self.kind not in LEVELS:
             self._check_kind(column.kind, column.levels, name)
-            levels = np.array(column.levels, np.float64)
-            return looked_up(levels, column.cells) if len(levels) else column.cells
-        self._new(column.levels, name)
+            return column.cells
+        new = self._new(column.levels, name, folds)
         if self.kind == Kind.ORDERED:
             ranks = self._ranks(column.kind, column.levels)
             for place in np.flatnonzero(np.isnan(ranks))[:1]:
@@ -64,7 +65,9 @@ class Field:
                     stacklevel=2,
                 )
             return looked_up(ranks, column.cells)
-        codes = [self.levels.get(level, UNSEEN) for level in column.levels]
+        alike = {level: self._by_spelling.get(folded(level), ()) for level in new if folds}
+        taken = {level: self.levels[own[0]] for level, own in alike.items() if len(own) == 1}
+        codes = [self.levels.get(level, taken.get(level, UNSEEN)) for level in column.levels]
         return looked_up(np.array(codes), column.cells)
 
     def column(self, cells: np.ndarray) -> Column:
@@ -85,8 +88,6 @@ class Field:
 
     def _check_kind(self, kind: Kind, levels: tuple[Any, ...], name: str) -> None:
         numeric = {Kind.NUMBER, Kind.BOOLEAN}
-        if kind in LEVELS and all(isinstance(level, int | float) for level in levels):
-            kind = Kind.NUMBER
         if kind != self.kind and not {kind, self.kind} <= numeric:
             example = f", such as {text_among(levels)!r}" if levels else ""
             found = Kind.TEXT if kind in LEVELS else kind
@@ -94,11 +95,11 @@ class Field:
                 f"Column {name} held {self.kind} at fit, but now holds {found}{example}."
             )
 
-    def _new(self, levels: tuple[Any, ...], name: str) -> list[Any]:
+    def _new(self, levels: tuple[Any, ...], name: str, folds: bool) -> list[Any]:
         """Those that are not known. Any that look like a known one are pointed out."""
         new = [level for level in levels if level not in self.levels]
         for level in new:
-            known = self._by_spelling.get(_plain(level))
+            known = None if folds else self._by_spelling.get(folded(level), [None])[0]
             if self.levels and isinstance(level, str) not in self._are_text:
                 example = next(iter(self.levels)) if known is None else known
                 raise ValueError(
@@ -115,8 +116,16 @@ class Field:
         return new
 
     @cached_property
-    def _by_spelling(self) -> dict[str, Any]:
-        return {_plain(level): level for level in self.levels}
+    def _by_spelling(self) -> dict[str, list[Any]]:
+        spellings: dict[str, list[Any]] = {}
+        for level in self.levels:
+            spellings.setdefault(folded(level), []).append(level)
+        return spellings
+
+    @property
+    def n_folded(self) -> int:
+        """How many levels there are, once case and spaces are ignored."""
+        return len(self._by_spelling)
 
     @cached_property
     def _are_text(self) -> set[bool]:
@@ -145,5 +154,5 @@ def text_among(levels: tuple[Any, ...]) -> Any:
     return levels[0]
 
 
-def _plain(level: Any) -> str:
+def folded(level: Any) -> str:
     return "".join(str(level).split()).casefold()

@@ -1,56 +1,76 @@
 """What each column of a fitted table holds, so that later tables are read the same way.
 
 A table is kept as *cells*: one float for each value. A gap is NaN, a date is seconds, a level of an
-ordered column is its rank, and any other level is a code.
+ordered column is its rank, and any other level is a code. The first columns of cells are the main
+readings of the user's columns, and any further readings follow them.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from parzen._data import text
-from parzen._data.columns import Column, Kind, as_objects
+from parzen._data.columns import Column, Kind
 from parzen._data.fields import LEVELS, NUMBERS, Field
-from parzen._data.tables import Source, check_categorical, check_columns, columns_with
+from parzen._data.readings.base import MAIN, Readings
+from parzen._data.readings.forms import Forms, as_fitted, load_forms, read_in, save_forms
+from parzen._data.readings.text import Text
+from parzen._data.tables import Source, columns_with
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    n_columns: int
-    fields: dict[int, Field]  # by position, for each column that is not plain numbers
+    n_columns: int  # of cells
+    fields: dict[int, Field]  # by position, for each column of cells that is not plain numbers
+    forms: Forms = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source, categorical: Collection[int] = (), is_part: bool = False) -> Schema:
-        """`categorical` lists columns that hold levels, whatever their type.
-
-        A part of a table cannot tell what its text is, which is left as text until `settled`.
-        """
-        fields = {}
-        for position in range(source.shape[1]) if source.numbers is None else categorical:
-            if (
-                field := Field.of(source.column(position, position in categorical))
-            ).kind != Kind.NUMBER:
-                fields[position] = field
+    def of(
+        cls,
+        source: Source,
+        forms: Forms,
+        categorical: Collection[int] = (),
+        known: Schema | None = None,
+        may_widen: bool = False,
+    ) -> tuple[Schema, dict[int, Column]]:
+        """A table's own schema, and the columns that were read for it. Those that `categorical`
+        lists hold levels, whatever their type."""
+        forms, readings = read_in(forms, source, may_widen)
+        columns = _laid_out(source.shape[1], forms, readings)
+        special = {*categorical, *(known.main.leveled if known else ())}
+        for f in set(range(source.shape[1]) if source.numbers is None else special) - forms.keys():
+            if known is None or f in categorical:
+                columns[f] = source.column(f, as_levels=f in categorical)
+            else:
+                columns[f] = known._plain(source, f)
+        fields = {f: Field.of(column) for f, column in columns.items()}
         if source.numbers is not None:
             empty = np.flatnonzero(np.isnan(np.fmax.reduce(source.numbers, axis=0))).tolist()
             fields = dict.fromkeys(empty, Field(Kind.EMPTY)) | fields
-        schema = cls(source.shape[1], dict(sorted(fields.items())))
-        return schema if is_part else schema.settled(source)
+        n_further = sum(len(form.further) for form in forms.values())
+        return cls(source.shape[1] + n_further, _special(fields), forms), columns
 
-    def settled(self, source: Source) -> Schema:
-        """With each column of text read as the booleans, dates or levels that it holds."""
-        fields = dict(self.fields)
-        for position in self.positions(Kind.TEXT):
-            levels = tuple(fields[position].levels)
-            column = text.interpreted(Column(Kind.TEXT, np.zeros(1), levels))
-            if column.kind == Kind.TEXT:
-                text.refuse_lookalikes(column, source.name(position))
-                column = column._replace(kind=Kind.CATEGORY)
-            fields[position] = Field.of(column)
-        return Schema(self.n_columns, fields)
+    @cached_property
+    def further(self) -> list[tuple[int, str]]:
+        """The user's column and the name of each reading that follows the main ones."""
+        return list(_further(self.forms))
+
+    @property
+    def n_main(self) -> int:
+        """The user's columns."""
+        return self.n_columns - len(self.further)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each column of cells, the user's."""
+        return np.array([*range(self.n_main), *(f for f, _ in self.further)], np.intp)
+
+    @cached_property
+    def main(self) -> Schema:
+        """Of the main readings alone."""
+        return Schema(self.n_main, {f: own for f, own in self.fields.items() if f < self.n_main})
 
     def positions(self, *kinds: Kind) -> list[int]:
         return [position for position, field in self.fields.items() if field.kind in kinds]
@@ -82,76 +102,92 @@ class Schema:
     def joined(self, other: Schema, source: Source) -> Schema:
         """With the levels of some more rows added. The cells so far keep their meaning."""
         fields = {
-            position: self.field(position).joined(other.field(position), source.name(position))
-            for position in sorted(self.fields.keys() | other.fields.keys())
+            f: self.field(f).joined(other.field(f), *self._about(source, f))
+            for f in self.fields.keys() | other.fields.keys()
         }
-        return Schema(self.n_columns, {k: f for k, f in fields.items() if f.kind != Kind.NUMBER})
+        return Schema(self.n_columns, _special(fields), other.forms)
+
+    def _about(self, source: Source, position: int) -> tuple[str, bool]:
+        """A column's name, for a message; and whether it folds case and spaces."""
+        form = self.forms.get(position)
+        return source.name(self.owners[position]), isinstance(form, Text) and form.folds
+
+    def readings(self, X: np.ndarray, position: int) -> Readings:
+        """Those of one of the user's columns, from some cells."""
+        places = {MAIN: position}
+        places |= {own: i for i, (f, own) in enumerate(self.further, self.n_main) if f == position}
+        return {own: self.field(i).column(X[:, i].astype(np.float64)) for own, i in places.items()}
+
+    def reformed(self, X: np.ndarray, forms: Forms) -> tuple[Schema, np.ndarray]:
+        """The same rows, under forms that differ in their further readings."""
+        readings = {f: form.completed(self.readings(X, f)) for f, form in forms.items()}
+        columns = [readings[f][name] for f, name in _further(forms)]
+        fields = self.main.fields | {i: Field.of(own) for i, own in enumerate(columns, self.n_main)}
+        X = np.column_stack([X[:, : self.n_main], *(own.cells for own in columns)])
+        return Schema(X.shape[1], _special(fields), forms), X
 
     def pruned(self, X: np.ndarray) -> tuple[Schema, np.ndarray]:
         """With no level or type that these cells lack; and the cells, coded to match."""
         fields, recoded = dict(self.fields), X.copy() if self.fields else X
-        for position in self.positions(Kind.CATEGORY, Kind.TEXT):
+        for position in self.positions(Kind.CATEGORY):
             fields[position], recoded[:, position] = fields[position].recoded(X[:, position])
         for position in np.flatnonzero(np.isnan(np.fmax.reduce(X, axis=0))).tolist():
             if self.field(position).kind not in LEVELS:
                 fields[position] = Field(Kind.EMPTY)
-        return Schema(self.n_columns, dict(sorted(fields.items()))), recoded
+        return replace(self, fields=_special(fields)), recoded
 
-    def cells(self, source: Source) -> np.ndarray:
-        """A table with these columns, as cells. They may share memory with the caller's."""
+    def cells(self, source: Source, read: dict[int, Column] | None = None) -> np.ndarray:
+        """A table with these columns, as cells. They may share memory with the caller's.
+
+        `read` are its columns from `of`, if that has read it in these forms.
+        """
         X = source.numbers
-        if X is None or self.fields:
-            positions = range(self.n_columns) if X is None else self.fields
-            X = np.empty(source.shape) if X is None else X.copy()
-            for position in positions:
-                field = self.field(position)
-                column = text.interpreted(source.column(position, field.kind in LEVELS))
-                X[:, position] = field.cells(column, source.name(position))
-        if len(bad := columns_with(np.isinf, X)):
+        if X is None or self.fields or self.forms:
+            if read is None:
+                read = _laid_out(self.n_main, *read_in(self.forms, source, may_widen=False))
+            positions = range(self.n_columns) if X is None else sorted({*self.fields, *read})
+            X = np.empty((source.shape[0], self.n_columns), _precision(source, self.forms))
+            if source.numbers is not None:
+                X[:, : self.n_main] = source.numbers
+            for f in positions:
+                column = read[f] if f in read else self._plain(source, f)
+                X[:, f] = self.field(f).cells(column, *self._about(source, f))
+        if len(bad := columns_with(np.isinf, X[:, : self.n_main])):
             raise ValueError(
                 f"In column {', '.join(map(source.name, bad[:5]))}, X holds infinity. A gap is NaN."
             )
         return X
 
-    def values(self, X: np.ndarray) -> np.ndarray:
-        """What some cells stand for, as an array of objects."""
-        values = np.empty(X.shape, object)
-        for position, cells in enumerate(X.T.astype(np.float64, copy=False)):
-            values[:, position] = as_objects(self.field(position).column(cells))
-        return values
+    def _plain(self, source: Source, position: int) -> Column:
+        """A later table's column that has no form."""
+        if (kind := self.field(position).kind) in LEVELS:
+            return source.column(position, as_levels=True)
+        return as_fitted(kind, source, position)
 
     def saved(self) -> dict[str, Any]:
         fields = {k: (str(f.kind), f.levels) for k, f in self.fields.items()}
-        return {"n_columns": self.n_columns, "fields": fields}
+        return {"n_columns": self.n_columns, "fields": fields, "forms": save_forms(self.forms)}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Schema:
+        """Formats 1 and 2 have no forms."""
         fields = {k: Field(Kind(kind), levels) for k, (kind, levels) in state["fields"].items()}
-        return cls(state["n_columns"], fields)
+        return cls(state["n_columns"], fields, load_forms(state.get("forms")))
 
 
-class Cells(NamedTuple):
-    """A training table that has been read."""
-
-    X: np.ndarray
-    schema: Schema
-    source: Source  # of its column names
-    keys: np.ndarray | None  # the frame's index
+def _further(forms: Forms) -> Iterator[tuple[int, str]]:
+    return ((f, name) for f in sorted(forms) for name in forms[f].further)
 
 
-def read_training(estimator: Any, X: Any, known: Schema | None = None) -> Cells:
-    """An estimator's first table; or a later one, whose levels join those that are `known`."""
-    source = X.source if isinstance(X, Cells) else Source(X)
-    check_columns(estimator, source, reset=known is None)
-    if isinstance(X, Cells):
-        return X
-    listed = check_categorical(source, estimator.categorical_features)
-    schema = Schema.of(source, listed if known is None else {*listed, *known.leveled})
-    schema = schema if known is None else known.joined(schema, source)
-    keys = None if source.index is None else source.keys()
-    return Cells(schema.cells(source), schema, source, keys)
+def _laid_out(n_main: int, forms: Forms, readings: dict[int, Readings]) -> dict[int, Column]:
+    """By position among the cells."""
+    further = {i: readings[f][name] for i, (f, name) in enumerate(_further(forms), n_main)}
+    return {f: own[MAIN] for f, own in readings.items()} | further
 
 
-def open_queries(estimator: Any, X: Any) -> Source:
-    check_columns(estimator, source := Source(X), reset=False)
-    return source
+def _special(fields: dict[int, Field]) -> dict[int, Field]:
+    return {f: fields[f] for f in sorted(fields) if fields[f].kind != Kind.NUMBER}
+
+
+def _precision(source: Source, forms: Forms) -> Any:
+    return np.float64 if source.numbers is None or forms else source.numbers.dtype

@@ -12,7 +12,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from parzen._data.arguments import aligned, as_array, check_present, in_memory, is_frame
+from parzen._data.arguments import (
+    WIDE_INTEGERS,
+    aligned,
+    as_array,
+    check_present,
+    in_memory,
+    is_frame,
+)
 from parzen._data.columns import Column, Kind, looked_up, read_series, read_values
 from parzen._data.parameters import check_option
 
@@ -46,7 +53,7 @@ class Source:
             self.names, self.index = frame.columns, nw.maybe_get_index(frame)
             self.native, self.shape, array = frame.to_native(), frame.shape, None
             self._kinds = frame.schema.dtypes()
-            if all(kind.is_float() or kind.is_integer() for kind in set(self._kinds)):
+            if all(map(_is_plain_number, set(self._kinds))):
                 array = frame.to_numpy() if self.names else np.empty(self.shape)
         else:
             self.native = array = self._dense(X)
@@ -108,9 +115,13 @@ class Source:
             if not as_levels and position in self._floats:
                 return Column(Kind.NUMBER, self._floats[position])
             return read_series(self._frame.get_column(self.names[position]), as_levels)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"X cannot be read in column {self.name(position)}: {error}") from None
+
+
+def _is_plain_number(kind: nw.dtypes.DType) -> bool:
+    return kind.is_float() or (kind.is_integer() and not isinstance(kind, WIDE_INTEGERS))
 
 
 def check_columns(estimator: BaseEstimator, source: Source, *, reset: bool) -> None:
@@ -175,6 +186,12 @@ def columns_with(test: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.
     return np.flatnonzero(test(X).any(axis=0))
 
 
+def column_places(names: list[Any] | None, n_columns: int) -> dict[Any, int]:
+    """By all that may name a column, its position. A column's label comes before any position."""
+    places = {place: place % n_columns for place in range(-n_columns, n_columns)}
+    return places | {name: place for place, name in enumerate(names or ())}
+
+
 def check_categorical(source: Source, listed: Any) -> list[int]:
     """The positions of the columns that `categorical_features` lists."""
     if listed is None or isinstance(listed, str):
@@ -188,8 +205,7 @@ def check_categorical(source: Source, listed: Any) -> list[int]:
                 f"categorical_features is a mask of {len(items)}, but X has {n} columns."
             )
         return np.flatnonzero(items).tolist()
-    places = {name: place for place, name in enumerate(source.names or ())}
-    places |= {place: place % n for place in range(-n, n)}
+    places = column_places(source.names, n)
     if unknown := [item for item in items if item not in places]:
         raise ValueError(f"categorical_features lists {unknown[0]!r}, but X has no such column.")
     return sorted({places[item] for item in items})
@@ -209,13 +225,13 @@ def finite_numbers(source: Source, may_lack: bool = False) -> np.ndarray:
 
 
 def _numbers(source: Source, position: int) -> np.ndarray:
-    kind, cells, levels = source.column(position)
+    kind, cells, levels, *_ = source.column(position)
     where = f"Column {source.name(position)} of X holds {kind}"
     if kind in (Kind.DATE, Kind.DURATION):
         raise ValueError(f"{where}. Convert datetime64 and the like to numbers, such as seconds.")
     try:
         return looked_up(np.array(levels, np.float64), cells) if levels else cells
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{where}, where numbers are needed: {error}.") from None
 
 

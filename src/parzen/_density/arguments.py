@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from parzen._data.arguments import check_floats, is_labelled
+from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
 from parzen._density.axis import Axis
 from parzen._density.request import Given
@@ -58,9 +59,7 @@ def check_axes(
 
 def positions(features: Any, columns: list[Any] | None, n_features: int) -> list[int]:
     """Of some features, given by name or by position. A column's own label comes first."""
-    places = {place: place % n_features for place in range(-n_features, n_features)}
-    places |= {name: place for place, name in enumerate(columns or ())}
-    found = []
+    places, found = column_places(columns, n_features), []
     for feature in features:
         is_key = isinstance(feature, str | Integral) or feature in (columns or ())
         if isinstance(feature, bool | np.bool_) or not is_key or feature not in places:

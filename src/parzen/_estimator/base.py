@@ -4,9 +4,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from parzen._data.schema import Schema
+from parzen._data.tables import column_names
+from parzen._data.values import descriptions
+from parzen._display.table import Table
 from parzen._estimator import saved
 
 
@@ -45,6 +51,20 @@ class Estimator(BaseEstimator):
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
         """The attributes, from a state in the current format."""
         return state
+
+
+class TableEstimator(Estimator):
+    """One that reads tables with text, dates and gaps."""
+
+    def _fitted_schema(self) -> Schema:
+        raise NotImplementedError
+
+    @property
+    def columns_(self) -> Table:
+        """How each column was read: a dict of the columns "name" and "read_as"."""
+        check_is_fitted(self)
+        names, read_as = column_names(self), descriptions(self._fitted_schema())
+        return Table(name=np.fromiter(names, object), read_as=np.array(read_as, object))
 
 
 def taking_tables(tags: Tags) -> Tags:

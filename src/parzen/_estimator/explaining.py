@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from parzen._data.columns import as_objects
+from parzen._data.schema import Schema
 from parzen._data.tables import Source
+from parzen._data.values import values
 from parzen._display.evidence import Evidence
 from parzen._display.table import Table
 from parzen._model import decision
@@ -17,7 +19,7 @@ def gather(
     model: ParzenModel, source: Source, names: list[Any], top: int, n_threads: int | None
 ) -> Evidence:
     X = model.schema.cells(source).astype(np.float64, copy=False)
-    (m, p), rows = X.shape, model.store.rows
+    (m, p), rows = source.shape, model.store.rows
     answers, effects = (_regressed if model.classes is None else _classified)(model, X, n_threads)
     keys = np.arange(m) if source.index is None else source.keys()
     answers = Table(
@@ -43,8 +45,8 @@ def gather(
             effect=effects.ravel(),
         ),
         members=model.smoothing.members,
-        query_values=Table(zip(names, _query_values(model, source, X), strict=True)),
-        row_values=Table(zip(names, model.schema.values(behind.X).T, strict=True)),
+        query_values=Table(zip(names, _query_values(model.schema, source), strict=True)),
+        row_values=Table(zip(names, values(model.schema, behind.X).T, strict=True)),
     )
 
 
@@ -60,7 +62,9 @@ def _classified(
         ]
 
     whole = probability(X, np.arange(len(X)))
-    effects = whole[:, None] - without_each(model.placement.features, X, probability)
+    effects = whole[:, None] - without_each(
+        model.placement.features, model.schema.owners, X, probability
+    )
     return {"answer": model.classes.labels[codes], "probability": whole}, effects
 
 
@@ -69,20 +73,18 @@ def _regressed(
 ) -> tuple[dict[str, Any], np.ndarray]:
     whole = model.means(X, n_threads)
     steps = whole[:, None] - without_each(
-        model.placement.features, X, lambda cells, _: model.means(cells, n_threads)
+        model.placement.features,
+        model.schema.owners,
+        X,
+        lambda cells, _: model.means(cells, n_threads),
     )
     effects = steps[..., 0] if whole.shape[1] == 1 else np.hypot.reduce(steps, axis=2)
     return {"answer": _column(whole)}, effects
 
 
-def _query_values(model: ParzenModel, source: Source, X: np.ndarray) -> list[np.ndarray]:
-    """Levels are read again, since a new one has no cell to stand for it."""
-    values = list(
-        model.schema.values(np.where(np.isin(range(X.shape[1]), model.schema.leveled), np.nan, X)).T
-    )
-    for f in model.schema.leveled:
-        values[f] = as_objects(source.column(f, as_levels=True))
-    return values
+def _query_values(schema: Schema, source: Source) -> list[np.ndarray]:
+    """As they were given, since a new level or a lost mark has no cell to stand for it."""
+    return [as_objects(source.column(f, f in schema.leveled)) for f in range(schema.n_main)]
 
 
 def _column(targets: np.ndarray) -> np.ndarray:

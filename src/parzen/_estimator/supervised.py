@@ -11,16 +11,20 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from parzen._committee.further import lacks_folding, read_further
 from parzen._committee.model import seated
 from parzen._condense import condensed
 from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
+from parzen._data.readings.forms import load_forms
 from parzen._data.rows import Rows, Store
-from parzen._data.schema import Cells, open_queries, read_training
+from parzen._data.schema import Schema
 from parzen._data.tables import by_feature, check_spans, column_names
+from parzen._data.training import Cells, open_queries, read_first, read_later
+from parzen._data.values import values
 from parzen._display.evidence import Evidence
 from parzen._estimator import saved
-from parzen._estimator.base import Estimator, atomic, shallow_copy, taking_tables
+from parzen._estimator.base import TableEstimator, atomic, shallow_copy, taking_tables
 from parzen._estimator.explaining import gather
 from parzen._estimator.lazy import blockwise
 from parzen._estimator.streams import Ledger, usual_values
@@ -29,12 +33,12 @@ from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows, without
 from parzen.kernels import Gaussian, as_kernel
 from parzen.search import Committee, Grid, Search
-from parzen.smoothing import Smoothing, as_smoothing
+from parzen.smoothing import Smoothing, as_smoothing, published
 
 MAX_TOP = 10_000  # rows in an explanation, each of which the engine tracks for every query
 
 
-class ParzenEstimator(Estimator):
+class ParzenEstimator(TableEstimator):
     """Checks input, runs searches, and keeps one unchanging model, which an update swaps.
 
     A call reads `_model` once. So while another thread updates it, the answer is wholly that of
@@ -64,21 +68,23 @@ class ParzenEstimator(Estimator):
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
         kernel, self._n_arrived = as_kernel(self.kernel, density=classes is None), 0
         rows = self._numbered(rows, table)
-        store = Store(rows.take(np.flatnonzero(rows.weights)))
-        model = ParzenModel(store, table.schema, Smoothing(1.0), kernel, classes, degree)
+        model = ParzenModel(_counted(rows), table.schema, Smoothing(1.0), kernel, classes, degree)
         model = self._smoothed(model, rows)  # a splitter's indices count weightless rows too
-        self._adopt(model if rows.weights.all() else with_rows(model, store.rows))
+        self._adopt(model if rows.weights.all() else with_rows(model, model.store.rows))
         self._model.prepare(self.n_threads)
 
     def _extend(self, model: ParzenModel, table: Cells, rows: Rows) -> None:
         """Add rows, and search again if that is due."""
         new = self._numbered(rows, table).take(np.flatnonzero(rows.weights))
-        store, is_due = model.store.plus(new), self._noted(new, self._model, model)
+        if table.earlier is None:
+            store, is_due = model.store.plus(new), self._noted(new, self._model, model)
+        else:  # the smoothing knows nothing of a new reading
+            store, is_due = Store(model.store.rows._replace(X=table.earlier)).plus(new), True
         is_changed = table.schema.fields != model.schema.fields
         model = replace(model, store=store, schema=table.schema)
         if is_changed and not rows.weights.all():  # a weightless row brings no level
             model = with_rows(model, store.rows)
-        if is_due:
+        if is_due or (is_changed and self._searches_readings() and lacks_folding(model.schema)):
             model = self._smoothed(model, model.store.rows)
         self._adopt(model)
 
@@ -100,19 +106,33 @@ class ParzenEstimator(Estimator):
         return rows._replace(groups=groups, ids=ids, keys=ids if table.keys is None else table.keys)
 
     def _read(self, X: ArrayLike, first: bool) -> Cells:
-        return read_training(self, X, None if first else self._model.schema)
+        if not first:
+            model = self._model
+            return read_later(self, X, model.schema, model.store, self._searches_readings())
+        given = load_forms(self.sigma.readings if isinstance(self.sigma, Smoothing) else None)
+        return read_first(self, X, given, isinstance(self._search(self.kernel), Committee))
+
+    def _search(self, kernel: Any) -> Any:
+        """What `sigma` stands for: a search, or else a smoothing."""
+        if not isinstance(self.sigma, str):
+            return self.sigma
+        check_option("sigma, if text,", self.sigma, ["auto"])
+        return Committee() if isinstance(as_kernel(kernel), Gaussian) else Grid()
+
+    def _searches_readings(self) -> bool:
+        """Whether a fitted model's next search would choose its further readings anew."""
+        return self._ledger is not None and isinstance(self._search(self._model.kernel), Committee)
 
     def _smoothed(self, model: ParzenModel, rows: Rows) -> ParzenModel:
-        search = self.sigma
-        if isinstance(search, str):
-            check_option("sigma, if text,", search, ["auto"])
-            search = Committee() if isinstance(model.kernel, Gaussian) else Grid()
-        if not isinstance(search, Search):
+        if not isinstance(search := self._search(model.kernel), Search):
             smoothing = as_smoothing(by_feature(self, "sigma", search), self.n_features_in_)
             self.search_results_, self._ledger, self._usual = {}, None, None
             return seated(replace(model, smoothing=smoothing))
         if isinstance(search, Committee):
-            check_spans(model.store.rows.X, column_names(self))
+            check_spans(model.store.rows.X[:, : self.n_features_in_], column_names(self))
+            schema, rows = read_further(model.schema, rows)
+            if schema is not model.schema:
+                model = replace(model, schema=schema, store=_counted(rows))
         settings = model.settings(
             n_threads=self.n_threads, random_state=self.random_state, verbose=self.verbose
         )
@@ -124,7 +144,11 @@ class ParzenEstimator(Estimator):
     def _adopt(self, model: ParzenModel) -> None:
         """Take a new model, and show it in the public attributes."""
         model = seated(model)
-        self._model, self.smoothing_, self.sigma_ = model, model.smoothing, model.smoothing.sigma
+        self._model, self.smoothing_ = model, published(model.smoothing, model.schema)
+        self.sigma_ = self.smoothing_.sigma
+
+    def _fitted_schema(self) -> Schema:
+        return self._model.schema
 
     def _ask(self, X: ArrayLike) -> tuple[ParzenModel, np.ndarray]:
         """The model, and X as it takes it."""
@@ -147,8 +171,8 @@ class ParzenEstimator(Estimator):
         They are floats if the table is numeric, and otherwise objects: the user's own values.
         """
         check_is_fitted(self)
-        model = self._model
-        view = model.rows.X.view() if model.schema.is_numeric else model.schema.values(model.rows.X)
+        schema, X = self._model.schema, self._model.store.rows.X
+        view = X[:, : schema.n_main] if schema.is_numeric else values(schema, X)
         view.flags.writeable = False
         return view
 
@@ -240,7 +264,7 @@ class ParzenEstimator(Estimator):
             with suppress(ValueError):  # too few rows for a splitter must not stop the forgetting
                 model = self._smoothed(model, model.store.rows)
         if isinstance(self.sigma, Smoothing):  # it is saved too, and may hold what they alone had
-            self.sigma = model.smoothing
+            self.sigma = published(model.smoothing, model.schema)
         self._adopt(model)
         return self
 
@@ -274,7 +298,12 @@ class ParzenEstimator(Estimator):
             return state
         ledger = None if state["_ledger"] is None else Ledger(*state["_ledger"])
         model = saved.model_from(state["_model"], state["n_threads"])
-        return state | {"_model": model, "smoothing_": model.smoothing, "_ledger": ledger}
+        smoothing = published(model.smoothing, model.schema)
+        return state | {"_model": model, "smoothing_": smoothing, "_ledger": ledger}
+
+
+def _counted(rows: Rows) -> Store:
+    return Store(rows.take(np.flatnonzero(rows.weights)))
 
 
 def _labels(model: ParzenModel) -> Any:

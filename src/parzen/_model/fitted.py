@@ -96,12 +96,18 @@ class ParzenModel(Model):
         return Regression(self.layer, self.rows, self.kernel, self.smoothing.ridge)
 
     @cached_property
-    def typicality(self) -> Typicality:
-        """By the model's own kernel; or by a plain one, if a warp shows that it was learned."""
+    def _typicality(self) -> Typicality:
+        """By the model's own kernel; or by a plain one, if a warp shows that it was learned. That
+        goes by the main readings, so that no column counts several times."""
         if self.smoothing.knee is None:
             return Typicality(self.placement, self.rows, self.schema)
-        rows = self.rows._replace(y=np.zeros(len(self.store), np.intp))
-        return Typicality(plain_placement(rows, self.schema), rows, self.schema)
+        schema = self.schema.main
+        X = np.ascontiguousarray(self.rows.X[:, : schema.n_columns])
+        rows = self.rows._replace(X=X, y=np.zeros(len(X), np.intp))
+        return Typicality(plain_placement(rows, schema), rows, schema)
+
+    def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+        return self._typicality(X[:, : self._typicality.references.X.shape[1]], n_threads)
 
     # Answers
 
@@ -194,5 +200,6 @@ class ParzenModel(Model):
     def importances(self) -> np.ndarray:
         """Each feature's share of the mean squared distance between rows, in kernel widths."""
         shares = self.placement.features.column_variances(self.rows.X, self.rows.weights)
+        shares = np.bincount(self.schema.owners, shares)
         shares = shares if shares.any() else np.ones_like(shares)
         return shares / shares.sum()

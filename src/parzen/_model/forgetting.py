@@ -7,7 +7,9 @@ import numpy as np
 
 from parzen._data.columns import Kind
 from parzen._data.fields import Field
+from parzen._data.readings.base import MAIN
 from parzen._data.rows import Rows, Store
+from parzen._data.schema import Schema
 from parzen._data.warps import KNEE, ONE_SIDED_KNEE
 from parzen._model.fitted import ParzenModel
 from parzen.smoothing import Smoothing
@@ -25,7 +27,14 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
         schema = replace(schema, fields=schema.fields | {f: Field(Kind.ORDERED, levels)})
     smoothing = _recentred(model.smoothing, gone, kept.X, schema.coded)
     smoothing = _rebent(smoothing, gone, kept.X, schema.coded)
-    return with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
+    model = with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
+    return replace(model, schema=_unworded(model.schema, model.store.rows.X))
+
+
+def _unworded(schema: Schema, X: np.ndarray) -> Schema:
+    """With no unit or n-gram in its forms that these cells lack."""
+    forms = {f: form.pruned(schema.readings(X, f)[MAIN]) for f, form in schema.forms.items()}
+    return replace(schema, forms=forms)
 
 
 def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:

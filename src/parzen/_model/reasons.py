@@ -10,18 +10,20 @@ HELD_CELLS = 2**21  # of altered queries at a time, which bounds the memory
 
 
 def without_each(
-    features: FeatureMap, X: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    features: FeatureMap,
+    owners: np.ndarray,
+    X: np.ndarray,
+    answer: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """By (query, column), the answer when that column is unknown.
 
+    `owners` has the user's column for each one of X.
     `answer` takes altered queries, and the number of the query that each came from.
     """
-    (m, p), parts = X.shape, []
-    for start in range(0, m * p, step := HELD_CELLS // p + 1):
+    m, p, parts = len(X), owners.max() + 1, []
+    for start in range(0, m * p, step := HELD_CELLS // len(owners) + 1):
         queries, columns = np.divmod(np.arange(start, min(start + step, m * p)), p)
-        parts.append(
-            answer(features.without(X[queries], np.equal.outer(columns, range(p))), queries)
-        )
+        parts.append(answer(features.without(X[queries], np.equal.outer(columns, owners)), queries))
     return np.concatenate(parts).reshape(m, p, *parts[0].shape[1:])
 
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, Self
 
 import dask
@@ -11,11 +11,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from parzen._committee.further import read_further
 from parzen._data.parameters import check_count
+from parzen._data.readings.forms import load_forms
 from parzen._data.rows import joined
-from parzen._data.schema import Cells, Schema
+from parzen._data.schema import Schema
 from parzen._data.tables import check_columns
-from parzen._estimator.base import Estimator, atomic
+from parzen._data.training import Cells
+from parzen._estimator.base import TableEstimator, atomic
 from parzen._estimator.lazy import is_dask_array
 from parzen._estimator.supervised import fitted_model
 from parzen._model import decision
@@ -28,7 +31,7 @@ from parzen.distributed._shards import (
     header,
     is_dask_table,
     raw_shards,
-    schema_of,
+    table_schema,
 )
 from parzen.grnn import GRNNRegressor
 from parzen.kernels import Gaussian, as_kernel
@@ -37,7 +40,7 @@ from parzen.search import Committee, Gradient
 from parzen.smoothing import Smoothing
 
 
-class _Sharded(Estimator):
+class _Sharded(TableEstimator):
     def __init__(self, estimator: Any = None, *, n_sampled: int = 32_768) -> None:
         self.estimator = estimator
         self.n_sampled = n_sampled
@@ -45,26 +48,38 @@ class _Sharded(Estimator):
     def _fit_sample(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         """Check every shard, and fit the estimator to a sample of them."""
         as_kernel(estimator.kernel, density=True)
-        estimator.set_params(sigma=_parzen_only(estimator))
+        # The sums of a committee's other members do not add up over shards.
+        if is_default := _is_default(estimator):
+            estimator.set_params(sigma=Gradient())
+        elif isinstance(estimator.sigma, Smoothing):
+            estimator.set_params(sigma=replace(estimator.sigma, committee=None))
         check_columns(self, source := header(X), reset=True)
         is_lazy = is_dask_array(X) or is_dask_table(X)
         X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]
         # Persisted blocks last only as long as their collection, so the collections are kept.
         self._arrays = [X, *aligned_with(sizes, y, sample_weight)]
-        listed = dask.delayed(estimator.categorical_features, traverse=False)
-        schemas = dask.compute(
-            *(dask.delayed(schema_of)(*s, listed) for s in raw_shards(self._arrays))
+        given = load_forms(getattr(estimator.sigma, "readings", None))
+        schema = table_schema(
+            self._arrays, source, estimator.categorical_features, given, is_default
         )
-        schema = reduce(lambda a, b: a.joined(b, source), schemas).settled(source)
-        shards = _shards(self._arrays, schema, isinstance(estimator, PNNClassifier))
+        classify = isinstance(estimator, PNNClassifier)
         share = check_count("n_sampled", self.n_sampled) / sum(sizes)
+        shards = _shards(self._arrays, schema, classify)
         sample = joined(*dask.compute(*(dask.delayed(drawn)(shard, share) for shard in shards)))
+        cells = sample.X
+        if is_default:
+            y = np.unique(sample.y, return_inverse=True)[1] if classify else sample.y
+            schema, (cells, *_) = read_further(schema, sample._replace(y=y))
+            shards = _shards(self._arrays, schema, classify)
         self.estimator_ = estimator.fit(
-            Cells(sample.X, schema, source, None), sample.y, sample.weights
+            Cells(cells, schema, source, None), sample.y, sample.weights
         )
         self.smoothing_ = estimator.smoothing_
         self._model = ShardedModel(fitted_model(estimator), shards)
         self._model.placement  # noqa: B018 - its passes over the shards belong in fit
+
+    def _fitted_schema(self) -> Schema:
+        return self._model.sample.schema
 
     def _answer(self, X: Any, ask: Callable[[ShardedModel, Any, int | None], Any]) -> Any:
         """Lazy for a Dask array, and computed for anything else."""
@@ -84,16 +99,11 @@ class _Sharded(Estimator):
         return state | {"_model": ShardedModel(sample, shards)}
 
 
-def _parzen_only(estimator: Any) -> Any:
-    """Its `sigma` without a committee's other members, whose sums do not add up over shards."""
+def _is_default(estimator: Any) -> bool:
     sigma, is_gaussian = estimator.sigma, isinstance(as_kernel(estimator.kernel), Gaussian)
-    if isinstance(sigma, Smoothing):
-        return replace(sigma, committee=None)
-    if is_gaussian and (
+    return is_gaussian and (
         isinstance(sigma, Committee) or (isinstance(sigma, str) and sigma == "auto")
-    ):
-        return Gradient()
-    return sigma
+    )
 
 
 def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:

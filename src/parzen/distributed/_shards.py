@@ -1,5 +1,8 @@
 """Cuts a table into shards of rows, and what the workers do to one shard alone."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import dask
@@ -8,6 +11,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from parzen._data.arguments import as_array, in_memory
+from parzen._data.readings.base import Survey
+from parzen._data.readings.forms import Forms, chosen, read_in, suited, surveys
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.tables import Source, check_categorical
@@ -62,14 +67,46 @@ def raw_shards(arrays: list[Any]) -> list[tuple[Any, ...]]:
     return [(block, *others) for block, size, *others in blocks if size]
 
 
+def table_schema(
+    arrays: list[Any], source: Source, categorical_features: Any, given: Forms, may_widen: bool
+) -> Schema:
+    """That of all the shards. No one of them can tell how a column is written."""
+    shards, listed = raw_shards(arrays), check_categorical(source, categorical_features)
+    forms = given = suited(given, source, listed)
+
+    def over_shards(function: Callable[..., Any], width: int, *arguments: Any) -> tuple[Any, ...]:
+        shared = [dask.delayed(argument, traverse=False) for argument in arguments]
+        return dask.compute(*(dask.delayed(function)(*s[:width], *shared) for s in shards))
+
+    if source.numbers is None or (is_dask_array(arrays[0]) and arrays[0].dtype.kind not in "biuf"):
+        found: dict[int, Survey] = {}
+        for part in over_shards(survey_of, 1, {*listed, *given}):
+            found |= {f: own.joined(found.get(f, own)) for f, own in part.items()}
+        forms = chosen(found, source) | given
+    if forms and may_widen:
+        parts = over_shards(further_of, 1, forms)
+        for f, form in forms.items():
+            forms[f] = replace(form, further=tuple(sorted({n for part in parts for n in part[f]})))
+    return reduce(lambda a, b: a.joined(b, source), over_shards(schema_of, 3, forms, listed))
+
+
 # What follows runs on the workers.
 
 
-def schema_of(X: Any, y: Any, weights: Any, categorical_features: Any) -> Schema:
+def survey_of(X: Any, skipped: set[int]) -> dict[int, Survey]:
+    return surveys(Source(X), skipped)
+
+
+def further_of(X: Any, forms: Forms) -> dict[int, tuple[str, ...]]:
+    return {f: form.further for f, form in read_in(forms, Source(X), may_widen=True)[0].items()}
+
+
+def schema_of(X: Any, y: Any, weights: Any, forms: Forms, listed: list[int]) -> Schema:
     """Of the rows that count."""
     source = Source(X)
-    schema = Schema.of(source, check_categorical(source, categorical_features), is_part=True)
-    counted = schema.cells(source)[check_weights(weights, source.shape[0], allow_zero=True) > 0]
+    schema, read = Schema.of(source, forms, listed)
+    is_counted = check_weights(weights, source.shape[0], allow_zero=True) > 0
+    counted = schema.cells(source, read)[is_counted]
     return schema.pruned(counted if len(counted) else stand_in(counted))[0]
 
 

@@ -1,5 +1,6 @@
 """Gorunescu's benchmark of activation functions, on any table."""
 
+import copy
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from time import perf_counter
@@ -7,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
 
 from parzen._data.holdout import shuffled_splits
 from parzen._data.parameters import as_seed, check_threads
 from parzen._data.rows import Rows
-from parzen._data.schema import Schema
-from parzen._data.tables import Source, check_categorical
+from parzen._data.tables import Source
 from parzen._data.targets import check_groups, check_labels
+from parzen._data.training import read_table
 from parzen._display.progress import progress
 from parzen._model.settings import Settings
 from parzen.kernels import NAMED, Compact, Gaussian, Kernel, Sharpened, Taylor, as_kernel
@@ -69,9 +71,8 @@ def compare_kernels(
     >>> result.summary()["kernel"].tolist()
     ['f_1', 'f_T7', 'default PNN']
     """
-    source = Source(X)
-    schema = Schema.of(source, check_categorical(source, categorical_features))
-    X = schema.cells(source).astype(np.float64, copy=False)
+    X, schema, source, *_ = read_table(Source(X), categorical_features)
+    X = X.astype(np.float64, copy=False)
     classes, codes = np.unique(check_labels(y, len(X)), return_inverse=True)
     check_threads(n_threads)
     named, search = _named(kernels), Grid(criterion="error") if search is None else search
@@ -95,7 +96,8 @@ def compare_kernels(
     ]
     classical = curves[every.index(gaussian)]
     families = [_family(kernel) for kernel in named.values()]
-    default = partial(_default_errors, rows._replace(X=X.copy()), schema, splits, n_threads)
+    model = PNNClassifier(categorical_features=categorical_features, n_threads=n_threads)
+    default = partial(_default_errors, model, copy.deepcopy(source.native), rows, splits)
     return KernelComparison(
         list(named), train, test, sigma, seconds, curves[: len(named)], classical, families, default
     )
@@ -106,14 +108,14 @@ def _family(kernel: Kernel) -> str:
     return next((name for kind, name in kinds.items() if isinstance(kernel, kind)), kernel.name)
 
 
-def _default_errors(rows: Rows, schema: Schema, splits: Any, n_threads: int | None) -> np.ndarray:
-    """In percent, by split. Cells are numbers, so only those of the coded columns need saying."""
-    model, errors = PNNClassifier(categorical_features=schema.coded, n_threads=n_threads), []
+def _default_errors(model: PNNClassifier, table: Any, rows: Rows, splits: Any) -> np.ndarray:
+    """In percent, by split. It reads the user's table for itself, in more ways than the others."""
+    errors = []
     for train, test in splits:
-        X, y, _, groups, *_ = rows.take(train)
+        _, y, _, groups, *_ = rows.take(train)
         is_grouped = groups is not None and np.ptp(groups) > 0
-        model.fit(X, y, groups=groups if is_grouped else None)
-        errors.append(100 * (1 - model.score(rows.X[test], rows.y[test])))
+        model.fit(_safe_indexing(table, train), y, groups=groups if is_grouped else None)
+        errors.append(100 * (1 - model.score(_safe_indexing(table, test), rows.y[test])))
     return np.array(errors)
 
 

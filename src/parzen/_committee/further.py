@@ -1,0 +1,102 @@
+"""Chooses the further readings of the default model, and learns the spelling of its text."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parzen._committee.probe import Probe
+from parzen._core.runtime import serial_blas
+from parzen._data.columns import Column, Kind
+from parzen._data.fields import Field
+from parzen._data.readings.base import MAIN, Form
+from parzen._data.readings.calendar import CYCLES, READINGS
+from parzen._data.readings.dates import Dates
+from parzen._data.readings.grams import tidied
+from parzen._data.readings.spelling import Spelling
+from parzen._data.readings.text import FOLDED, SPELLING, Text
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
+from parzen._data.summaries import means_by
+
+FEW_LEVELS = 30  # each of so few has rows enough to speak for itself, however it is spelled
+PRIOR_ROWS = 1.0  # a text's own effect, which its spelling misses, is taken to be as large as noise
+CHANCE = 0.01  # that noise gets a reading. An effect that falls short of this explains very little
+CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles that bin a component. Its tails are families of texts
+
+
+@serial_blas()
+def read_further(schema: Schema, rows: Rows) -> tuple[Schema, Rows]:
+    """The same rows with the further readings that they call for, in place of any others."""
+    # A date that was saved in format 2 has no form, and is in UTC.
+    forms: dict[int, Form] = dict.fromkeys(schema.main.positions(Kind.DATE), Dates())
+    if not (forms := forms | schema.forms):
+        return schema, rows
+    counted = rows if rows.weights.all() else rows.take(rows.weights > 0)
+    dated = {f: form for f, form in forms.items() if isinstance(form, Dates)}
+    used = {
+        f: schema.field(f).recoded(counted.X[:, f])[0]
+        for f, form in forms.items()
+        if isinstance(form, Text)
+    }
+    wordy = [f for f, field in used.items() if field.n_folded > FEW_LEVELS]
+    spellings = {}
+    if dated or wordy:
+        probe = Probe.of(counted, schema, wordy)
+        forms |= {f: _with_cycles(form, schema, f, probe) for f, form in dated.items()}
+        spellings = {f: _spelling(schema.readings(probe.rows.X, f)[MAIN], probe) for f in wordy}
+    for f, field in used.items():
+        forms[f] = _text(field, spellings.get(f), bool(np.isnan(counted.X[:, f]).any()))
+    schema, X = schema.reformed(rows.X, forms)
+    return schema, rows._replace(X=X)
+
+
+def lacks_folding(schema: Schema) -> bool:
+    """Whether levels have come that differ only in case or spaces, and no reading joins them."""
+    return any(
+        isinstance(form, Text)
+        and FOLDED not in form.further
+        and schema.field(f).n_folded < len(schema.field(f).levels)
+        for f, form in schema.forms.items()
+    )
+
+
+def _with_cycles(form: Dates, schema: Schema, position: int, probe: Probe) -> Dates:
+    local = form.local(schema.readings(probe.rows.X, position))
+    further = [name for name in form.further if name not in READINGS]
+    for cycle in CYCLES:
+        if cycle.recurs_in(local) and probe.chance(cycle.binnings(local)) < CHANCE:
+            further += cycle.readings
+    return replace(form, further=tuple(further))
+
+
+def _text(field: Field, spelling: Spelling | None, has_gaps: bool) -> Text:
+    further = [FOLDED] if field.n_folded < len(field.levels) else []
+    further += [f"{SPELLING} {i}" for i in range(spelling.numbers.shape[1] if spelling else 0)]
+    return Text(further=tuple(further), folds=True, spelling=spelling, has_gaps=has_gaps)
+
+
+def _spelling(column: Column, probe: Probe) -> Spelling | None:
+    """A text weighs by its rows, but with less and less from each further one."""
+    is_known = ~np.isnan(column.cells)
+    rows, tidy = probe.rows.take(is_known), [tidied(str(level)) for level in column.levels]
+    texts, codes = np.unique(
+        np.array(tidy, object)[column.cells[is_known].astype(np.intp)], return_inverse=True
+    )
+    counts = np.bincount(codes, rows.weights)
+    weights = (1 + PRIOR_ROWS) * counts / (counts + PRIOR_ROWS)
+    groups = np.arange(len(texts))
+    if rows.groups is not None:  # a text goes with one of the groups that have it
+        groups[codes] = rows.groups
+    targets = [
+        means_by(codes, own[is_known], rows.weights) for own in (probe.targets, probe.residuals)
+    ]
+    spelling, n_scores = Spelling.learned(texts.tolist(), targets, weights, groups)
+
+    # Spelling that has no scores is likely noise, so its components share one chance.
+    kept, bins = list(range(n_scores)), np.full(len(is_known), np.nan)
+    components = spelling(texts.tolist())[codes, n_scores:]
+    for i, component in enumerate(components.T, n_scores):
+        bins[is_known] = np.digitize(component, np.quantile(component, CUTS))
+        if probe.chance([bins]) < CHANCE / (1 if n_scores else components.shape[1]):
+            kept.append(i)
+    return spelling.only(kept) if kept else None

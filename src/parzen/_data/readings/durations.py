@@ -1,0 +1,66 @@
+"""Times of day and durations that are written as text, such as "2:30 PM" or "3 days 01:00:00"."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from parzen._data.columns import Column, Kind
+from parzen._data.readings.base import (
+    LONGEST,
+    MAIN,
+    UNMARKED,
+    Form,
+    Readings,
+    are_most,
+    as_mark,
+    marked,
+)
+
+DURATION = re.compile(
+    r"""(?:(?P<days>-?\d+)\sdays?,?\s\+?)? (?P<sign>-?)
+    (?P<first>\d+) (?=:|\s?[ap]\.?m) (?::(?P<second>[0-5]\d(?:\.\d+)?))?
+    (?::(?P<third>[0-5]\d(?:\.\d+)?))? \s?(?:(?P<half>[ap])\.?m\.?)?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Durations(Form):
+    name = "duration"
+
+    unit: int = 3600  # seconds, of the first of two numbers
+
+    @classmethod
+    def chosen(cls, texts: list[str], name: str) -> Durations | None:
+        """If most of the texts are. "59:30" is minutes and seconds beside "1:02:10"."""
+        found = [own for text in texts if (own := _matched(text))]
+        if not are_most(len(found), texts):
+            return None
+        pairs = [own for own in found if not own["third"]]
+        are_minutes = len(pairs) < len(found) and any(int(own["first"]) > 24 for own in pairs)
+        return cls(unit=60 if are_minutes else 3600)
+
+    def read(self, column: Column, name: str) -> Readings:
+        if not column.levels:
+            return {MAIN: column}
+        seconds = [self._seconds(_matched(str(level))) for level in column.levels]
+        marks = [
+            as_mark(level) if math.isnan(own) else UNMARKED
+            for level, own in zip(column.levels, seconds, strict=True)
+        ]
+        return marked(column, Kind.DURATION, seconds, marks)
+
+    def _seconds(self, found: re.Match[str] | None) -> float:
+        if not found:
+            return math.nan
+        first, unit = int(found["first"]), 3600 if found["third"] or found["half"] else self.unit
+        if found["half"]:
+            first = first % 12 + 12 * (found["half"] in "pP")
+        clock = (
+            first * unit + float(found["second"] or 0) * (unit // 60) + float(found["third"] or 0)
+        )
+        return 86_400 * int(found["days"] or 0) + (-clock if found["sign"] else clock)
+
+
+def _matched(text: str) -> re.Match[str] | None:
+    return DURATION.fullmatch(text.strip()) if len(text) <= LONGEST else None
