@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.pipeline import make_pipeline
 from scipy.spatial.distance import cdist
 from scipy.stats import gaussian_kde
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline
 
 
 def _by_class(X, y):
@@ -149,7 +149,7 @@ def catboost(X, y):
 
 
 def catboost_after_skrub():
-    """skrub turns dates and wordy text into numbers, and leaves columns of few levels to CatBoost."""
+    """skrub turns dates and wordy text into numbers, and leaves few levels to CatBoost."""
     from skrub import TableVectorizer
 
     return make_pipeline(TableVectorizer(low_cardinality="passthrough"), _CatBoost())

@@ -114,3 +114,11 @@ def test_places_that_recur_are_looked_up_where_the_blend_cannot_tell_them(rng):
     effects, which = places[:, 0] + rng.normal(size=150), np.arange(450) % 150
     model = GRNNRegressor().fit(places[which], rng.normal(effects[which], 0.3))
     assert squared(model.predict(places), effects) < 0.06
+
+
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_classes_that_are_each_one_row_seen_often(n_classes):
+    y = np.arange(30 * n_classes) % n_classes
+    X = y[:, None]
+    model = PNNClassifier(categorical_features=[0]).fit(X, y)
+    assert model.predict_proba(X)[np.arange(len(y)), y].min() > 0.9

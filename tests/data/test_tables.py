@@ -17,6 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from parzen import (
+    KDE,
     GRNNRegressor,
     PatrickFischerProjection,
     PNNClassifier,
@@ -61,7 +62,7 @@ FORMS = {
     ),
     "renamed stages": lambda X: X.assign(stage=X["stage"].cat.rename_categories([9, 5, 1])),
     "nanoseconds": lambda X: X.astype({"seen": "M8[ns]", "stay": "m8[ns]"}),
-    "zoned": lambda X: X.assign(seen=X["seen"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "zoned": lambda X: X.assign(seen=X["seen"].dt.tz_localize("UTC")),
     "dates as categories": lambda X: X.astype({"seen": "category"}),
     "saved as text": lambda X: X.astype({"seen": str, "smokes": str}),
 }
@@ -173,6 +174,7 @@ USELESS = {
     "row number": lambda rng, n: np.arange(n),
     "identifier": lambda rng, n: [f"id{i}" for i in range(n)],
     "dates": lambda rng, n: rng.integers(10**9, size=n).astype("M8[s]"),
+    "words": lambda rng, n: [f"w{a} w{b} w{c}" for a, b, c in rng.integers(300, size=(n, 3))],
     "5,000 levels": lambda rng, n: [f"L{i}" for i in rng.integers(5000, size=n)],
 }
 
@@ -184,7 +186,7 @@ def test_a_useless_column_costs_little(clinic, rng, column):
         log_loss(y[1500:], PNNClassifier().fit(A[:1500], y[:1500]).predict_proba(A[1500:]))
         for A in (X, X.assign(extra=USELESS[column](rng, 5000)))
     )
-    assert spoilt < 1.03 * plain
+    assert spoilt < 1.02 * plain
 
 
 def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):
@@ -197,32 +199,6 @@ def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 4000 * 3000  # a byte for each row and level
-
-
-@pytest.mark.parametrize(
-    ("values", "offender"),
-    [
-        ([f"{i},5" for i in range(40)], "0,5"),
-        ([*map(str, range(39)), "<0.1"], "<0.1"),
-        ([*map(str, range(39)), "not done"], "not done"),
-        (["1", "2", "3", "?"] * 10, r"\?"),
-        ([1.5, 2, 3, "?"] * 10, r"\?"),
-        ([f"${i}.00" for i in range(40)], r"\$0.00"),
-        ([f"{i} kg" for i in range(40)], "0 kg"),
-        (["1", "2"] * 20, "1"),
-        ([*map(str, range(9)), "ND"] * 4, "ND"),
-        (["01-Mar-24", "02-Apr-24"] * 20, "01-Mar-24"),
-        (["March 1, 2024", "May 12, 2024"] * 20, "March 1, 2024"),
-        (["14:30", "9:05"] * 20, "14:30"),
-        (["295 days 01:00:00", "3 days 02:00:00"] * 20, "295 days 01:00:00"),
-        ([f"{i % 28 + 1}/03/2021" for i in range(40)], "1/03/2021"),
-    ],
-)
-def test_numbers_and_dates_that_arrived_as_text_are_refused(values, offender):
-    X, y = pd.DataFrame({"dose": values}), np.arange(40) % 2
-    with pytest.raises(ValueError, match=f"Column 'dose' holds .* as text, such as '{offender}'"):
-        PNNClassifier().fit(X, y)
-    assert PNNClassifier(0.1, categorical_features=["dose"]).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize(
@@ -248,7 +224,7 @@ def test_a_csv_gives_the_same_model_in_either_library(clinic):
     ("change", "message"),
     [
         ({"age": "old"}, "'age' held numbers at fit, but now holds text, such as 'old'"),
-        ({"age": "55"}, "'age' held numbers at fit, but now holds text"),
+        ({"age": "55 kg"}, "'age' held numbers at fit, but now holds text"),
         ({"seen": 1.6e9}, "'seen' held dates at fit, but now holds numbers"),
         ({"stay": pd.Timestamp(0)}, "'stay' held durations at fit, but now holds dates"),
         ({"ward": 3}, "'ward' held levels such as .* now holds 3"),
@@ -262,10 +238,10 @@ def test_a_column_that_changes_its_type_is_named(clinic, model, change, message)
 
 
 @pytest.mark.parametrize("spelling", ["North", " north", "nor th "])
-def test_a_level_that_differs_by_case_or_spaces_is_pointed_out(clinic, spelling):
+def test_a_given_sigma_points_out_a_level_that_differs_by_case_or_spaces(clinic, spelling):
     X, y = clinic(60)
     with pytest.warns(UserWarning, match=f"'ward' holds '{spelling}'.* level 'north'"):
-        PNNClassifier().fit(X, y).predict(X.assign(ward=spelling))
+        PNNClassifier(1.0).fit(X, y).predict(X.assign(ward=spelling))
 
 
 @every_model
@@ -405,3 +381,49 @@ def test_the_projection_and_the_studies(clinic):
             compare_kernels(table, y, kernels=["gaussian", "biweight"], cv=2).test_error.max() < 33
         )
         assert compare_stability({0: PNNClassifier(Grid(9))}, table, y, cv=2).errors[0].max() < 0.33
+
+
+def test_periods_and_wide_integers(rng):
+    months = pd.period_range("2020-01", periods=30, freq="M")
+    pairs = [
+        (pd.DataFrame({"a": months}), pd.DataFrame({"a": months.start_time})),
+        (
+            pl.DataFrame({"a": pl.Series(range(30), dtype=pl.Int128)}),
+            pl.DataFrame({"a": range(30)}),
+        ),
+    ]
+    for given, plain in pairs:
+        found, expected = (GRNNRegressor(1).fit(A, range(30)).patterns_ for A in (given, plain))
+        np.testing.assert_array_equal(found, expected, strict=True)
+    with pytest.raises(ValueError, match="column 'a': int too large"):
+        GRNNRegressor(1).fit(pd.DataFrame({"a": pd.Series([10**400, 1], dtype=object)}), [0, 1])
+
+
+@pytest.mark.parametrize("wrap", [lambda a: a, lambda a: pa.chunked_array([a]), pl.Series])
+def test_a_gap_in_an_arrow_dictionary_is_not_its_last_level(wrap):
+    X, y = np.arange(4.0)[:, None], [0, 1, 0, 1]
+    text, numbers = (
+        wrap(pa.array(own).dictionary_encode())
+        for own in (["a", "b", None, "b"], [1.0, 2, None, 3])
+    )
+    with pytest.raises(ValueError, match=r"y must be .* none missing"):
+        PNNClassifier(1).fit(X, text)
+    with pytest.raises(ValueError, match=r"groups must be .* none missing"):
+        PNNClassifier(1).fit(X, y, groups=text)
+    with pytest.raises(ValueError, match="y contains NaN"):
+        GRNNRegressor(1).fit(X, numbers)
+    with pytest.raises(ValueError, match="X contains NaN"):
+        KDE().fit(numbers)
+
+
+def test_only_an_enum_of_polars_is_ordered():
+    X = pl.DataFrame({"a": ["x", "y"], "b": ["x", "y"]})
+    X = X.cast({"a": pl.Categorical, "b": pl.Enum(["y", "x"])})
+    assert list(PNNClassifier(1).fit(X, [0, 1]).columns_["read_as"]) == ["levels", "ordered levels"]
+
+
+def test_a_label_comes_before_a_position(rng):
+    X = pd.DataFrame(rng.integers(5, size=(30, 3)) + np.array([0, 10, 20]), columns=[2, 0, 1])
+    model = PNNClassifier(1, categorical_features=[0]).fit(X, X[2] > 2)
+    assert list(model.columns_["read_as"]) == ["number", "levels", "number"]
+    assert 10 < KDE(1).fit(X).marginal(0).sample(100).mean() < 15

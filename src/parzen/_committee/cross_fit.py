@@ -13,7 +13,6 @@ from parzen._committee.holdouts import (
     far_scale,
     held_out,
     near_scale,
-    untested_share,
 )
 from parzen._committee.members.base import MemberSettings
 from parzen._committee.nearby import Nearby
@@ -33,8 +32,6 @@ class CrossFit:
     ----------
     settings : dict
         Each seat's, for all the rows.
-    untested : float
-        The share of the rows that no fold can hold out.
     held : dict
         By scale, every seat's held-out outputs.
     """
@@ -61,7 +58,6 @@ class CrossFit:
         for seat in all_seats():
             self.learned[seat] = seat.kind.learn(folds[seat.scale], wholes[seat.scale])
             advance(1)
-        self.untested = untested_share(found.rows)
         self.settings = {seat: own[-1] for seat, own in self.learned.items()}
         self.held = {
             name: self._answered(scales[name], folds[name], tests[name], features)

@@ -6,9 +6,9 @@ import numpy as np
 
 from parzen._committee.probe import Probe
 from parzen._core.runtime import serial_blas
-from parzen._data.columns import Column, Kind
+from parzen._data.columns import Column, Kind, factorised, looked_up
 from parzen._data.fields import Field
-from parzen._data.readings.base import MAIN, Form
+from parzen._data.readings.base import Form
 from parzen._data.readings.calendar import CYCLES, READINGS
 from parzen._data.readings.dates import Dates
 from parzen._data.readings.grams import tidied
@@ -43,7 +43,7 @@ def read_further(schema: Schema, rows: Rows) -> tuple[Schema, Rows]:
     if dated or wordy:
         probe = Probe.of(counted, schema, wordy)
         forms |= {f: _with_cycles(form, schema, f, probe) for f, form in dated.items()}
-        spellings = {f: _spelling(schema.readings(probe.rows.X, f)[MAIN], probe) for f in wordy}
+        spellings = {f: _spelling(schema, f, probe) for f in wordy}
     for f, field in used.items():
         forms[f] = _text(field, spellings.get(f), bool(np.isnan(counted.X[:, f]).any()))
     schema, X = schema.reformed(rows.X, forms)
@@ -61,6 +61,7 @@ def lacks_folding(schema: Schema) -> bool:
 
 
 def _with_cycles(form: Dates, schema: Schema, position: int, probe: Probe) -> Dates:
+    probe = probe.brief()
     local = form.local(schema.readings(probe.rows.X, position))
     further = [name for name in form.further if name not in READINGS]
     for cycle in CYCLES:
@@ -75,28 +76,43 @@ def _text(field: Field, spelling: Spelling | None, has_gaps: bool) -> Text:
     return Text(further=tuple(further), folds=True, spelling=spelling, has_gaps=has_gaps)
 
 
-def _spelling(column: Column, probe: Probe) -> Spelling | None:
-    """A text weighs by its rows, but with less and less from each further one."""
-    is_known = ~np.isnan(column.cells)
-    rows, tidy = probe.rows.take(is_known), [tidied(str(level)) for level in column.levels]
-    texts, codes = np.unique(
-        np.array(tidy, object)[column.cells[is_known].astype(np.intp)], return_inverse=True
-    )
-    counts = np.bincount(codes, rows.weights)
-    weights = (1 + PRIOR_ROWS) * counts / (counts + PRIOR_ROWS)
-    groups = np.arange(len(texts))
-    if rows.groups is not None:  # a text goes with one of the groups that have it
-        groups[codes] = rows.groups
-    targets = [
-        means_by(codes, own[is_known], rows.weights) for own in (probe.targets, probe.residuals)
-    ]
-    spelling, n_scores = Spelling.learned(texts.tolist(), targets, weights, groups)
+def _spelling(schema: Schema, position: int, probe: Probe) -> Spelling | None:
+    """It is judged on a brief table, so a long column of identifiers costs little."""
+    brief = probe.brief()
+    texts = _texts(schema, position, brief.rows)
+    if len(texts.levels) < 2:  # nearly every row has a gap
+        return None
+    spelling, axes = _learned(texts, brief.rows, [brief.targets, brief.residuals])
+    if axes.size and len(brief.targets) < len(probe.targets):
+        targets = np.hstack((probe.targets, probe.residuals)) @ axes
+        spelling, axes = _learned(_texts(schema, position, probe.rows), probe.rows, [targets])
 
     # Spelling that has no scores is likely noise, so its components share one chance.
-    kept, bins = list(range(n_scores)), np.full(len(is_known), np.nan)
-    components = spelling(texts.tolist())[codes, n_scores:]
-    for i, component in enumerate(components.T, n_scores):
-        bins[is_known] = np.digitize(component, np.quantile(component, CUTS))
-        if probe.chance([bins]) < CHANCE / (1 if n_scores else components.shape[1]):
+    kept, n_scores = list(range(axes.shape[1])), axes.shape[1]
+    components = spelling(list(texts.levels))[:, n_scores:]
+    for i, by_text in enumerate(components.T, n_scores):
+        bins = np.digitize(by_text, np.quantile(by_text, CUTS)).astype(np.float64)
+        chance = brief.chance([looked_up(bins, texts.cells)])
+        if chance < CHANCE / (1 if n_scores else components.shape[1]):
             kept.append(i)
     return spelling.only(kept) if kept else None
+
+
+def _texts(schema: Schema, position: int, rows: Rows) -> Column:
+    """With a level for each text that these rows have, as `Spelling` takes it."""
+    field, cells = schema.field(position).recoded(rows.X[:, position])
+    by_level = factorised(Kind.CATEGORY, [tidied(str(level)) for level in field.levels])
+    return by_level._replace(cells=looked_up(by_level.cells, cells))
+
+
+def _learned(texts: Column, rows: Rows, targets: list[np.ndarray]) -> tuple[Spelling, np.ndarray]:
+    """A text weighs by its rows, but with less and less from each further one."""
+    is_known = ~np.isnan(texts.cells)
+    rows, codes = rows.take(is_known), texts.cells[is_known].astype(np.intp)
+    counts = np.bincount(codes, rows.weights)
+    weights = (1 + PRIOR_ROWS) * counts / (counts + PRIOR_ROWS)
+    groups = np.arange(len(counts))
+    if rows.groups is not None:  # a text goes with one of the groups that have it
+        groups[codes] = rows.groups
+    means = [means_by(codes, own[is_known], rows.weights) for own in targets]
+    return Spelling.learned(list(texts.levels), means, weights, groups)

@@ -72,9 +72,9 @@ def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
     return tests[: math.ceil(N_FOLDS * SCORED_ROWS / len(folds))]
 
 
-def untested_share(rows: Rows) -> float:
-    """Of the rows' weight: that in classes which lie in one group, and would vanish with it."""
-    return float(np.average(dealt(rows, N_FOLDS) < 0, weights=rows.weights))
+def untested(rows: Rows) -> np.ndarray:
+    """A mask of the rows whose class lies in one group, and would vanish with it."""
+    return dealt(rows, N_FOLDS) < 0
 
 
 def _clump(X: np.ndarray, features: FeatureMap, n_threads: int | None) -> tuple[float, float]:

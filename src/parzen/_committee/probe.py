@@ -12,8 +12,8 @@ from scipy.special import chdtrc, ndtri
 
 from parzen._committee.basis import Basis, Kind, Plan, Product
 from parzen._committee.ridge import learn_ridge
-from parzen._committee.tasks import task_of
-from parzen._data.holdout import merged, sampled
+from parzen._committee.tasks import Task, task_of
+from parzen._data.holdout import merged, sample, sampled
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import sums_by
@@ -24,7 +24,8 @@ from parzen._gradient.standard import ignoring
 TREND_ROWS = 2048  # enough for a trend that only has to take out the large effects
 MOST_TARGETS = 16  # or the heaviest classes
 MOST_PARTNERS = 32  # terms whose effect a reading may change
-PARTNER_ROWS = 16_384  # in which that is looked for
+PARTNERED = 2  # residuals in which that is looked for: the first targets, or the heaviest classes
+BRIEF_ROWS = 16_384  # an effect that so many cannot show is under a thousandth of the variance
 BATCH = 4096  # rows whose terms are held at a time
 
 
@@ -32,57 +33,69 @@ class Probe(NamedTuple):
     rows: Rows  # distinct, with weights that add up to their worth, and the user's groups
     targets: np.ndarray  # by (row, target): centred flags of classes, or normal scores of numbers
     residuals: np.ndarray  # likewise
-    partners: np.ndarray  # by (row, term), for every so many rows
+    partners: np.ndarray  # by (row of the `brief` probe, term): those of the greatest effects
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema, left_out: list[int]) -> Probe:
         """The trend is of the main readings, but for the columns that are `left_out`."""
-        n, main = schema.n_main, schema.main
         found = merged(rows._replace(ids=np.arange(len(rows.y))), schema.coded)
         rows = found.rows._replace(weights=evened(found.rows), groups=found.named, keys=None)
         if rows.has_classes:
             rows = rows._replace(y=np.unique(rows.y, return_inverse=True)[1])
-        X = np.where(np.isin(range(n), left_out), 0, rows.X[:, :n])
-        some = sampled(rows._replace(X=X, groups=np.arange(len(X))), TREND_ROWS)
-        task, smoothing = task_of(rows, {}), ignoring(some, main, warp=True)
-        warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
-        basis, terms = Basis.fitted(plan := Plan.of(some, main), main, warp, some)
-        fit = learn_ridge(terms, task.values(some.y), evened(some), task, plan).coefficients
-        trend = Product(basis, fit[:-1])
-        outputs = np.vstack(
-            [trend(basis.terms(X[i : i + BATCH]), 1) for i in range(0, len(X), BATCH)]
-        )
-        values = task.values(rows.y)
-        both = values, values - task.expected(outputs + fit[-1])
-        if rows.has_classes:
-            heaviest = np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:MOST_TARGETS]
-            both = both[0][:, heaviest], both[1][:, heaviest]
-        else:
-            both = _normal(both[0], rows.weights), _normal(both[1], rows.weights)
-        plain = basis.terms(X[:: len(X) // PARTNER_ROWS + 1]).plain
-        own = np.flatnonzero(plan.kinds[: plan.n_plain] != Kind.STRAIGHT)
-        sizes = np.square(plain[:, own]).mean(axis=0) * np.square(fit[own]).sum(axis=1)
-        return cls(rows, *both, plain[:, own[np.argsort(-sizes, kind="stable")[:MOST_PARTNERS]]])
+        X = np.where(np.isin(range(schema.n_main), left_out), 0, rows.X[:, : schema.n_main])
+        task = task_of(rows, {})
+        basis, fit = _trend(rows._replace(X=X, groups=np.arange(len(X))), schema.main, task)
+
+        trend, batches = Product(basis, fit[:-1]), np.array_split(X, len(X) // BATCH + 1)
+        outputs = np.vstack([trend(basis.terms(batch), 1) for batch in batches]) + fit[-1]
+        targets = task.values(rows.y)
+        residuals = targets - task.expected(outputs)
+        terms = basis.terms(X[_brief(rows)]).plain
+        own = np.flatnonzero(basis.plan.kinds[: basis.plan.n_plain] != Kind.STRAIGHT)
+        effects = np.square(fit[own]).sum(axis=1) * terms[:, own].var(axis=0)
+        partners = terms[:, own[np.argsort(-effects, kind="stable")[:MOST_PARTNERS]]]
+        return cls(rows, _tamed(targets, rows), _tamed(residuals, rows), partners)
+
+    def brief(self) -> Probe:
+        some = _brief(self.rows)
+        return Probe(self.rows.take(some), self.targets[some], self.residuals[some], self.partners)
 
     def chance(self, binnings: list[np.ndarray]) -> float:
-        """The probability that noise would differ as much between bins, by Bonferroni's bound.
+        """For a `brief` probe, the probability that noise would differ as much between bins.
 
         Each binning has a code for each row, or NaN. The tests are of each target, each residual,
-        and each residual times each partner, which finds an effect that changes another's.
+        and residuals times partners, which finds an effect that only changes another column's.
+        They are joined by Bonferroni's bound.
         """
-        step = len(self.targets) // PARTNER_ROWS + 1
-        products = self.residuals[::step, :2, None] * self.partners[:, None]
-        families = [
-            (np.hstack((self.targets, self.residuals)), slice(None)),
-            (products.reshape(len(products), -1), slice(None, None, step)),
-        ]
+        products = self.residuals[:, :PARTNERED, None] * self.partners[:, None]
+        families = np.hstack((self.targets, self.residuals)), products.reshape(len(products), -1)
         least = [
-            values.shape[1] * _p_values(codes[some], values, self.rows.weights[some]).min(initial=1)
+            values.shape[1] * _p_values(codes, values, self.rows.weights).min()
             for codes in binnings
-            for values, some in families
+            for values in families
             if values.size
         ]
         return len(least) * min(least)
+
+
+def _brief(rows: Rows) -> np.ndarray:
+    """The places of the rows on which readings are judged."""
+    return np.asarray(sample(rows._replace(ids=np.arange(len(rows.y))), BRIEF_ROWS, False).ids)
+
+
+def _trend(rows: Rows, schema: Schema, task: Task) -> tuple[Basis, np.ndarray]:
+    """Its basis and its coefficients, with the intercept last."""
+    rows = sampled(rows, TREND_ROWS)
+    plan, smoothing = Plan.of(rows, schema), ignoring(rows, schema, warp=True)
+    warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
+    basis, terms = Basis.fitted(plan, schema, warp, rows)
+    return basis, learn_ridge(terms, task.values(rows.y), evened(rows), task, plan).coefficients
+
+
+def _tamed(values: np.ndarray, rows: Rows) -> np.ndarray:
+    if not rows.has_classes:
+        return _normal(values, rows.weights)
+    return values[:, np.argsort(-np.bincount(rows.y, rows.weights), kind="stable")[:MOST_TARGETS]]
 
 
 def _normal(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

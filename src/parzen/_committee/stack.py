@@ -8,6 +8,7 @@ import numpy as np
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blends, HeldOut, learn_blends
 from parzen._committee.cross_fit import Advance, CrossFit
+from parzen._committee.holdouts import SCORED_ROWS, untested
 from parzen._committee.members.parzen import learn_kernel
 from parzen._committee.panel import FAR, GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
@@ -51,13 +52,13 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     plan = Plan.of(some.rows, settings.schema)
     fit = CrossFit(source, some, plan, True, n_steps, advance)
     blends, near = learn_blends(task, fit.held), fit.held[NEAR]
-    features = source.features()
-    mixed = blends.near.mixed(task, near.outputs, near.ends)
-    short = choose_short_kernel(found, features, task, near.rows, mixed, settings.n_threads)
+    is_untested = untested(some.rows)
+    scored, mixed = _at_new_places(task, blends, near, some.rows, is_untested)
+    short = choose_short_kernel(found, source.features(), task, scored, mixed, settings.n_threads)
 
     used = {GUIDE, MARGINAL, *blends.near.weights, *blends.far.weights}
     members = {seat: own for seat, own in fit.settings.items() if seat in used}
-    doubt = UNTESTED_DOUBT * fit.untested
+    doubt = UNTESTED_DOUBT * float(np.average(is_untested, weights=some.rows.weights))
     weights, losses = _summary(task, blends, near)
     learned = CommitteeSettings(order, links, plan, members, blends, short, doubt, True, n_steps)
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
@@ -89,6 +90,18 @@ def _found(rows: Rows, settings: Settings, order: np.ndarray) -> tuple[Together,
     rows, settings = in_order(rows, settings, order)
     coded = settings.schema.coded
     return together(without_identifiers(rows, coded), coded, settings.n_threads), settings
+
+
+def _at_new_places(
+    task: Task, blends: Blends, near: HeldOut, rows: Rows, is_untested: np.ndarray
+) -> tuple[Rows, np.ndarray]:
+    """Some rows, in order, and the near blend's held-out answers. For a row that no fold could hold
+    out, it is the answer that knows nothing."""
+    others = np.flatnonzero(is_untested)[:SCORED_ROWS]
+    blank = task.observed(np.zeros((len(task.mean), len(others))))
+    mixed = np.hstack((blends.near.mixed(task, near.outputs, near.ends), blank))
+    order = np.argsort(places := np.r_[np.asarray(near.rows.ids), others])
+    return rows.take(places[order]), mixed[:, order]
 
 
 def _mixed(task: Task, blends: Blends, held: HeldOut) -> np.ndarray:

@@ -35,8 +35,8 @@ _CURRENCY = rf"(?:[A-Z]{{1,3}}\s?)?[$€£¥₹₩₽₺₪₫₦₱฿]|(?:{_CO
 AMOUNT = re.compile(
     rf"""(?P<bound>[<>≤≥~≈]?=?) \s* (?P<open>\(?)
     (?P<sign>[-+−–]?) \s* (?P<currency>{_CURRENCY})? \s* (?P<late_sign>[-−]?)
-    (?P<digits>\d+(?:[.,]\d+|['’\s]\d{{3}}(?!\d))*(?:\.$)?|[.,]\d+) (?P<exponent>[eE][-+]?\d{{1,3}})?
-    (?P<close>\)?) (?P<plus>\+?)
+    (?P<digits>\d+(?:[.,]\d+|['’\s]\d{{3}}(?!\d))*(?:\.$)?|[.,]\d+)
+    (?P<exponent>[eE][-+]?\d{{1,3}})? (?P<close>\)?) (?P<plus>\+?)
     (?P<words>\s*(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪₫₦₱฿/"'])(?:[^\d+]|[23]$)*)? (?P<late_plus>\+?)""",
     re.VERBOSE,
 )

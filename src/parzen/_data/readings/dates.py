@@ -182,7 +182,9 @@ def _moment_of(text: str, parse: Callable[[str], datetime.datetime]) -> datetime
 
 def _by_dateutil(text: str) -> datetime.datetime:
     """A zone's abbreviation, such as CST, has several meanings, and so is passed over."""
-    return parser.parse(text, default=EPOCH, tzinfos=lambda name, offset: offset)
+    moment = parser.parse(text, default=EPOCH, tzinfos=lambda name, offset: offset)
+    moment.utcoffset()  # which refuses one of a day or more
+    return moment
 
 
 def _triples(texts: Iterable[str]) -> dict[str, tuple[str, ...]]:

@@ -3,11 +3,11 @@
 A text is the TF-IDF vector a of its n-grams. Its *components* are along the main directions of
 those vectors. Its *scores* are the ridge regression of the targets on them,
 
-    score(a) = a Aᵀ (A Aᵀ + Λ)⁻¹ M,
+    score(a) = a (Aᵀ W A + λ I)⁻¹ Aᵀ W M,
 
-where M holds each distinct text's mean targets. A text that was learned from is scored by a fit to
-the other folds. So no row's score holds its own target, and the scores of the training rows are no
-better than those of new texts.
+where each distinct text has a row of A, a weight in W and its mean targets in M. A text that was
+learned from is scored by a fit to the other folds. So no row's score holds its own target, and the
+scores of the training rows are no better than those of new texts.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ N_COMPONENTS = 8  # more gain nothing on real tables, and each is a coordinate t
 MOST_SCORES = 8  # main directions of the targets, each of which is a coordinate too
 N_FOLDS = 8  # so a held-out score is almost as good as a new text's
 PENALTY = 1.0  # on vectors of length 1: spelling is expected to explain as much as noise does
-TOLERANCE = 1e-2  # of conjugate gradients, since the scores are far noisier than that
+TOLERANCE, MOST_STEPS = 1e-3, 20  # of conjugate gradients. The scores are far noisier than that
 COMPONENT_TEXTS = 4096  # enough to find a few main directions
 STANDARD_ERRORS = 2.5  # that scores must pass. Weaker ones would explain next to nothing
 LEAST_SHARE = 0.01  # of what the first direction explains, below which one is not kept
@@ -40,12 +40,13 @@ class Spelling:
     @classmethod
     def learned(
         cls, texts: list[str], targets: list[np.ndarray], weights: np.ndarray, groups: np.ndarray
-    ) -> tuple[Spelling, int]:
-        """With how many of its numbers are scores: none, if they predict no set of `targets` beyond
-        chance. Each text is distinct. Those of one group are held out together."""
+    ) -> tuple[Spelling, np.ndarray]:
+        """With the direction of the targets that each score predicts. There are none unless some
+        set of `targets` is predicted beyond chance. Texts are distinct, and a group's share a fold.
+        """
         order = np.argsort(known := digests(texts))
         weights, known = weights[order], known[order]
-        means, cuts = np.hstack(targets)[order], np.cumsum([own.shape[1] for own in targets[:-1]])
+        means, cuts = np.hstack(targets)[order], np.cumsum([t.shape[1] for t in targets])[:-1]
         _, first, groups = np.unique(groups[order], return_index=True, return_inverse=True)
         folds = (np.argsort(np.argsort(first)) % N_FOLDS)[groups]
 
@@ -60,7 +61,7 @@ class Spelling:
         components = randomized_svd(some, N_COMPONENTS, n_iter=3, random_state=0)[2].T
         loadings = np.hstack((slopes @ axes, components), dtype=np.float32)
         numbers = np.hstack((held_out @ axes, A @ components), dtype=np.float32)
-        return cls(buckets, rarities, loadings, known, numbers), axes.shape[1]
+        return cls(buckets, rarities, loadings, known, numbers), axes
 
     def only(self, kept: list[int]) -> Spelling:
         """With some of its numbers."""
@@ -117,20 +118,24 @@ def _ridge(
 
     Every fold's fit, and last that to all the texts, is one block of a single linear system.
     """
-    is_in = np.not_equal.outer(folds, np.arange(N_FOLDS + 1))[..., None]
-    shares = is_in[..., 0] * weights[:, None]
-    means = (shares / np.maximum(shares.sum(axis=0), 1e-30)).T @ targets
-    right, noise = is_in * (targets[:, None] - means), (PENALTY / weights)[:, None, None]
+    is_in = np.not_equal.outer(folds, np.arange(N_FOLDS + 1))
+    shares = (is_in * weights[:, None])[..., None]  # by (text, fit, 1)
+    means = (shares / np.maximum(shares.sum(axis=0), 1e-30))[..., 0].T @ targets
+    n, width = len(targets), means.size
 
-    def scores(alpha: np.ndarray) -> np.ndarray:
-        return (A @ (A.T @ alpha.reshape(len(targets), -1))).reshape(right.shape)
+    def gathered(by_text: np.ndarray) -> np.ndarray:
+        return (A.T @ (shares * by_text).reshape(n, width)).ravel()
 
-    def product(alpha: np.ndarray) -> np.ndarray:
-        return (is_in * scores(alpha) + noise * alpha.reshape(right.shape)).ravel()
+    def scores(slopes: np.ndarray) -> np.ndarray:
+        return (A @ slopes.reshape(-1, width)).reshape(n, *means.shape)
 
-    system = LinearOperator((right.size, right.size), product, dtype=np.float32)
-    alpha = cg(system, right.ravel(), rtol=TOLERANCE, maxiter=100)[0].reshape(right.shape)
-    return A.T @ alpha[:, -1], scores(alpha)[np.arange(len(folds)), folds]
+    diagonal = (PENALTY + A.power(2).T @ weights).repeat(width)
+    shape = len(diagonal), len(diagonal)
+    system = LinearOperator(shape, lambda b: gathered(scores(b)) + PENALTY * b, dtype=np.float32)
+    scaling = LinearOperator(shape, lambda b: b / diagonal, dtype=np.float32)
+    right = gathered(targets[:, None] - means)
+    slopes = cg(system, right, rtol=TOLERANCE, maxiter=MOST_STEPS, M=scaling)[0]
+    return slopes.reshape(-1, *means.shape)[:, -1], scores(slopes)[np.arange(n), folds]
 
 
 def _telling(
