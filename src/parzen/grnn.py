@@ -45,7 +45,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
     Attributes
     ----------
     degree_ : int
-    sigma_, smoothing_, search_results_, feature_importances_, patterns_
+    sigma_, smoothing_, search_results_, columns_, feature_importances_, patterns_
         As in `PNNClassifier`.
     n_features_in_, feature_names_in_
         As in scikit-learn.

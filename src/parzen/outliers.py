@@ -46,6 +46,8 @@ class ParzenOutlierDetector(OutlierMixin, TableEstimator):
     ----------
     offset_ : float
         A row whose `score_samples` is below this is an outlier.
+    columns_ : dict of ndarray
+        Each column's "name", and what it was "read_as".
     n_features_in_, feature_names_in_
         As in scikit-learn.
 

@@ -46,7 +46,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         The cost of missing each class, or a matrix of costs by (true, predicted) class. It
         changes `predict` only.
     categorical_features : "auto", or a list of names, positions or booleans, default="auto"
-        Columns whose numbers are codes for levels. Text and categorical columns need no listing.
+        Columns to take as plain levels, whatever their numbers, dates or spelling may suggest.
     n_threads : int, optional
         By default, as many as OpenMP allows. It changes no bit of any result.
     random_state : int or RandomState, optional
@@ -63,6 +63,8 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         All that the search learned. Its ``members`` are the weights of the default's three models.
     search_results_ : dict of ndarray
         A row for each member, candidate or step, with its "score" (lower is better) and "rank".
+    columns_ : dict of ndarray
+        Each column's "name", and what it was "read_as".
     feature_importances_ : ndarray of shape (n_features,)
     patterns_ : ndarray of shape (n_patterns, n_features)
     n_features_in_, feature_names_in_

@@ -54,7 +54,7 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     priors : "uniform", array-like or dict by label, optional
         By default, the classes' frequencies.
     categorical_features : "auto", or a list of names, positions or booleans, default="auto"
-        Columns whose numbers are codes for levels. Text and categorical columns need no listing.
+        Columns to take as plain levels, whatever their numbers, dates or spelling may suggest.
     n_threads : int, optional
     random_state : int or RandomState, optional
         Seeds some of the starting directions. None is the same as 0.
@@ -69,6 +69,8 @@ class PatrickFischerProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     mean_ : ndarray of shape (n_features,)
     encoded_names_ : ndarray of str
         What each column of ``components_`` stands for, such as "age" or "ward=B".
+    columns_ : dict of ndarray
+        Each column's "name", and what it was "read_as".
     order_ : int
         0 if LDA's directions were kept.
     classes_, n_features_in_, feature_names_in_

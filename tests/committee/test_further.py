@@ -55,7 +55,7 @@ def shop(rng):
 
 EFFECTS = {
     "hour": lambda t: np.sin(t.hour / 24 * 2 * np.pi),
-    "weekday": lambda t: 2 * (t.weekday == 2),
+    "weekday": lambda t: 2 * (t.day_of_week == 2),
     "season": lambda t: np.cos(t.day_of_year / 365 * 2 * np.pi),
 }
 
@@ -114,7 +114,7 @@ def test_marks_and_other_units_are_learned(rng):
 
 def test_clean_text_gives_the_model_of_its_values(rng):
     X = pd.DataFrame({"when": moments(rng, 200), "price": rng.integers(10**6, size=200) / 100})
-    y = X["price"] / 3000 + X["when"].dt.weekday + rng.normal(size=200)
+    y = X["price"] / 3000 + X["when"].dt.day_of_week + rng.normal(size=200)
     text = X.assign(
         when=X["when"].dt.strftime("%a %b %d %H:%M:%S %Y"), price=X["price"].map("${:,.2f}".format)
     )

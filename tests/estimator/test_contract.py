@@ -100,7 +100,7 @@ def test_the_callers_arrays_are_not_aliased(model, table):
     ("spoil", "message"),
     [
         (lambda f: f.assign(d=np.inf), r"(?s)column 'd'.*infinity"),
-        (lambda f: f.assign(b=f["b"].astype(str) + " kg"), "[Cc]olumn 'b'"),
+        (lambda f: f.assign(b="01/02/2020"), "[Cc]olumn 'b'"),
         (lambda f: f.iloc[:0], "0 sample"),
     ],
 )

@@ -55,6 +55,11 @@ cases["subjects"] = (
     "predict",
     2 * queries,
 )
+notes = [f"{['late', 'early'][i % 2]} train {i}" for i in range(125)]
+times = [f"{i % 28 + 1}/03/2021 {i * 7 % 24}:30" for i in range(125)]
+wordy = np.array([notes, times, [f"{i % 13 or '<1'} kg" for i in range(125)]], object).T
+delays = np.arange(120) % 2 + np.arange(120) * 7 % 24 / 9
+cases["wordy"] = parzen.GRNNRegressor().fit(wordy[:120], delays), "predict", wordy[120:]
 searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2, population=5)
 for search in searches:
     model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)

@@ -121,7 +121,7 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
     ----------
     estimator : PNNClassifier, optional
         Gives the search, kernel, priors, loss and ``categorical_features``. Of a `Committee`, only
-        the Parzen member is learned.
+        the Parzen member is learned, with the further readings of dates, amounts and text.
     n_sampled : int, default=32768
         About how many rows the smoothing is chosen on.
 
@@ -129,7 +129,7 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
     ----------
     estimator_ : PNNClassifier
         Fitted to the sample, with weights that stand for the whole.
-    smoothing_, classes_, n_features_in_
+    smoothing_, columns_, classes_, n_features_in_
     """
 
     @atomic

@@ -13,6 +13,7 @@ import numpy as np
 from parzen._data.arguments import as_array, in_memory
 from parzen._data.readings.base import Survey
 from parzen._data.readings.forms import Forms, chosen, read_in, suited, surveys
+from parzen._data.readings.text import Text
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.tables import Source, check_categorical
@@ -86,7 +87,10 @@ def table_schema(
     if forms and may_widen:
         parts = over_shards(further_of, 1, forms)
         for f, form in forms.items():
-            forms[f] = replace(form, further=tuple(sorted({n for part in parts for n in part[f]})))
+            further = tuple(sorted({name for part in parts for name in part[f]}))
+            forms[f] = (
+                Text(folds=True) if isinstance(form, Text) else replace(form, further=further)
+            )
     return reduce(lambda a, b: a.joined(b, source), over_shards(schema_of, 3, forms, listed))
 
 

@@ -63,8 +63,8 @@ class Written(NamedTuple):
     @classmethod
     def of(cls, level: Any) -> Written | None:
         if isinstance(level, float | np.floating):
-            digits, _, power = f"{float(level):.17e}".partition("e")
-            return cls("", "", digits, int(power), "", "") if power else None
+            digits, _, exponent = f"{float(level):.17e}".partition("e")
+            return cls("", "", digits, int(exponent), "", "") if exponent else None
         if len(text := str(level)) > LONGEST or not (found := AMOUNT.fullmatch(text.strip())):
             return None
         if len(found["open"]) != len(found["close"]):

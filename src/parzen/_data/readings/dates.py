@@ -21,7 +21,7 @@ from parzen._data.readings.base import (
     as_mark,
     marked,
 )
-from parzen._data.readings.calendar import READINGS, Zone, offsets_in, zone_of
+from parzen._data.readings.calendar import DAY, READINGS, Zone, offsets_in, zone_of
 
 OFFSET = "offset"  # the reading that holds each date's own offset from UTC, where they are mixed
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -67,10 +67,9 @@ class Dates(Form):
         if _are_codes(n_invalid, shaped) or not are_most(len(known), texts):
             return None
         years = {own.year % 100 for text, own in known.items() if f"{own.year:04}" not in text}
-        offsets = {own.utcoffset() for own in known.values()}
         return replace(
             form,
-            zone=zone_of({int(offset.total_seconds()) if offset else 0 for offset in offsets}),
+            zone=zone_of({int(_instant(own)[1]) for own in known.values()}),
             century=min(CENTURIES, key=lambda first: _span(_in_century(y, first) for y in years)),
         )
 
@@ -98,7 +97,7 @@ class Dates(Form):
             return seconds + (found[OFFSET].cells if OFFSET in found else 0)
         return seconds + offsets_in(self.zone, seconds)
 
-    def _read_text(self, column: Column, name: str) -> tuple[Readings, np.ndarray]:
+    def _read_text(self, column: Column, name: str) -> tuple[Readings, np.ndarray | None]:
         texts = [str(level).strip() for level in column.levels]
         triples = _triples(texts)
         for text, numbers in triples.items():
@@ -108,15 +107,9 @@ class Dates(Form):
                     f"{text!r}. Write its dates in that order, or as YYYY-MM-DD."
                 )
         moments = replace(self, order=self.order or _order(triples, name))._parsed(texts)
-        seconds, offsets, marks = [], [], []
-        for text, own in zip(texts, moments, strict=True):
-            offset = (own and own.utcoffset()) or datetime.timedelta()
-            since = own and own.replace(tzinfo=None) - EPOCH - offset
-            whole = np.nan if since is None else since.days * 86_400 + since.seconds
-            seconds.append(whole + (since.microseconds / 1e6 if since else 0))
-            offsets.append(offset.total_seconds())
-            marks.append(UNMARKED if own else as_mark(text))
-        return marked(column, Kind.DATE, seconds, marks), looked_up(np.array(offsets), column.cells)
+        seconds, offsets = np.array([_instant(own) for own in moments]).T
+        marks = [UNMARKED if own else as_mark(t) for t, own in zip(texts, moments, strict=True)]
+        return marked(column, Kind.DATE, seconds.tolist(), marks), looked_up(offsets, column.cells)
 
     def _parsed(self, texts: list[str]) -> list[datetime.datetime | None]:
         parse = functools.cache(_by_dateutil)
@@ -147,6 +140,15 @@ class Dates(Form):
         if found := QUARTER.fullmatch(text):
             return f"{found[1]}-{3 * int(found[2]) - 2:02}-01"
         return f"{found[1]}-{found[2]}" if (found := WEEK.fullmatch(text)) else text
+
+
+def _instant(moment: datetime.datetime | None) -> tuple[float, float]:
+    """Seconds since 1970 began in UTC, and the offset. They round as those of a typed column do."""
+    if moment is None:
+        return np.nan, np.nan
+    offset = moment.utcoffset() or datetime.timedelta()
+    since = moment.replace(tzinfo=None) - EPOCH - offset
+    return since.days * DAY + since.seconds + since.microseconds / 1e6, offset.total_seconds()
 
 
 def _are_codes(n_invalid: int, shaped: list[str]) -> bool:

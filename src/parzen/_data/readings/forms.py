@@ -91,7 +91,7 @@ def suited(given: Forms, source: Source, listed: Collection[int]) -> Forms:
             is_suited, found = not form.further, "is in categorical_features"
         else:
             kind, cells, levels, *_ = source.column(f)
-            is_suited = bool(levels) or kind == MAIN_KINDS[form.name] or np.isnan(cells).all()
+            is_suited = bool(levels or kind == MAIN_KINDS[form.name] or np.isnan(cells).all())
             found = f"holds {kind}"
         if not is_suited:
             raise ValueError(f"sigma reads column {source.name(f)} as {form.name}, but it {found}.")

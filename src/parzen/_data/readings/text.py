@@ -18,10 +18,10 @@ SPELLING = "spelling"  # with a number, those of `Spelling`
 
 def as_truths(column: Column) -> Column | None:
     """Levels as booleans, if they all are."""
-    words = [str(level).strip().lower() for level in column.levels[: 2**6]]
-    if len(words) < len(column.levels) or not all(word in TRUTH for word in words):
+    truths = [TRUTH.get(str(level).strip().lower()) for level in column.levels]
+    if not truths or None in truths:
         return None
-    return Column(Kind.BOOLEAN, looked_up(np.array([TRUTH[w] for w in words]), column.cells))
+    return Column(Kind.BOOLEAN, looked_up(np.array(truths), column.cells))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,7 +29,7 @@ class Truths(Form):
     name = "boolean"
 
     def read(self, column: Column, name: str) -> Readings:
-        return {MAIN: (column.levels and as_truths(column)) or column}
+        return {MAIN: as_truths(column) or column}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,8 +49,8 @@ class Text(Form):
             by_level = factorised(Kind.CATEGORY, [folded(level) for level in main.levels])
             found[FOLDED] = by_level._replace(cells=looked_up(by_level.cells, main.cells))
         if self.spelling:
-            by_level = self.spelling([tidied(str(level)) for level in main.levels])
-            numbers = looked_up(by_level, main.cells, 0 if self.has_gaps else np.nan)
+            table = self.spelling([tidied(str(level)) for level in main.levels])
+            numbers = looked_up(table, main.cells, 0 if self.has_gaps else np.nan)
             found |= {f"{SPELLING} {i}": Column(Kind.NUMBER, x) for i, x in enumerate(numbers.T)}
         return found
 
