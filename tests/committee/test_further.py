@@ -91,6 +91,16 @@ def test_hours_are_those_of_the_zone_at_fit(rng):
     np.testing.assert_array_equal(hours.astype(int), local.dt.hour[:400])
     for same in (local.dt.tz_convert("Asia/Tokyo"), local.dt.tz_convert("UTC").astype(str)):
         np.testing.assert_array_equal(model.predict(same.to_frame("when")), model.predict(X))
+    with pytest.warns(UserWarning, match="'when' had a time zone at fit, but now has none"):
+        model.predict(local.dt.tz_localize(None).to_frame("when"))
+
+
+def test_a_condensed_date_keeps_its_hour_at_the_next_search(rng):
+    X = pd.DataFrame({"when": moments(rng, 600)})
+    y = EFFECTS["hour"](X["when"].dt) + rng.normal(0, 0.1, 600)
+    small = held_out(X, y, 300)[0].condense(40).partial_fit(X[300:460], y[300:460])
+    assert len(small.search_results_) > 0
+    assert small.score(X[460:], y[460:]) > 0.9
 
 
 def test_text_with_mixed_offsets_keeps_its_written_hour(rng):
@@ -256,8 +266,9 @@ def test_streams_forgetting_and_pickles(shop):
 
 
 def test_a_forgotten_unit_or_mark_leaves_no_trace():
-    X = pd.DataFrame({"dose": [*(f"{i} grains" for i in range(1, 12)), "5", "6", "withheld"]})
-    model = GRNNRegressor(QUICK).fit(X, range(14)).forget([*range(11), 13])
+    X = pd.DataFrame({"dose": [*(f"{i} grains" for i in range(1, 12)), "withheld"]})
+    model = GRNNRegressor(QUICK).fit(X, range(12)).partial_fit(X[:2].assign(dose=[5, 6]), [4, 5])
+    model.forget(range(12))
     assert not any(word in pickle.dumps(model) for word in (b"grain", b"withheld"))
 
 
@@ -269,6 +280,12 @@ def test_a_stream_brings_a_new_reading(rng):
     assert read_as(model) == ["amount, mark", "levels"]
     assert model.patterns_[[3, -1]].tolist() == [[3, "b"], ["lost", "a"]]
     np.testing.assert_allclose(model.predict(later[:2]), [90, 10], atol=10)
+
+
+def test_a_stream_that_starts_with_no_value():
+    X = pd.DataFrame({"dose": ["?", *map(str, range(1, 60))]})
+    model = GRNNRegressor(QUICK).partial_fit(X[:1], [0]).partial_fit(X[1:], range(1, 60))
+    assert (read_as(model), model.patterns_[1, 0]) == (["amount"], 1)
 
 
 def test_a_pure_search_has_the_main_readings_alone(shop):

@@ -6,7 +6,7 @@ from scipy.integrate import trapezoid
 from sklearn.datasets import load_wine, make_moons
 from sklearn.metrics import log_loss
 
-from parzen import PNNClassifier
+from parzen import GRNNRegressor, PNNClassifier
 from parzen._data.holdout import make_folds
 from parzen._data.rows import Rows
 from parzen._gradient.metric import Metric, MetricLoss
@@ -170,3 +170,12 @@ def test_a_kernel_learned_on_a_sample_is_narrowed_for_the_whole_table(rng, monke
     model = PNNClassifier(Gradient("scalar")).fit(X[:6000], y[:6000])
     # The width that suits 300 rows scores 0.08.
     assert np.square(model.predict_proba(X[6000:])[:, 1] - y[6000:]).mean() < 0.045
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fine_feature_beside_a_coarse_one(seed):
+    """The best round kernel is narrower than a step of the second, which then has no slope."""
+    rng = np.random.default_rng(seed)
+    steps = rng.integers(6000, size=1500)
+    X, y = np.c_[steps, rng.integers(6, size=1500)], rng.normal(size=6000).cumsum()[steps]
+    assert GRNNRegressor(Gradient()).fit(X, y).sigma_[1] > 1

@@ -6,12 +6,11 @@ import numpy as np
 
 from parzen._committee.probe import Probe
 from parzen._core.runtime import serial_blas
-from parzen._data.columns import Column, Kind, factorised, looked_up
+from parzen._data.columns import Column, Kind, looked_up
 from parzen._data.fields import Field
-from parzen._data.readings.base import Form
+from parzen._data.readings.base import Form, relevelled, tidied
 from parzen._data.readings.calendar import CYCLES, READINGS
 from parzen._data.readings.dates import Dates
-from parzen._data.readings.grams import tidied
 from parzen._data.readings.spelling import Spelling
 from parzen._data.readings.text import FOLDED, SPELLING, Text
 from parzen._data.rows import Rows
@@ -73,7 +72,7 @@ def _with_cycles(form: Dates, schema: Schema, position: int, probe: Probe) -> Da
 def _text(field: Field, spelling: Spelling | None, has_gaps: bool) -> Text:
     further = [FOLDED] if field.n_folded < len(field.levels) else []
     further += [f"{SPELLING} {i}" for i in range(spelling.numbers.shape[1] if spelling else 0)]
-    return Text(further=tuple(further), folds=True, spelling=spelling, has_gaps=has_gaps)
+    return Text(further=tuple(further), is_lenient=True, spelling=spelling, has_gaps=has_gaps)
 
 
 def _spelling(schema: Schema, position: int, probe: Probe) -> Spelling | None:
@@ -101,8 +100,7 @@ def _spelling(schema: Schema, position: int, probe: Probe) -> Spelling | None:
 def _texts(schema: Schema, position: int, rows: Rows) -> Column:
     """With a level for each text that these rows have, as `Spelling` takes it."""
     field, cells = schema.field(position).recoded(rows.X[:, position])
-    by_level = factorised(Kind.CATEGORY, [tidied(str(level)) for level in field.levels])
-    return by_level._replace(cells=looked_up(by_level.cells, cells))
+    return relevelled(Column(Kind.CATEGORY, cells), [tidied(level) for level in field.levels])
 
 
 def _learned(texts: Column, rows: Rows, targets: list[np.ndarray]) -> tuple[Spelling, np.ndarray]:

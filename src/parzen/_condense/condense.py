@@ -44,10 +44,9 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
     teacher = Rows(round_(layer.geometry.X), whole.y, whole.weights)
     rows = teacher._replace(X=round_(features(whole.X)))
     code_scales = features.scale[features.n_measured :]
-    clusters = cluster(
-        spelled_out(teacher.X, code_scales), whole.classes, whole.weights, n_patterns
-    )
-    student, pinned = _merged(teacher, clusters), Pinned.of(whole, clusters, model.schema)
+    spelled = spelled_out(teacher.X, code_scales)
+    clusters = cluster(spelled, whole.classes, whole.weights, n_patterns)
+    student, pinned = _merged(teacher, clusters), Pinned.of(whole, clusters, model.schema, spelled)
     if features.encoding is not None or pinned.is_fixed.any():
         student = student._replace(X=round_(features(cells(student.X))))
 

@@ -1,24 +1,29 @@
-"""The cells of a cluster that cannot be an average: its levels and its gaps."""
+"""The cells of a cluster that cannot be an average: levels, gaps, and dates that have cycles."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from parzen._data.features import FeatureMap
+from parzen._data.readings.dates import Dates
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.summaries import distinct_rows
+from parzen._data.summaries import distinct_rows, means_by
 
 
 class Pinned(NamedTuple):
-    """By (cluster, column): the commonest level, or a gap where most of the weight has one."""
+    """By (cluster, column): the commonest level, or a gap where most of the weight has one.
+
+    A mean date would not have the mean hour, so a date's readings are all those of the inmost row.
+    """
 
     cells: np.ndarray
     is_fixed: np.ndarray
     numeric: np.ndarray  # the columns that have a coordinate of their own
 
     @classmethod
-    def of(cls, rows: Rows, clusters: np.ndarray, schema: Schema) -> Pinned:
+    def of(cls, rows: Rows, clusters: np.ndarray, schema: Schema, Z: np.ndarray) -> Pinned:
+        """`Z` are the coordinates in which the rows were clustered."""
         totals = np.bincount(clusters, rows.weights)
         gaps = [np.bincount(clusters, rows.weights * np.isnan(x)) for x in rows.X.T]
         is_fixed = (np.array(gaps) > totals / 2).T
@@ -28,6 +33,12 @@ class Pinned(NamedTuple):
             heaviest = first[np.lexsort((-np.bincount(pairs, rows.weights), clusters[first]))]
             winners = heaviest[np.unique(clusters[heaviest], return_index=True)[1]]
             cells[:, f], is_fixed[:, f] = rows.X[winners, f], True
+        dates = [f for f, form in schema.forms.items() if isinstance(form, Dates) and form.further]
+        if (is_dated := np.isin(schema.owners, dates)).any():
+            steps = np.square(Z - means_by(clusters, Z, rows.weights)[clusters]).sum(axis=1)
+            inmost = np.lexsort((steps, clusters))
+            inmost = inmost[np.unique(clusters[inmost], return_index=True)[1]]
+            cells[:, is_dated], is_fixed[:, is_dated] = rows.X[inmost][:, is_dated], True
         return cls(cells, is_fixed, np.setdiff1d(range(schema.n_columns), schema.coded))
 
     def into(self, numbers: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What one fitted column holds, and how a later column is matched to it."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -38,7 +39,9 @@ class Field:
             return self
         if self.kind != Kind.ORDERED:
             cells = np.arange(len(new), dtype=float) + len(self.levels)
-            return Field(self.kind, self.levels | dict(zip(new, cells.tolist(), strict=True)))
+            wider = Field(self.kind, self.levels | dict(zip(new, cells.tolist(), strict=True)))
+            wider.__dict__["_by_spelling"] = _spellings(new, self._by_spelling)  # dear to make anew
+            return wider
         ranks = self._ranks(other.kind, tuple(other.levels))
         if np.isnan(ranks).any():
             raise ValueError(
@@ -116,11 +119,8 @@ class Field:
         return new
 
     @cached_property
-    def _by_spelling(self) -> dict[str, list[Any]]:
-        spellings: dict[str, list[Any]] = {}
-        for level in self.levels:
-            spellings.setdefault(folded(level), []).append(level)
-        return spellings
+    def _by_spelling(self) -> dict[str, tuple[Any, ...]]:
+        return _spellings(self.levels, {})
 
     @property
     def n_folded(self) -> int:
@@ -152,6 +152,17 @@ def text_among(levels: tuple[Any, ...]) -> Any:
         except TypeError, ValueError:
             return level
     return levels[0]
+
+
+def _spellings(
+    levels: Iterable[Any], known: dict[str, tuple[Any, ...]]
+) -> dict[str, tuple[Any, ...]]:
+    """By folded level, the first and the last that fold to it."""
+    spellings = dict(known)
+    for level in levels:
+        key = folded(level)
+        spellings[key] = (*spellings.get(key, ())[:1], level)
+    return spellings
 
 
 def folded(level: Any) -> str:

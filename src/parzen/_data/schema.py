@@ -110,7 +110,7 @@ class Schema:
     def _about(self, source: Source, position: int) -> tuple[str, bool]:
         """A column's name, for a message; and whether it folds case and spaces."""
         form = self.forms.get(position)
-        return source.name(self.owners[position]), isinstance(form, Text) and form.folds
+        return source.name(self.owners[position]), isinstance(form, Text) and form.is_lenient
 
     def readings(self, X: np.ndarray, position: int) -> Readings:
         """Those of one of the user's columns, from some cells."""
@@ -119,11 +119,17 @@ class Schema:
         return {own: self.field(i).column(X[:, i].astype(np.float64)) for own, i in places.items()}
 
     def reformed(self, X: np.ndarray, forms: Forms) -> tuple[Schema, np.ndarray]:
-        """The same rows, under forms that differ in their further readings."""
-        readings = {f: form.completed(self.readings(X, f)) for f, form in forms.items()}
-        columns = [readings[f][name] for f, name in _further(forms)]
-        fields = self.main.fields | {i: Field.of(own) for i, own in enumerate(columns, self.n_main)}
-        X = np.column_stack([X[:, : self.n_main], *(own.cells for own in columns)])
+        """The same rows, under forms that have other further readings, or that read levels anew."""
+        readings = {f: self.readings(X, f) for f in forms}
+        for f, form in forms.items():
+            if isinstance(self.forms.get(f), Text) and not isinstance(form, Text):
+                readings[f] = form.read(readings[f][MAIN], str(f))
+        columns = _laid_out(self.n_main, forms, {f: forms[f].completed(readings[f]) for f in forms})
+        n_further = len(columns) - len(forms)
+        X = np.hstack((X[:, : self.n_main], np.empty((len(X), n_further))))
+        for f, column in columns.items():
+            X[:, f] = column.cells
+        fields = self.main.fields | {f: Field.of(column) for f, column in columns.items()}
         return Schema(X.shape[1], _special(fields), forms), X
 
     def pruned(self, X: np.ndarray) -> tuple[Schema, np.ndarray]:

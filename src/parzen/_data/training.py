@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._data.columns import Kind
+from parzen._data.readings.base import is_no_value
 from parzen._data.readings.forms import Forms, chosen, suited, surveys
+from parzen._data.readings.text import Text
 from parzen._data.rows import Store
 from parzen._data.schema import Schema
 from parzen._data.tables import Source, check_categorical, check_columns
@@ -43,14 +45,23 @@ def read_first(
 
 
 def read_later(estimator: Any, X: Any, known: Schema, store: Store, may_widen: bool) -> Cells:
-    """More rows, whose levels join those that are `known`. Only a column that has had no value
-    so far can get a new form."""
+    """More rows, whose levels join those that are `known`. A column can get a new form only if it
+    has had no value so far: nothing but gaps, or words such as "?" that say as much."""
     source, earlier = open_queries(estimator, X), None
     listed = check_categorical(source, estimator.categorical_features)
     empty = set(known.main.positions(Kind.EMPTY)) - {*listed, *known.forms}
-    forms = chosen(surveys(source, set(range(known.n_main)) - empty), source) | known.forms
+    silent = {
+        f
+        for f, form in known.forms.items()
+        if may_widen
+        and isinstance(form, Text)
+        and all(is_no_value(str(level)) for level in known.field(f).levels)
+    }
+    new = chosen(surveys(source, set(range(known.n_main)) - empty - silent), source)
+    reread = {f: new[f] for f in silent & new.keys() if not isinstance(new[f], Text)}
+    forms = new | known.forms | reread
     own, read = Schema.of(source, forms, listed, known, may_widen)
-    if own.further != known.further:
+    if reread or own.further != known.further:
         known, earlier = known.reformed(store.rows.X, own.forms)
     schema = known.joined(own, source)
     return Cells(schema.cells(source, read), schema, source, _keys(source), earlier)

@@ -32,8 +32,8 @@ def values(schema: Schema, X: np.ndarray) -> np.ndarray:
             marks = as_objects(found[MARK])
             numbers = np.fmin(found[MAIN].cells, found.get(OTHER_UNITS, found[MAIN]).cells)
             for i in np.flatnonzero((marks != UNMARKED) & ~np.isnan(found[MARK].cells)):
-                is_number = not np.isnan(numbers[i])
-                table[i, f] = marks[i].replace(UNMARKED, f"{numbers[i]:.15g}", int(is_number))
+                mark, x = marks[i], numbers[i]
+                table[i, f] = mark if np.isnan(x) else mark.replace(UNMARKED, f"{x:.15g}")
     return table
 
 

@@ -8,7 +8,10 @@ import numpy as np
 
 from parzen._core.accuracy import FLOAT32
 from parzen._data.holdout import Fold
-from parzen._gradient.descent import descend
+from parzen._data.levels import MAX_CLASSES, centred_targets
+from parzen._data.rows import Rows
+from parzen._data.summaries import sums_by
+from parzen._gradient.descent import PENALTIES, descend
 from parzen._gradient.metric import Metric, MetricLoss, project
 from parzen._model.scores import Objective
 from parzen._model.settings import Settings
@@ -22,6 +25,8 @@ DIAGONAL = {"size", "features"}
 LEAST_RIDGE = 0.1  # on a variance of 1, so that whitening blows up no direction over 2 times
 # With so few rows for each feature, classes seem to separate by chance, so the ridge grows by 1.
 ROWS_EACH = 4
+LEAST_EFFECT = 0.003  # of the greatest, so that no feature starts over 18 times as wide as another
+BINS = 3  # to a standard deviation, out to three of those, in which a feature shows its own effect
 START_QUERIES = 512  # enough to choose one size
 
 
@@ -51,12 +56,7 @@ class Learner:
         if free > DIAGONAL and n_steps > 2 * SIFTING_STEPS:
             # With everything free at once, many useless features lead to a linear rule that no
             # small step improves. So the features are sifted first.
-            start = self._start(fold, loss, DIAGONAL, np.exp(moved)[self.knobs])
-            sifted, scores = descend(
-                loss, start, DIAGONAL, self.knobs, penalty, SIFTING_STEPS, advance
-            )
-            moved[self.knobs] = np.log(np.r_[sifted.matrix, sifted.code_scales])
-            moved -= moved.mean()
+            moved, scores = self._sifted(fold, loss, penalty, advance)
             n_steps -= SIFTING_STEPS
         start = self._start(fold, loss, free, np.exp(moved)[self.knobs])
         moved = moved if "features" in free else moved[:0]
@@ -64,6 +64,28 @@ class Learner:
             loss, start, free, self.knobs, penalty, n_steps, advance, moved, self.mixing
         )
         return metric, np.array(scores[:-1] + later) / fold.size
+
+    def _sifted(
+        self, fold: Fold, loss: MetricLoss, penalty: float, advance: Callable[[int], Any]
+    ) -> tuple[np.ndarray, list[float]]:
+        """Log scales, and the loss at each step toward them from a round kernel.
+
+        A round kernel that suits a fine feature can be narrower than the steps of a coarse one,
+        such as an hour, and then no slope leads away. So the descent has to beat a guess from each
+        feature's own effect.
+        """
+        reached, effects = np.zeros((2, self.knobs.max() + 1))
+        start = self._start(fold, loss, DIAGONAL, np.ones(len(self.knobs)))
+        sifted, scores = descend(loss, start, DIAGONAL, self.knobs, penalty, SIFTING_STEPS, advance)
+        reached[self.knobs] = np.log(np.r_[sifted.matrix, sifted.code_scales])
+        reached -= reached.mean()
+
+        np.maximum.at(effects, self.knobs, _own_effects(fold.queries, self.n_coded))
+        guess = np.log(effects + LEAST_EFFECT * (effects.max() or 1)) / 2
+        guess -= guess.mean()
+        guessed = loss(self._start(fold, loss, DIAGONAL, np.exp(guess)[self.knobs]), False)[0]
+        dearer = penalty * PENALTIES["features"] * (guess @ guess - reached @ reached)
+        return (guess if guessed + dearer < scores[-1] else reached), scores
 
     def _start(self, fold: Fold, loss: MetricLoss, free: set[str], scales: np.ndarray) -> Metric:
         """The best size for a first shape: if full, halfway to whitening within classes."""
@@ -117,6 +139,19 @@ class Learner:
                 break
             least, factor = total, rung
         return _widened(metric, factor)
+
+
+def _own_effects(rows: Rows, n_coded: int) -> np.ndarray:
+    """By standardised coordinate, the variance of the targets that it explains, less chance's."""
+    targets, shares = centred_targets(rows, MAX_CLASSES), rows.weights / rows.weights.sum()
+    by_chance = np.square(shares) @ np.square(targets).sum(axis=1)
+    effects = []
+    for f, z in enumerate(rows.X.T):
+        bins = z if f >= rows.X.shape[1] - n_coded else np.floor(BINS * z.clip(-3, 3))
+        codes = np.unique(bins, return_inverse=True)[1]
+        squares = np.square(sums_by(codes, targets, shares)).sum(axis=1)
+        effects.append(squares @ (1 / np.bincount(codes, shares)) - codes.max() * by_chance)
+    return np.maximum(effects, 0)
 
 
 def _widened(metric: Metric, factor: float) -> Metric:

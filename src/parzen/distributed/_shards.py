@@ -89,7 +89,7 @@ def table_schema(
         for f, form in forms.items():
             further = tuple(sorted({name for part in parts for name in part[f]}))
             forms[f] = (
-                Text(folds=True) if isinstance(form, Text) else replace(form, further=further)
+                Text(is_lenient=True) if isinstance(form, Text) else replace(form, further=further)
             )
     return reduce(lambda a, b: a.joined(b, source), over_shards(schema_of, 3, forms, listed))
 

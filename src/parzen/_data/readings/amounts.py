@@ -2,9 +2,11 @@
 
 import math
 import re
+import sys
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +15,20 @@ from parzen._data.columns import Column, Kind, looked_up
 from parzen._data.readings.base import (
     LONGEST,
     MAIN,
+    MONTHS,
     UNMARKED,
     Form,
     Readings,
     are_most,
-    as_mark,
+    if_most,
     marked,
 )
 
 OTHER_UNITS = "other units"  # the reading that holds the numbers which are not on the main scale
 MOST_UNITS = 8  # with more, the words after the numbers are streets or names
 MOST_BANDS = 8  # so few numbers beside a word, as in "2", "4" and "more", are levels
+LONGEST_UNIT = 16  # letters. More are a sentence that starts with a number
+MOST_PADDED = 0.05  # of the runs of digits: so few with a leading zero are slips, and no codes
 EXACT_DIGITS = 15  # that a float keeps. A longer run of digits is an identifier
 # ISO 4217's codes for the most traded currencies, and those that are written with letters.
 _CODES = (
@@ -41,11 +46,13 @@ AMOUNT = re.compile(
     re.VERBOSE,
 )
 CURRENCY = re.compile(_CURRENCY)
-MONTHS = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec")
 ORDINALS = {"st", "nd", "rd", "th"}
 POWERS = {"k": 3, "thousand": 3, "lakh": 5, "lac": 5, "m": 6, "mn": 6, "million": 6, "crore": 7}
 POWERS |= {"cr": 7, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
-IMPERIAL = {"mi", "mile", "yd", "ft", "feet", "sqft", "lb", "acre"}  # these go with a decimal point
+# The currencies and units of places that write a decimal point.
+POINTED = {"$", "£", "¥", "₹", "US$", "USD", "GBP", "JPY", "CNY", "INR", "Rs", "AUD", "CHF"}
+POINTED |= {"mi", "mile", "yd", "ft", "feet", "sqft", "lb", "acre"}
+MILLI = re.compile(r"^\s*m(?=[WJVΩ]|Pa|Hz)")  # whose capital would be mega
 LETTERED = re.compile(r"\d+[A-Z]")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # or else three decimals
 
@@ -73,7 +80,7 @@ class Written(NamedTuple):
         if late := CURRENCY.fullmatch(words.strip()):
             currency, words = currency or late[0], ""
         power, unit = _scaled(words, bool(currency))
-        if MONTHS.fullmatch(unit):
+        if len(unit) > LONGEST_UNIT or unit in MONTHS.split("|"):
             return None
         is_negative = found["open"] or found["late_sign"] or found["sign"] not in ("", "+")
         return cls(
@@ -110,6 +117,11 @@ class Written(NamedTuple):
         return value if math.isfinite(value) else math.nan
 
 
+def _hashed(scale: str) -> int:
+    """So that a unit's word goes with the last row that has it."""
+    return zlib.crc32(scale.encode(errors="replace"))
+
+
 def _other(sign: str) -> str:
     return "," if sign == "." else "."
 
@@ -121,7 +133,7 @@ def _scaled(words: str, is_money: bool) -> tuple[int, str]:
     power = POWERS.get(_singular(first), 0)
     if len(first) == 1 and not is_money and (words[0] != first or first in "mb"):
         power = 0
-    unit = _singular("".join(rest) if power else words)
+    unit = _singular("".join(rest) if power else MILLI.sub("milli", words))
     return power, "" if unit in ORDINALS else unit
 
 
@@ -135,14 +147,13 @@ class Amounts(Form):
     name = "amount"
 
     decimal: str = "."
-    scales: tuple[str, ...] = (UNMARKED,)  # those of the main reading, as `Written.scale` has them
+    scales: tuple[int, ...] = (_hashed(UNMARKED),)  # the `Written.scale`s of the main reading
     bound: str = ""  # one that every amount had, and which so marks none
 
     @classmethod
     def chosen(cls, texts: list[str], name: str) -> Amounts | None:
         """If most of the texts are amounts, in units that recur."""
-        found = {text: own for text in texts if (own := Written.of(text))}
-        numbers = defaultdict(set)
+        found, numbers = if_most(Written.of, texts), defaultdict(set)
         for own in found.values():
             numbers[own.scale].add((own.sign, own.digits, own.power))
         counts = Counter(own.scale for own in found.values())
@@ -156,7 +167,7 @@ class Amounts(Form):
         bounds = {own.bound for own in found.values()}
         form = cls(
             decimal=_decimal(found, name),
-            scales=main,
+            scales=tuple(map(_hashed, main)),
             bound=bounds.pop() if len(bounds) == 1 else "",
         )
         n_valid = sum(not math.isnan(own.value(form.decimal)) for own in found.values())
@@ -165,18 +176,22 @@ class Amounts(Form):
     def read(self, column: Column, name: str) -> Readings:
         if not column.levels:
             return {MAIN: column}
-        values, marks = np.full((2, len(column.levels)), np.nan), []
+        main, others = np.full((2, len(column.levels)), np.nan)
+        marks: list[str | None] = [None] * len(main)
         for code, level in enumerate(column.levels):
-            own = Written.of(level)
-            if own is None or math.isnan(value := own.value(self.decimal)):
-                marks.append(as_mark(level))
+            if isinstance(level, int | float) and abs(level) > sys.float_info.max:
+                raise ValueError(
+                    f"Column {name} holds infinity, or a number too large for a float."
+                )
+            amount = Written.of(level)
+            if amount is None or math.isnan(value := amount.value(self.decimal)):
                 continue
-            is_main = own.scale in self.scales or not value
-            values[0 if is_main else 1, code] = value
-            scale, bound = UNMARKED if is_main else own.scale, own.bound * (own.bound != self.bound)
-            marks.append(scale + bound if bound == "+" else bound + scale)
-        main, others = values
-        found = marked(column, Kind.NUMBER, main.tolist(), marks)
+            is_main = _hashed(amount.scale) in self.scales or not value
+            (main if is_main else others)[code] = value
+            scale = UNMARKED if is_main else amount.scale
+            bound = "" if amount.bound == self.bound else amount.bound
+            marks[code] = scale + bound if bound == "+" else bound + scale
+        found = marked(column, Kind.NUMBER, main, marks)
         if not np.isnan(others).all():
             found[OTHER_UNITS] = Column(Kind.NUMBER, looked_up(others, column.cells))
         return found
@@ -185,16 +200,13 @@ class Amounts(Form):
         gaps = Column(Kind.NUMBER, np.full(len(found[MAIN].cells), np.nan))
         return {OTHER_UNITS: gaps} | super().completed(found)
 
-    def pruned(self, main: Column) -> Form:
-        is_used = np.nan_to_num(main.cells).any()
-        return self if is_used else replace(self, scales=(UNMARKED,))
-
 
 def _are_codes(found: dict[str, Written]) -> bool:
     """Digits as no one would write a number, as in postal codes; or with letters, as in seats."""
     runs = [text for text in found if text.isdigit()]
     if are_most(len(runs), found):
-        return any(len(run) > EXACT_DIGITS or (len(run) > 1 and run[0] == "0") for run in runs)
+        n_odd = sum(len(run) > EXACT_DIGITS or (len(run) > 1 and run[0] == "0") for run in runs)
+        return n_odd > (0 if len(set(map(len, runs))) == 1 else MOST_PADDED * len(runs))
     return len({own.unit for text, own in found.items() if LETTERED.fullmatch(text)} - {""}) > 1
 
 
@@ -214,14 +226,16 @@ def _decimal(found: dict[str, Written], name: str) -> str:
     if votes["."] != votes[","]:
         return "." if votes["."] > votes[","] else ","
     unsure = {text: own for text, own in found.items() if THOUSANDS.fullmatch(own.digits)}
+    if any(own.currency in POINTED or own.unit in POINTED for own in unsure.values()):
+        return "."
     # A writer who drops the decimals of a whole number would drop a last zero too.
     has_whole = any(own.digits.isdigit() and int(own.digits) for own in found.values())
     is_grouped = has_whole and any(own.digits.endswith("0") for own in unsure.values())
-    if not (commas := {text: own for text, own in unsure.items() if "," in own.digits}):
-        return "," if is_grouped and any(own.currency for own in unsure.values()) else "."
-    if is_grouped or any(
-        own.currency or own.bound == "+" or own.unit in IMPERIAL for own in commas.values()
-    ):
+    is_grouped |= any(own.bound == "+" for own in unsure.values())
+    if not (commas := [text for text, own in unsure.items() if "," in own.digits]):
+        # In a bare number a point is a decimal one, as it is to any reader of files.
+        return "," if is_grouped and any(own.scale != UNMARKED for own in unsure.values()) else "."
+    if is_grouped:
         return "."
     raise ValueError(
         f"Column {name} is ambiguous: no value tells whether the comma in {min(commas)!r} marks "

@@ -6,8 +6,9 @@ adds *further* ones, such as a date's weekday.
 """
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ UNMARKED = "#"  # in a mark, this stands for the value
 NO_VALUE = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "missing"}
 NO_VALUE |= {"unknown"}
 LONGEST = 80  # characters in a date or an amount. No pattern sees more, so none can take long
+GLANCE = 1000  # texts: if a quarter of so many do not have a form, half of them all do not
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 
 Readings = dict[str, Column]
 
@@ -88,17 +91,38 @@ def are_most(count: int, texts: Collection[str]) -> bool:
     return 2 * count > len(texts)
 
 
-def marked(column: Column, kind: Kind, values: list[float], marks: list[str]) -> Readings:
-    """From each level's value and mark. The marks are left out if they say nothing."""
-    found = {MAIN: Column(kind, looked_up(np.array(values, np.float64), column.cells))}
+def if_most[Parts](parse: Callable[[str], Parts | None], texts: list[str]) -> dict[str, Parts]:
+    """By text, what `parse` makes of it, if it takes most of them. A glance rules out the rest."""
+    some = texts[:: len(texts) // GLANCE + 1]
+    if not are_most(2 * sum(parse(text) is not None for text in some), some):
+        return {}
+    found = {text: parts for text in texts if (parts := parse(text)) is not None}
+    return found if are_most(len(found), texts) else {}
+
+
+def marked(
+    column: Column, kind: Kind, values: np.ndarray, marks: Sequence[str | None] = ()
+) -> Readings:
+    """From each level's value, and perhaps its mark. A level with neither is its own mark. The
+    marks are left out if they say nothing."""
+    found = {MAIN: Column(kind, looked_up(values, column.cells))}
+    marks = [
+        mark or (tidied(level) if is_lacking else UNMARKED)
+        for level, is_lacking, mark in zip_longest(column.levels, np.isnan(values).tolist(), marks)
+    ]
     if set(marks) - {UNMARKED}:
-        by_level = factorised(Kind.CATEGORY, marks)
-        found[MARK] = by_level._replace(cells=looked_up(by_level.cells, column.cells))
+        found[MARK] = relevelled(column, marks)
     return found
 
 
-def as_mark(level: Any) -> str:
-    """Of a cell that has no value."""
+def relevelled(column: Column, levels: Sequence[Any]) -> Column:
+    """With these in place of its levels. Those that are equal become one."""
+    by_level = factorised(Kind.CATEGORY, list(levels))
+    return by_level._replace(cells=looked_up(by_level.cells, column.cells))
+
+
+def tidied(level: Any) -> str:
+    """In lower case, with one space between its words."""
     return " ".join(str(level).split()).casefold()
 
 

@@ -4,22 +4,15 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from parzen._data.columns import Column, Kind
-from parzen._data.readings.base import (
-    LONGEST,
-    MAIN,
-    UNMARKED,
-    Form,
-    Readings,
-    are_most,
-    as_mark,
-    marked,
-)
+from parzen._data.readings.base import LONGEST, MAIN, Form, Readings, if_most, marked
 
 DURATION = re.compile(
     r"""(?:(?P<days>-?\d+)\sdays?,?\s\+?)? (?P<sign>-?)
     (?P<first>\d+) (?=:|\s?[ap]\.?m) (?::(?P<second>[0-5]\d(?:\.\d+)?))?
-    (?::(?P<third>[0-5]\d(?:\.\d+)?))? \s?(?:(?P<half>[ap])\.?m\.?)?""",
+    (?::(?P<third>[0-5]\d(?:\.\d+)?))? \s?(?:(?P<half>[ap])\.?m\.?|Z)?""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -33,22 +26,15 @@ class Durations(Form):
     @classmethod
     def chosen(cls, texts: list[str], name: str) -> Durations | None:
         """If most of the texts are. "59:30" is minutes and seconds beside "1:02:10"."""
-        found = [own for text in texts if (own := _matched(text))]
-        if not are_most(len(found), texts):
+        if not (found := if_most(_matched, texts).values()):
             return None
-        pairs = [own for own in found if not own["third"]]
-        are_minutes = len(pairs) < len(found) and any(int(own["first"]) > 24 for own in pairs)
-        return cls(unit=60 if are_minutes else 3600)
+        hours = [int(parts["first"]) for parts in found if parts["third"]]
+        firsts = [int(parts["first"]) for parts in found if not parts["third"]]
+        return cls(unit=60 if hours and firsts and np.median(firsts) > max(hours) else 3600)
 
     def read(self, column: Column, name: str) -> Readings:
-        if not column.levels:
-            return {MAIN: column}
         seconds = [self._seconds(_matched(str(level))) for level in column.levels]
-        marks = [
-            as_mark(level) if math.isnan(own) else UNMARKED
-            for level, own in zip(column.levels, seconds, strict=True)
-        ]
-        return marked(column, Kind.DURATION, seconds, marks)
+        return marked(column, Kind.DURATION, np.array(seconds)) if seconds else {MAIN: column}
 
     def _seconds(self, found: re.Match[str] | None) -> float:
         if not found:

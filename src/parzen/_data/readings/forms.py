@@ -56,9 +56,8 @@ def _form(survey: Survey, name: str) -> Form | None:
     if Kind.TEXT not in survey.kinds:
         is_text = survey.kinds == {Kind.CATEGORY} and set(map(type, survey.levels)) == {str}
         return Text() if is_text else None
-    if all(str(level).strip().lower() in TRUTH for level in survey.levels):
+    if (texts := survey.texts) and all(text.lower() in TRUTH for text in texts):
         return Truths()
-    texts = survey.texts
     return (
         Dates.chosen(texts, name)
         or Durations.chosen(texts, name)

@@ -24,10 +24,6 @@ OF_WORDS = HashingVectorizer(
 )
 
 
-def tidied(text: str) -> str:
-    return " ".join(text.split()).casefold()
-
-
 def digests(texts: list[str]) -> np.ndarray:
     """64 bits for each, which are the same on every machine."""
     hashes = (hashlib.blake2b(t.encode(errors="replace"), digest_size=8).digest() for t in texts)
