@@ -140,6 +140,19 @@ def test_a_sentence_that_was_never_seen_counts(rng):
     assert held_out(X, y, categorical_features=["note"])[1] < 0.01
 
 
+def test_the_spelling_of_noise_is_not_read(rng):
+    X = pd.DataFrame({"note": sentences(rng, 300)[0], "id": [f"u{i}" for i in range(300)]})
+    assert read_as(GRNNRegressor(QUICK).fit(X, rng.normal(size=300))) == ["levels", "levels"]
+
+
+def test_december_lies_beside_january(rng):
+    X = pd.DataFrame({"when": moments(rng, 200)})
+    model = GRNNRegressor(QUICK).fit(X, EFFECTS["season"](X["when"].dt))
+    cells = model._ask(pd.DataFrame({"when": ["2021-12-31", "2022-01-01", "2022-07-01"]}))[1]
+    assert abs(cells[1] - cells[0])[-2:].max() < 0.02
+    assert abs(cells[2] - cells[0])[-2:].max() > 1.9
+
+
 def test_spelling_that_another_column_drowns(rng):
     (text, score), x = sentences(rng, 700), rng.normal(size=700)
     model, _ = held_out(X := pd.DataFrame({"note": text, "x": x}), y := 100 * x + score)
@@ -200,14 +213,17 @@ def test_few_levels_ignore_their_spelling(rng, n_levels, expected):
     assert (read_as(model), score > 0.9) == ([expected], True)
 
 
-def test_case_and_spaces_are_as_when_cleaned_unless_they_matter(rng):
-    names, level = words(rng, 40), rng.integers(40, size=1200)
-    y = rng.normal(0, 2, 40)[level] + rng.normal(size=1200)
+@pytest.mark.parametrize("n_levels", [25, 40])
+def test_case_and_spaces_are_as_when_cleaned(rng, n_levels):
+    names, level = words(rng, n_levels), rng.integers(n_levels, size=1200)
+    y = rng.normal(0, 2, n_levels)[level] + rng.normal(size=1200)
     cases, pads = [str.lower, str.upper, str.title], ["{}", " {}", "{}  "]
     dirty = [rng.choice(pads).format(rng.choice(cases)(name)) for name in names[level]]
     errors = [1 - held_out(pd.DataFrame({"a": own}), y)[1] for own in (dirty, names[level])]
     assert errors[0] < 1.04 * errors[1]
 
+
+def test_case_can_still_matter(rng):
     genotype = rng.choice(["aa", "Aa", "AA"], 100)
     model = PNNClassifier(QUICK).fit(X := pd.DataFrame({"gene": genotype}), genotype)
     assert model.predict_proba(X).max(axis=1).min() > 0.9

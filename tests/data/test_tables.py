@@ -179,14 +179,15 @@ USELESS = {
 }
 
 
-@pytest.mark.parametrize("column", USELESS)
-def test_a_useless_column_costs_little(clinic, rng, column):
+def test_a_useless_column_costs_little(clinic, rng):
     X, y = clinic(5000)
-    plain, spoilt = (
-        log_loss(y[1500:], PNNClassifier().fit(A[:1500], y[:1500]).predict_proba(A[1500:]))
-        for A in (X, X.assign(extra=USELESS[column](rng, 5000)))
-    )
-    assert spoilt < 1.02 * plain
+
+    def loss(A):
+        return log_loss(y[1500:], PNNClassifier().fit(A[:1500], y[:1500]).predict_proba(A[1500:]))
+
+    plain = loss(X)
+    for name, column in USELESS.items():
+        assert loss(X.assign(extra=column(rng, 5000))) < 1.02 * plain, name
 
 
 def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):

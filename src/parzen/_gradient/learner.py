@@ -25,7 +25,7 @@ DIAGONAL = {"size", "features"}
 LEAST_RIDGE = 0.1  # on a variance of 1, so that whitening blows up no direction over 2 times
 # With so few rows for each feature, classes seem to separate by chance, so the ridge grows by 1.
 ROWS_EACH = 4
-LEAST_EFFECT = 0.003  # of the greatest, so that no feature starts over 18 times as wide as another
+LEAST_EFFECT = 0.003  # of the greatest, which bounds how far apart the guessed scales lie
 BINS = 3  # to a standard deviation, out to three of those, in which a feature shows its own effect
 START_QUERIES = 512  # enough to choose one size
 
@@ -81,7 +81,7 @@ class Learner:
         reached -= reached.mean()
 
         np.maximum.at(effects, self.knobs, _own_effects(fold.queries, self.n_coded))
-        guess = np.log(effects + LEAST_EFFECT * (effects.max() or 1)) / 2
+        guess = np.log(effects + LEAST_EFFECT * (effects.max() or 1))
         guess -= guess.mean()
         guessed = loss(self._start(fold, loss, DIAGONAL, np.exp(guess)[self.knobs]), False)[0]
         dearer = penalty * PENALTIES["features"] * (guess @ guess - reached @ reached)
