@@ -91,9 +91,13 @@ def are_most(count: int, texts: Collection[str]) -> bool:
     return 2 * count > len(texts)
 
 
+def glance(texts: list[str]) -> list[str]:
+    return texts[:: len(texts) // GLANCE + 1]
+
+
 def if_most[Parts](parse: Callable[[str], Parts | None], texts: list[str]) -> dict[str, Parts]:
     """By text, what `parse` makes of it, if it takes most of them. A glance rules out the rest."""
-    some = texts[:: len(texts) // GLANCE + 1]
+    some = glance(texts)
     if not are_most(2 * sum(parse(text) is not None for text in some), some):
         return {}
     found = {text: parts for text in texts if (parts := parse(text)) is not None}

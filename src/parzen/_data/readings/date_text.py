@@ -1,8 +1,8 @@
 """One text as a moment. dateutil parses it, once it is known to be a date and its day is plain."""
 
 import datetime
-import functools
 import re
+from contextlib import suppress
 from typing import Any
 
 from dateutil import parser
@@ -11,9 +11,11 @@ from parzen._data.readings.base import LONGEST, MONTHS
 from parzen._data.readings.day_order import ORDERS, THREE_NUMBERS
 
 EPOCH = datetime.datetime(1970, 1, 1)
-ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][-+:.\dZ]+)?")
 MONTH_NAME = re.compile(rf"(?<![a-z])({MONTHS})", re.IGNORECASE)
-CLOCK = re.compile(r"(?<![\d+-])(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
+CLOCK = re.compile(  # and not an offset, nor a day that is written with colons
+    r"(?<![\d+-])([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?"
+    r"(?![:\d]| \d\d?:)( ?[AaPp]\.?[Mm])?"
+)
 WEEK_OF_YEAR = re.compile(r"\d{4}-W\d\d(-\d)?")
 _YEAR = r"(?:1[89]|20)\d\d"
 # Forms that the parser lacks or misreads, and what each is written as.
@@ -33,13 +35,29 @@ _REWRITES: list[tuple[str, Any]] = [
 REWRITES = [(re.compile(form), written) for form, written in _REWRITES]
 
 
+def split_clock(text: str) -> tuple[str, int, float]:
+    """The text with its clock put to one o'clock; and the whole seconds, and the fraction, to add.
+
+    Parsing is slow, and this leaves only a few texts to parse for each day.
+    """
+    if len(text) > LONGEST or not (clock := CLOCK.search(text)):
+        return text, 0, 0.0
+    hour, minute, second, decimals, half = clock.groups("")
+    if half and int(hour) > 12:
+        return text, 0, 0.0
+    hours = int(hour) % 12 if half else int(hour)
+    return (
+        f"{text[: clock.start()]}01:00{half}{text[clock.end() :]}",
+        (hours - 1) * 3600 + int(minute) * 60 + int(second or 0),
+        float(f"0.{decimals}") if decimals else 0.0,
+    )
+
+
 def date_shaped(text: str) -> str | None:
-    """The text in a form for `Parser`, if it may name a month of some year. dateutil alone would
+    """The text in a form for `moment_of`, if it may name a month of some year. dateutil alone would
     take "5" or "May" for a date."""
     if len(text) > LONGEST:
         return None
-    if ISO.fullmatch(text):  # which needs no rewriting, and is by far the commonest
-        return text
     for form, written in REWRITES:
         text = form.sub(written, text)
     if found := THREE_NUMBERS.fullmatch(text):
@@ -59,46 +77,31 @@ def in_century(year: int, first: int) -> int:
     return first + (year - first) % 100
 
 
-class Parser:
-    """For one column, whose `order` is of three numbers. It takes what `date_shaped` gives."""
-
-    def __init__(self, order: str | None, century: int) -> None:
-        self.order, self.century = order or "dmy", century
-        self._by_dateutil = functools.cache(_by_dateutil)
-
-    def __call__(self, text: str) -> datetime.datetime | None:
-        try:
-            if found := THREE_NUMBERS.fullmatch(text):
-                return self._parsed(self._year_first(found))
-            moment = self._parsed(text)
-            if f"{moment.year:04}" in text or WEEK_OF_YEAR.fullmatch(text):
-                return moment
-            return moment.replace(year=in_century(moment.year, self.century))
-        except ValueError, OverflowError:
-            return None
-
-    def _year_first(self, found: re.Match[str]) -> str:
-        """As YYYY-MM-DD, since dateutil would swap a day and a month to suit itself."""
-        places = ORDERS["ymd" if len(found[1]) == 4 else self.order]
-        year, month, day = (found.group(1, 3, 4)[place] for place in places)
-        whole = year if len(year) == 4 else in_century(int(year), self.century)
-        return f"{whole}-{month:0>2}-{day:0>2}{found[5] or ''}"
-
-    def _parsed(self, text: str) -> datetime.datetime:
-        """dateutil is slow, so it is shown each hour only once, and ISO 8601 not at all."""
-        try:
-            return datetime.datetime.fromisoformat(text)
-        except ValueError:
-            clock = CLOCK.search(text)
-        if not clock:
-            return self._by_dateutil(text)
-        hour = self._by_dateutil(f"{text[: clock.end(1)]}:00{text[clock.end() :]}")
-        seconds = float((clock[3] or "0").replace(",", "."))
-        return hour + datetime.timedelta(minutes=int(clock[2]), seconds=seconds)
+def moment_of(text: str, order: str | None, century: int) -> datetime.datetime | None:
+    """Of a text from `date_shaped`. The `order` is that of three numbers."""
+    try:
+        if found := THREE_NUMBERS.fullmatch(text):
+            return _parsed(_year_first(found, order or "dmy", century))
+        moment = _parsed(text)
+        if f"{moment.year:04}" in text or WEEK_OF_YEAR.fullmatch(text):
+            return moment
+        return moment.replace(year=in_century(moment.year, century))
+    except ValueError, OverflowError:
+        return None
 
 
-def _by_dateutil(text: str) -> datetime.datetime:
+def _year_first(found: re.Match[str], order: str, century: int) -> str:
+    """As YYYY-MM-DD, since dateutil would swap a day and a month to suit itself."""
+    places = ORDERS["ymd" if len(found[1]) == 4 else order]
+    year, month, day = (found.group(1, 3, 4)[place] for place in places)
+    whole = year if len(year) == 4 else in_century(int(year), century)
+    return f"{whole}-{month:0>2}-{day:0>2}{found[5] or ''}"
+
+
+def _parsed(text: str) -> datetime.datetime:
     """A zone's abbreviation, such as CST, has several meanings, and so is passed over."""
+    with suppress(ValueError):  # ISO 8601, of which dateutil lacks the weeks
+        return datetime.datetime.fromisoformat(text)
     moment = parser.parse(text, default=EPOCH, tzinfos=lambda name, offset: offset)
     moment.utcoffset()  # which refuses one of a day or more
     return moment

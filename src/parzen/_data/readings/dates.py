@@ -3,14 +3,15 @@
 import datetime
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from parzen._data.columns import Column, Kind, looked_up
-from parzen._data.readings.base import MAIN, Form, Readings, are_most, if_most, marked
+from parzen._data.columns import Column, Kind, factorised, looked_up
+from parzen._data.readings.base import MAIN, Form, Readings, are_most, glance, if_most, marked
 from parzen._data.readings.calendar import DAY, READINGS, Zone, offsets_in, zone_of
-from parzen._data.readings.date_text import EPOCH, Parser, date_shaped, in_century
+from parzen._data.readings.date_text import EPOCH, date_shaped, in_century, moment_of, split_clock
 from parzen._data.readings.day_order import chosen_order, possible_orders, span, triples
 
 OFFSET = "offset"  # the reading that holds each date's own offset from UTC, where they are mixed
@@ -30,19 +31,22 @@ class Dates(Form):
     @classmethod
     def chosen(cls, texts: list[str], name: str) -> Dates | None:
         """If most of the texts are dates."""
-        shaped = list(if_most(date_shaped, texts).values())
-        examples, most_invalid = triples(shaped), max(MOST_INVALID * len(shaped), 1)
-        if not shaped or sum(not possible_orders(numbers) for numbers in examples) > most_invalid:
+        if not if_most(date_shaped, glance(texts)):
+            return None
+        counts = Counter(split_clock(text)[0] for text in texts)
+        shaped = {day: text for day in counts if (text := date_shaped(day))}
+        examples, most_invalid = triples(shaped.values()), max(MOST_INVALID * len(shaped), 1)
+        if sum(not possible_orders(numbers) for numbers in examples) > most_invalid:
             return None
         order = chosen_order(examples, name)
-        moments = list(zip(shaped, map(Parser(order, CENTURIES[0]), shaped), strict=True))
-        known = [(text, moment) for text, moment in moments if moment]
-        invalid = [text for text, moment in moments if not moment and ONLY_DIGITS.fullmatch(text)]
-        if len(invalid) > most_invalid or not are_most(len(known), texts):
+        moments = {day: moment_of(text, order, CENTURIES[0]) for day, text in shaped.items()}
+        known = {day: moment for day, moment in moments.items() if moment}
+        invalid = [day for day in moments.keys() - known.keys() if ONLY_DIGITS.fullmatch(day)]
+        if len(invalid) > most_invalid or not are_most(sum(map(counts.__getitem__, known)), texts):
             return None
-        years = {moment.year for text, moment in known if f"{moment.year:04}" not in text}
+        years = {moment.year for day, moment in known.items() if f"{moment.year:04}" not in day}
         return cls(
-            zone=zone_of({int(_instant(moment)[1]) for _, moment in known}),
+            zone=zone_of({int(_instant(moment)[1]) for moment in known.values()}),
             order=order,
             century=min(CENTURIES, key=lambda first: span([in_century(y, first) for y in years])),
         )
@@ -73,7 +77,11 @@ class Dates(Form):
         return seconds + offsets_in(self.zone, seconds)
 
     def _read_text(self, column: Column, name: str) -> Readings:
-        shaped = [date_shaped(str(level).strip()) for level in column.levels]
+        days, wholes, fractions = zip(
+            *(split_clock(str(t).strip()) for t in column.levels), strict=True
+        )
+        _, codes, distinct, *_ = factorised(Kind.TEXT, list(days))
+        shaped = [date_shaped(day) for day in distinct]
         examples = triples(filter(None, shaped))
         for numbers, text in examples.items() if self.order else ():
             if (orders := possible_orders(numbers)) and self.order not in orders:
@@ -81,10 +89,10 @@ class Dates(Form):
                     f"Column {name} held dates in the order {self.order!r} at fit, but now holds "
                     f"{text!r}. Write its dates in that order, or as YYYY-MM-DD."
                 )
-        parse = Parser(self.order or chosen_order(examples, name), self.century)
-        moments = [parse(text) if text else None for text in shaped]
-        seconds, offsets = np.array([_instant(moment) for moment in moments]).T
-        found = marked(column, Kind.DATE, seconds)
+        order = self.order or chosen_order(examples, name)
+        moments = [moment_of(text, order, self.century) if text else None for text in shaped]
+        seconds, offsets = looked_up(np.array([_instant(moment) for moment in moments]), codes).T
+        found = marked(column, Kind.DATE, seconds + wholes + fractions)
         if any(moment and moment.tzinfo for moment in moments):
             found[MAIN] = found[MAIN]._replace(offsets=looked_up(offsets, column.cells))
         return found

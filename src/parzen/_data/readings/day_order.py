@@ -11,9 +11,9 @@ Numbers = tuple[str, ...]
 
 
 def triples(texts: Iterable[str]) -> dict[Numbers, str]:
-    """The three numbers of the texts that start with no year of four digits, each with a text."""
+    """The three numbers of the texts that start with no year of four digits, each as written."""
     matches = (THREE_NUMBERS.fullmatch(text) for text in texts)
-    return {found.group(1, 3, 4): found[0] for found in matches if found and len(found[1]) < 4}
+    return {m.group(1, 3, 4): m[0][: m.end(4)] for m in matches if m and len(m[1]) < 4}
 
 
 def possible_orders(numbers: Numbers) -> set[str]:
