@@ -24,11 +24,17 @@ from parzen import (
     compare_kernels,
     compare_stability,
 )
-from parzen.search import Genetic, Gradient, Grid, MonteCarlo
+from parzen.search import Committee, Genetic, Gradient, Grid, MonteCarlo
 
 import oracles
 
-MODELS = [PNNClassifier(), PNNClassifier(Grid(9)), GRNNRegressor(), PatrickFischerProjection(2)]
+QUICK = Committee(steps=10)  # the default, with less to wait for
+MODELS = [
+    PNNClassifier(QUICK),
+    PNNClassifier(Grid(9)),
+    GRNNRegressor(QUICK),
+    PatrickFischerProjection(2),
+]
 every_model = pytest.mark.parametrize("model", MODELS, ids=str)
 both = pytest.mark.parametrize("kind", [PNNClassifier, GRNNRegressor])
 NUMBERED = {"north": 2**60 + 9, "south": 2**60 + 2, "east": 2**60 + 5}

@@ -49,7 +49,9 @@ def _day_of_year(local: np.ndarray) -> np.ndarray:
     """From 0, as in a leap year, so that a holiday has one number."""
     days = (np.nan_to_num(local) // DAY).astype(np.int64).astype("M8[D]")
     months = days.astype("M8[M]")
-    starts = (np.datetime64("2000-01") + months.astype(np.int64) % 12).astype("M8[D]")
+    starts = (np.datetime64("2000-01") + (months.astype(np.int64) % 12).astype("m8[M]")).astype(
+        "M8[D]"
+    )
     return (starts - np.datetime64("2000-01-01") + (days - months)).astype(float) + 0 * local
 
 
