@@ -31,6 +31,7 @@ from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import mean_and_spread
 from parzen._data.warps import Warp
+from parzen._gradient.standard import ignoring
 
 MAX_RAMPS = 20  # for one column: enough to place a threshold within 5% of the rows
 RAMP_BUDGET = 480  # for all columns together, since the trend costs the square of its terms
@@ -187,6 +188,13 @@ class Basis:
         scales[plan.kinds == Kind.FLAGS] = 1
         terms *= scales
         return replace(raw, means=means, scales=scales), terms
+
+    @classmethod
+    def unsearched(cls, rows: Rows, schema: Schema) -> tuple[Basis, np.ndarray]:
+        """As `fitted`, with the plan and the warps that these rows give before any search."""
+        smoothing = ignoring(rows, schema, warp=True)
+        warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
+        return cls.fitted(Plan.of(rows, schema), schema, warp, rows)
 
     def within(self, rows: Rows, terms: np.ndarray) -> tuple[Basis, np.ndarray]:
         """As `fitted`, for some of its rows and their terms. Only what targets decide is new."""

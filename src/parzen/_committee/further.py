@@ -41,8 +41,9 @@ def read_further(schema: Schema, rows: Rows) -> tuple[Schema, Rows]:
     spellings = {}
     if dated or wordy:
         probe = Probe.of(counted, schema, wordy)
-        forms |= {f: _with_cycles(form, schema, f, probe) for f, form in dated.items()}
-        spellings = {f: _spelling(schema, f, probe) for f in wordy}
+        brief = probe.brief()
+        forms |= {f: _with_cycles(form, schema, f, brief) for f, form in dated.items()}
+        spellings = {f: _spelling(schema, f, probe, brief) for f in wordy}
     for f, field in used.items():
         forms[f] = _text(field, spellings.get(f), bool(np.isnan(counted.X[:, f]).any()))
     schema, X = schema.reformed(rows.X, forms)
@@ -60,7 +61,6 @@ def lacks_folding(schema: Schema) -> bool:
 
 
 def _with_cycles(form: Dates, schema: Schema, position: int, probe: Probe) -> Dates:
-    probe = probe.brief()
     local = form.local(schema.readings(probe.rows.X, position))
     further = [name for name in form.further if name not in READINGS]
     for cycle in CYCLES:
@@ -75,9 +75,8 @@ def _text(field: Field, spelling: Spelling | None, has_gaps: bool) -> Text:
     return Text(further=tuple(further), is_lenient=True, spelling=spelling, has_gaps=has_gaps)
 
 
-def _spelling(schema: Schema, position: int, probe: Probe) -> Spelling | None:
+def _spelling(schema: Schema, position: int, probe: Probe, brief: Probe) -> Spelling | None:
     """It is judged on a brief table, so a long column of identifiers costs little."""
-    brief = probe.brief()
     texts = _texts(schema, position, brief.rows)
     if len(texts.levels) < 2:  # nearly every row has a gap
         return None

@@ -10,16 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from parzen._committee.basis import Basis, Kind, Plan, Product
+from parzen._committee.basis import Basis, Kind, Product
 from parzen._committee.ridge import learn_ridge
 from parzen._committee.tasks import Task, task_of
 from parzen._data.holdout import merged, sample, sampled
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._data.summaries import sums_by
-from parzen._data.warps import Warp
 from parzen._data.weights import evened
-from parzen._gradient.standard import ignoring
 
 TREND_ROWS = 2048  # enough for a trend that only has to take out the large effects
 MOST_TARGETS = 16  # or the heaviest classes
@@ -86,10 +84,9 @@ def _brief(rows: Rows) -> np.ndarray:
 def _trend(rows: Rows, schema: Schema, task: Task) -> tuple[Basis, np.ndarray]:
     """Its basis and its coefficients, with the intercept last."""
     rows = sampled(rows, TREND_ROWS)
-    plan, smoothing = Plan.of(rows, schema), ignoring(rows, schema, warp=True)
-    warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
-    basis, terms = Basis.fitted(plan, schema, warp, rows)
-    return basis, learn_ridge(terms, task.values(rows.y), evened(rows), task, plan).coefficients
+    basis, terms = Basis.unsearched(rows, schema)
+    ridge = learn_ridge(terms, task.values(rows.y), evened(rows), task, basis.plan)
+    return basis, ridge.coefficients
 
 
 def _tamed(values: np.ndarray, rows: Rows) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._data.columns import Kind
 from parzen._data.fields import Field
-from parzen._data.readings.base import MAIN
+from parzen._data.readings.text import Text
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
 from parzen._data.warps import KNEE, ONE_SIDED_KNEE
@@ -28,13 +28,14 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
     smoothing = _recentred(model.smoothing, gone, kept.X, schema.coded)
     smoothing = _rebent(smoothing, gone, kept.X, schema.coded)
     model = with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
-    return replace(model, schema=_unworded(model.schema, model.store.rows.X))
+    return replace(model, schema=_unworded(model.schema))
 
 
-def _unworded(schema: Schema, X: np.ndarray) -> Schema:
-    """With no unit or n-gram in its forms that these cells lack."""
-    forms = {f: form.pruned(schema.readings(X, f)[MAIN]) for f, form in schema.forms.items()}
-    return replace(schema, forms=forms)
+def _unworded(schema: Schema) -> Schema:
+    """With no spelling of a text that its fields lack."""
+    texts = {f: form for f, form in schema.forms.items() if isinstance(form, Text)}
+    pruned = {f: form.pruned(schema.field(f).levels) for f, form in texts.items()}
+    return replace(schema, forms=schema.forms | pruned)
 
 
 def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:

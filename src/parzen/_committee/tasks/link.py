@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from parzen._committee.basis import Basis, Plan
+from parzen._committee.basis import Basis
 from parzen._committee.ridge import learn_ridge
 from parzen._committee.tasks.numbers import Numbers, linked
 from parzen._data.holdout import Together
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.warps import Warp
 from parzen._data.weights import evened
-from parzen._gradient.standard import ignoring
 
 KNEES = np.array([np.inf, 2, 1 / 2, 1 / 8, 1 / 64])  # in median sizes: from no link to a logarithm
 DEVIANCE_KNEE = 0.5  # likewise, where the loss that judges them turns from squares to Poisson's
@@ -54,11 +52,10 @@ def _held_out_means(
 ) -> np.ndarray:
     """By (row, candidate), in the user's units."""
     y = np.tile(rows.y, len(KNEES))
-    task, smoothing = Numbers.of(rows._replace(y=y), knees), ignoring(rows, schema, warp=True)
-    plan = Plan.of(rows, schema)
-    warp = Warp(np.asarray(smoothing.centre), np.asarray(smoothing.knee))
+    task = Numbers.of(rows._replace(y=y), knees)
+    basis, terms = Basis.unsearched(rows, schema)
     values = task.values(bent := linked(y, knees))
-    ridge = learn_ridge(Basis.fitted(plan, schema, warp, rows)[1], values, weights, task, plan)
+    ridge = learn_ridge(terms, values, weights, task, basis.plan)
     leverages = (weights * ridge.variances_of(ridge.terms)).clip(max=0.99)
     errors = (values - ridge.outputs) / (1 - leverages[:, None])
     held_out = (values - errors).clip(values.min(axis=0), values.max(axis=0)).T

@@ -5,7 +5,6 @@ A *form* is how a column is written: as amounts with a decimal comma, say. It tu
 adds *further* ones, such as a date's weekday.
 """
 
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -71,10 +70,6 @@ class Form:
             return found | {MARK: Column(Kind.CATEGORY, found[MAIN].cells * 0, (UNMARKED,))}
         return found
 
-    def pruned(self, main: Column) -> Form:
-        """Less any word that the rows of this main reading lack."""
-        return self
-
     def saved(self) -> dict[str, Any]:
         return {"read_as": self.name} | vars(self)
 
@@ -130,14 +125,8 @@ def tidied(level: Any) -> str:
     return " ".join(str(level).split()).casefold()
 
 
-def point_out_losses(found: Readings, column: Column, name: str, noun: str) -> None:
-    """Warn of text that has become a gap, unless that is what it says."""
-    lost = column.cells[np.isnan(found[MAIN].cells) & ~np.isnan(column.cells)]
-    for code in np.unique(lost).astype(np.intp):
-        if not is_no_value(text := str(column.levels[code])):
-            warnings.warn(
-                f"Column {name} holds {text[:LONGEST]!r}, which is not like the {noun} that it is "
-                f"read as. It is taken as a gap.",
-                stacklevel=2,
-            )
-            return
+def lost_levels(main: Column, column: Column) -> tuple[Any, ...]:
+    """Those of a column that are gaps in its main reading, unless that is what they say."""
+    lost = column.cells[np.isnan(main.cells) & ~np.isnan(column.cells)]
+    levels = (column.levels[code] for code in np.unique(lost).astype(np.intp))
+    return tuple(level for level in levels if not is_no_value(str(level)))

@@ -1,5 +1,6 @@
 """Chooses each column's form, and reads a table in those forms."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,13 +11,13 @@ from parzen._data.columns import Column, Kind
 from parzen._data.fields import text_among
 from parzen._data.readings.amounts import Amounts
 from parzen._data.readings.base import (
+    LONGEST,
     MAIN,
     MARK,
     Form,
     Readings,
     Survey,
-    is_no_value,
-    point_out_losses,
+    lost_levels,
 )
 from parzen._data.readings.calendar import zone_of
 from parzen._data.readings.dates import Dates
@@ -75,8 +76,13 @@ def read_in(forms: Forms, source: Source, may_widen: bool) -> tuple[Forms, dict[
         found = form.read(column, name)
         if may_widen and (new := [own for own in found if own not in (MAIN, *form.further)]):
             forms[f] = form = replace(form, further=(*form.further, *new))
-        if MARK in found and MARK not in form.further:
-            point_out_losses(found, column, name, MAIN_KINDS[form.name])
+        is_unheld = MARK in found and MARK not in form.further
+        if is_unheld and (lost := lost_levels(found[MAIN], column)):
+            warnings.warn(
+                f"Column {name} holds {str(lost[0])[:LONGEST]!r}, which is not like the "
+                f"{MAIN_KINDS[form.name]} that it is read as. It is taken as a gap.",
+                stacklevel=2,
+            )
         readings[f] = form.completed(found)
     return forms, readings
 
@@ -102,9 +108,7 @@ def as_fitted(kind: Kind, source: Source, position: int) -> Column:
     if not (column := source.column(position)).levels or kind == Kind.EMPTY:
         return column
     main = PLAIN.get(kind, Amounts()).read(column, source.name(position))[MAIN]
-    lost = column.cells[np.isnan(main.cells) & ~np.isnan(column.cells)]
-    levels = [column.levels[code] for code in np.unique(lost).astype(np.intp)]
-    if odd := tuple(level for level in levels if not is_no_value(str(level))):
+    if odd := lost_levels(main, column):
         raise ValueError(
             f"Column {source.name(position)} held {kind} at fit, but now holds text, such as "
             f"{text_among(odd)!r}."

@@ -1,5 +1,6 @@
 """Text that is neither dates nor amounts: truth values, or levels and their spelling."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,10 +46,11 @@ class Text(Form):
             found |= {f"{SPELLING} {i}": Column(Kind.NUMBER, x) for i, x in enumerate(numbers.T)}
         return found
 
-    def pruned(self, main: Column) -> Form:
+    def pruned(self, levels: Iterable[Any]) -> Text:
+        """With no text or n-gram in its spelling that these levels lack."""
         if not self.spelling:
             return self
-        return replace(self, spelling=self.spelling.pruned([tidied(t) for t in main.levels]))
+        return replace(self, spelling=self.spelling.pruned([tidied(level) for level in levels]))
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"spelling": self.spelling and vars(self.spelling)}
