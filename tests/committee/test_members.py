@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from parzen import GRNNRegressor, PNNClassifier
 from parzen._committee.basis import Product
-from parzen._committee.blend import HeldOut, learn_blends
+from parzen._committee.blend import HeldOut, gated, learn_blend
 from parzen._committee.members import solver
 from parzen._committee.members.metric import Layout, MetricLearner
 from parzen._committee.members.pattern_weights import PatternWeights
@@ -32,7 +32,8 @@ def prepared(request, clinic):
     X, y = clinic(60)
     y = y if request.param is PNNClassifier else y + X["age"] / 10
     model = request.param().fit(X, y)._model
-    return model.table(model.learned.order, model.learned.links, model.learned.plan, 1)[0]
+    learned = model.learned
+    return model.table(learned.order, learned.links, learned.plan, learned.most_rows, 1)[0]
 
 
 def learner_of(table, groups):
@@ -93,6 +94,7 @@ def test_the_trend_minimises_its_penalised_loss(prepared, rng):
     assert loss(found)[0] < minimize(loss, 0 * found, jac=True).fun + 0.01
 
 
+@pytest.mark.usefixtures("simd")
 @pytest.mark.parametrize("group_size", [1, 3])
 def test_the_metrics_gradient_is_that_of_refitting_without_each_group(prepared, group_size, rng):
     terms, values, task, groups = (
@@ -145,6 +147,14 @@ def test_the_pattern_weights_are_kernel_ridge_regression(prepared, rng):
     queries = Queries(prepared.rows.X, basis.terms(prepared.rows.X), None, False)
     found = PatternWeights.fit(settings, prepared)(queries, basis, 1).means.T
     np.testing.assert_allclose(found, fits @ prepared.task.spread, atol=0.01)
+
+
+def learn_blends(task, held):
+    near, far = (
+        learn_blend(task, held[scale], {seat: 0 for seat in all_seats() if seat.scale == scale})
+        for scale in (NEAR, FAR)
+    )
+    return gated(task, near, far, held)
 
 
 def near_blend(outputs, y):

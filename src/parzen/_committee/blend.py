@@ -13,12 +13,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from parzen._committee.panel import FAR, MARGINAL, NEAR, Seat
+from parzen._committee.panel import FAR, MARGINAL, NEAR, Asked, Seat
 from parzen._committee.tasks import Task
 from parzen._committee.tasks.base import TEMPER
 from parzen._data.rows import Rows, joined
 
-LEAST_WEIGHT = 0.02  # below which a member is not worth its time, and is left out
+LEAST_WEIGHT = 0.02  # below which a member is left out
+# So is one that does not pay for its time. It must save up to this share of the held-out loss, and
+# half of that if it sums so many kernels for a query.
+DEAREST, HALF_PRICE = 0.005, 50_000
+UNSURE = 2.0  # rows' worth of loss are added to what it saves, so that a few rows drop no member
 # A gate's normal priors: its middle lies about where so many near rows do, within one factor of e
 # in the distance; and its slope is about that, within a factor of two.
 USUAL, STEEPNESS, STEEPNESS_SPREAD = 0.95, 4.0, 0.7
@@ -79,10 +83,13 @@ class Blends(NamedTuple):
         far = self.gate(distances)
         return np.array([(1 - unknown) * (1 - far), (1 - unknown) * far, unknown + 0 * far])
 
-    def seats(self, shares: np.ndarray) -> list[Seat]:
-        """Those that have a say."""
-        blends = compress(self[:3], shares.any(axis=1))
-        return list({seat: None for blend in blends for seat in blend.weights})
+    def asked(self, shares: np.ndarray) -> Asked:
+        """The queries in whose answers each seat has a say."""
+        masks: dict[Seat, np.ndarray] = {}
+        for blend, has_say in zip(self[:3], shares > 0, strict=True):
+            for seat in blend.weights if has_say.any() else ():
+                masks[seat] = has_say | masks.get(seat, False)
+        return {seat: slice(None) if own.all() else own for seat, own in masks.items()}
 
     def __call__(
         self, task: Task, outputs: dict[Seat, np.ndarray], ends: np.ndarray, shares: np.ndarray
@@ -94,22 +101,39 @@ class Blends(NamedTuple):
         return answers[0] if len(answers) == 1 else task.mixed(np.array(answers), shares[has_say])
 
 
-def learn_blends(task: Task, held: dict[str, HeldOut]) -> Blends:
-    near, far = (_blend(task, held[scale], scale) for scale in (NEAR, FAR))
+def learn_blend(task: Task, held: HeldOut, n_kernels: dict[Seat, int]) -> Blend:
+    """Of some seats, each of which sums so many kernels for a query."""
+    y, weights = held.rows.y, held.rows.weights
+    calibrations = {
+        seat: task.calibration(held.outputs[seat], held.ends, y, weights) for seat in n_kernels
+    }
+    calibrated = {
+        seat: task.calibrated(held.outputs[seat], held.ends, own)
+        for seat, own in calibrations.items()
+    }
+    shares, mixed = _weighed(task, calibrated, held.rows)
+    for seat in sorted(n_kernels, key=n_kernels.__getitem__, reverse=True):
+        price = DEAREST * n_kernels[seat] / (n_kernels[seat] + HALF_PRICE)
+        if seat in shares and len(shares) > 1 and price * weights.sum() > UNSURE:
+            rest = {other: calibrated[other] for other in shares if other != seat}
+            without = _weighed(task, rest, held.rows)
+            before, after = (task.losses(own, y) @ weights for own in (mixed, without[1]))
+            if after < before * (1 + price - UNSURE / weights.sum()):
+                shares, mixed = without
+    return Blend(shares, calibrations, task.correction(mixed, y, weights))
+
+
+def gated(task: Task, near: Blend, far: Blend, held: dict[str, HeldOut]) -> Blends:
     return Blends(near, far, near.alone(MARGINAL), _gate(task, near, far, held[NEAR], held[FAR]))
 
 
-def _blend(task: Task, held: HeldOut, scale: str) -> Blend:
-    y, weights = held.rows.y, held.rows.weights
-    outputs = {seat: own for seat, own in held.outputs.items() if seat.scale == scale}
-    calibrations = {
-        seat: task.calibration(own, held.ends, y, weights) for seat, own in outputs.items()
-    }
-    calibrated = np.array(
-        [task.calibrated(outputs[s], held.ends, calibrations[s]) for s in outputs]
-    )
-    counts = np.array([seat.kind.prior_count for seat in outputs])
-    misfit = task.misfit(calibrated, y, weights)
+def _weighed(
+    task: Task, by_seat: dict[Seat, np.ndarray], rows: Rows
+) -> tuple[dict[Seat, float], np.ndarray]:
+    """The weights of some calibrated outputs, and their mixture."""
+    calibrated = np.array(list(by_seat.values()))
+    counts = np.array([seat.kind.prior_count for seat in by_seat])
+    misfit = task.misfit(calibrated, rows.y, rows.weights)
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         """With Dirichlet's prior, whose mode in these coordinates is its mean."""
@@ -124,11 +148,8 @@ def _blend(task: Task, held: HeldOut, scale: str) -> Blend:
     )
     shares *= shares >= LEAST_WEIGHT
     shares /= shares.sum()
-    return Blend(
-        {seat: share for seat, share in zip(outputs, shares.tolist(), strict=True) if share},
-        calibrations,
-        task.correction(task.mixed(calibrated, shares[:, None]), y, weights),
-    )
+    weights = {seat: share for seat, share in zip(by_seat, shares.tolist(), strict=True) if share}
+    return weights, task.mixed(calibrated, shares[:, None])
 
 
 def _gate(task: Task, near: Blend, far: Blend, singly: HeldOut, clustered: HeldOut) -> Gate:

@@ -1,113 +1,126 @@
 """Learns each member in every fold, and gathers what it says of the rows that it has not seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
-from parzen._committee.basis import Plan
 from parzen._committee.blend import HeldOut
-from parzen._committee.holdouts import (
-    SCORED_ROWS,
-    Scale,
-    far_scale,
-    held_out,
-    near_scale,
-)
+from parzen._committee.holdouts import Scale, held_out
 from parzen._committee.members.base import MemberSettings
-from parzen._committee.nearby import Nearby
-from parzen._committee.panel import FAR, NEAR, Panel, Seat, all_seats
-from parzen._committee.table import Lesson, Source, Table
-from parzen._data.features import FeatureMap
+from parzen._committee.nearby import Nearby, Places
+from parzen._committee.panel import GUIDE, Panel, Seat, all_seats
+from parzen._committee.table import Lesson, Table
+from parzen._core.crew import side_by_side
 from parzen._data.holdout import Together, sampled
+from parzen._data.rows import Rows
 from parzen._data.weights import evened
 
 Advance = Callable[[int], Any]
 
 
 class CrossFit:
-    """`found` are the rows of a table, with targets on the scale of their links.
+    """The folds of one scale. `found` are all the distinct rows, of which `table` is made.
 
     Attributes
     ----------
-    settings : dict
-        Each seat's, for all the rows.
-    held : dict
-        By scale, every seat's held-out outputs.
+    learned : dict
+        For each seat of this scale, its settings in each fold, and then for all the rows.
+    held : HeldOut
+        Their outputs, and those that `ask` adds. Its distances wait for `measure`.
     """
 
     def __init__(
         self,
-        source: Source,
         found: Together,
-        plan: Plan,
+        table: Table,
+        scale: Scale,
         has_edges: bool,
         n_steps: int,
         advance: Advance,
     ) -> None:
-        self.found, self.has_edges, self.n_steps = found, has_edges, n_steps
-        self.table = Table.of(source, found.rows, plan)
-        features = source.features()
-        scales = {NEAR: near_scale(found), FAR: far_scale(found, self.table, features)}
-        tests = {name: held_out(found.rows, scale) for name, scale in scales.items()}
+        self.found, self.table, self.scale, self.has_edges = found, table, scale, has_edges
+        self.tests = held_out(found.rows, scale)
+        *self.folds, self.whole = side_by_side(
+            lambda test: self._lesson(test, n_steps),
+            [*self.tests, np.zeros(0, np.intp)],
+            table.n_threads,
+        )
         self.learned: dict[Seat, list[MemberSettings]] = {}
-        folds = {
-            name: [self._lesson(scales[name], test) for test in tests[name]] for name in scales
-        }
-        wholes = {name: self._lesson(scale, np.zeros(0, np.intp)) for name, scale in scales.items()}
-        for seat in all_seats():
-            self.learned[seat] = seat.kind.learn(folds[seat.scale], wholes[seat.scale])
-            advance(1)
-        self.settings = {seat: own[-1] for seat, own in self.learned.items()}
-        self.held = {
-            name: self._answered(scales[name], folds[name], tests[name], features)
-            for name in scales
-        }
+        self._learn(None, advance)
+        self.learned = {seat: self.learned[seat] for seat in all_seats() if seat in self.learned}
 
-    def _lesson(self, scale: Scale, test: np.ndarray) -> Lesson:
+        scored = self._scored()
+        shape = len(table.task.mean), len(scored.y)
+        self.held = HeldOut({}, np.empty((2, *shape)), np.zeros(len(scored.y)), scored)
+        self.ask(self, self.learned)
+
+    def _lesson(self, test: np.ndarray, n_steps: int) -> Lesson:
         """Without the rows that a fold holds out."""
-        rows = self.found.rows
-        which = np.delete(np.arange(len(rows.y)), test)
-        table = self.table.part(which) if len(test) else self.table
-        worth = min(
-            scale.worth * table.rows.weights.sum() / rows.weights.sum(), table.weights.sum()
+        rows, scale = self.found.rows, self.scale
+        found = (
+            self.found.take(np.delete(np.arange(len(rows.y)), test)) if len(test) else self.found
         )
-        return Lesson(
-            table,
-            self.found.take(which),
-            scale.groups[which],
-            worth,
-            round(self.n_steps * scale.effort),
-        )
+        table = self.table.part(found.rows, scale.most_rows) if len(test) else self.table
+        worth = scale.worth * table.rows.weights.sum() / rows.weights.sum()
+        groups = scale.groups[np.asarray(table.rows.ids)]
+        return Lesson(table, found, groups, worth, n_steps, scale.effort)
 
-    def _answered(
-        self, scale: Scale, folds: list[Lesson], tests: list[np.ndarray], features: FeatureMap
-    ) -> HeldOut:
-        """Every seat answers in every fold. One of the other scale borrows the settings of one of
-        its own folds, which have seen some of these rows; only the gate goes by that."""
-        rows, n_threads = self.found.rows, self.table.source.settings.n_threads
-        places = np.sort(np.concatenate([np.zeros(0, np.intp), *tests]))
-        scored = sampled(rows.take(places), SCORED_ROWS)
+    def _learn(self, after: str | None, advance: Advance) -> None:
+        """The seats that wait for one member's notes, and then those that wait for theirs."""
+
+        def learn(seat: Seat) -> None:
+            self.learned[seat] = seat.kind.learn(self.folds, self.whole)
+            advance(1)
+            self._learn(seat.name, advance)
+
+        seats = [s for s in all_seats() if s.scale == self.scale.name and s.kind.after == after]
+        side_by_side(learn, seats, self.table.n_threads)
+
+    def _scored(self) -> Rows:
+        """Some of the held-out rows, with weights that add up to their worth."""
+        rows, places = self.found.rows, np.sort(np.concatenate([np.zeros(0, np.intp), *self.tests]))
+        scored = sampled(rows.take(places), self.scale.n_scored)
         scored = scored._replace(ids=places[scored.ids])
-        if len(places):
-            worth, weights = scale.worth * scored.weights.sum() / rows.weights.sum(), evened(scored)
-            scored = scored._replace(weights=weights * min(worth / weights.sum(), 1))
+        if not len(places):
+            return scored
+        worth = self.scale.worth * scored.weights.sum() / rows.weights.sum()
+        weights = evened(scored)
+        return scored._replace(weights=weights * min(worth / weights.sum(), 1))
 
-        # Distances are taken in the whole table, as a query's will be. Holding out a cluster leaves
-        # a wider hole than a new subject comes to, so they are brought in to a stranger's.
-        nearby = Nearby(features, rows.X, scale.groups)
-        distances = nearby(scored.X, n_threads, groups=scale.groups[scored.ids]).distances
-        distances -= max(np.median(distances) - scale.farthest, 0) if len(places) else 0
+    def ask(self, owner: CrossFit, seats: Collection[Seat]) -> None:
+        """Add the outputs of some of `owner`'s seats in these folds. A seat of the other scale
+        borrows the settings of one of its own folds, which have seen some of these rows; only the
+        gate goes by that."""
+        scored, outputs = self.held.rows, self.held.outputs
+        if not (seats := [seat for seat in seats if seat not in outputs]):
+            return
+        outputs |= {seat: np.empty(self.held.ends.shape[1:]) for seat in seats}
+        fitted = {*seats, GUIDE._replace(scale=owner.scale.name)}
 
-        shape = len(self.table.task.mean), len(distances)
-        outputs, ends = {seat: np.empty(shape) for seat in self.learned}, np.empty((2, *shape))
-        for i, (fold, test) in enumerate(zip(folds, tests, strict=True)):
-            if (own := np.isin(np.asarray(scored.ids), test)).any():
+        def answer(i: int) -> None:
+            if (own := np.isin(np.asarray(scored.ids), self.tests[i])).any():
                 settings = {
-                    seat: each[min(i, len(each) - 1)] for seat, each in self.learned.items()
+                    seat: each[min(i, len(each) - 1)]
+                    for seat, each in owner.learned.items()
+                    if seat in fitted
                 }
-                panel, X = Panel.fitted(settings, fold.table, self.has_edges), scored.X[own]
-                for seat, found in panel.outputs(X, panel.queries(X), settings, n_threads).items():
+                table, X = self.folds[i].table, scored.X[own]
+                panel = Panel.fitted(settings, table, self.has_edges)
+                asked = dict.fromkeys(seats, slice(None))
+                for seat, found in panel.outputs(
+                    X, panel.queries(X), asked, table.n_threads
+                ).items():
                     outputs[seat][:, own] = found
-                ends[..., own] = panel.ends
-        return HeldOut(outputs, ends, distances, scored)
+                self.held.ends[..., own] = panel.ends
+
+        side_by_side(answer, range(len(self.folds)), self.table.n_threads)
+
+    def measure(self, places: Places) -> None:
+        """Distances are taken in the whole table, as a query's will be. Holding out a cluster
+        leaves a wider hole than a new subject comes to, so they are brought in to a stranger's."""
+        scored, groups = self.held.rows, self.scale.groups
+        if len(scored.y):
+            nearby = Nearby(places, groups)
+            distances = nearby(scored.X, self.table.n_threads, groups=groups[scored.ids]).distances
+            self.held.distances[:] = distances - max(np.median(distances) - self.scale.farthest, 0)

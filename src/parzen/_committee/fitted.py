@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from parzen._committee.nearby import Near, Nearby
+from parzen._committee.edges import Edges
+from parzen._committee.nearby import Near, Nearby, Places
 from parzen._committee.panel import Panel
 from parzen._committee.repeats import counts_of
 from parzen._committee.settings import CommitteeSettings
@@ -51,13 +52,17 @@ class Fitted:
         panel = Panel.load(state["panel"], learned.plan, source)
         return cls(learned, source, panel, state["steps"], state["counts"])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers, which pack the rows anew."""
+        return Fitted.load, (self.saved(), self.learned, self.source)
+
     @cached_property
     def _nearby(self) -> Nearby:
         rows, task, features = self.source.every, self.source.task, self.source.features()
         if self.counts is None:
-            return Nearby(features, rows.X)
+            return Nearby(Places.of(features, rows.X))
         rows = rows._replace(weights=self.counts).take(self.counts > 0)
-        return Nearby(features, rows.X, None, rows.weights, task.poolable(rows.y))
+        return Nearby(Places.of(features, rows.X), None, rows.weights, task.poolable(rows.y))
 
     def _look(self, X: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, Queries, Near]:
         """X in the committee's order, its queries, and what is near them."""
@@ -76,24 +81,39 @@ class Fitted:
         """Logarithms, to the nearest row. An unknown cell adds its column's mean squared step."""
         return self._look(X, n_threads)[-1].distances
 
-    def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """By (class, row), log probabilities under the classes' frequencies; or means by target."""
-        if len(X) == 1:  # BLAS runs this on one thread by itself
-            return self._answers(X, n_threads)
-        step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.source.task.mean)), 256)
-        with serial_blas():
-            return np.hstack(
-                [self._answers(X[i : i + step], n_threads) for i in range(0, len(X), step)]
-            )
+    def clamped(self, X: np.ndarray) -> np.ndarray:
+        """The cells at which members answer, still in the user's order."""
+        places = np.argsort(self.learned.order)
+        return Edges(*(end[places] for end in self.panel.edges)).clamped(X)
 
-    def _answers(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+    def __call__(
+        self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None = None
+    ) -> np.ndarray:
+        """By (class, row), log probabilities under the classes' frequencies; or means by target.
+
+        `parzen` are that member's outputs, if they were summed over other rows than these.
+        """
+        if len(X) == 1:  # BLAS runs this on one thread by itself
+            return self._answers(X, n_threads, parzen)
+        step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.source.task.mean)), 256)
+        runs = [slice(start, start + step) for start in range(0, len(X), step)]
+
+        def answers(run: slice) -> np.ndarray:
+            return self._answers(X[run], n_threads, None if parzen is None else parzen[:, run])
+
+        with serial_blas():
+            return np.hstack([answers(run) for run in runs])
+
+    def _answers(
+        self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None
+    ) -> np.ndarray:
         task, blends, short = self.source.task, self.learned.blends, self.learned.short
         X, queries, near = self._look(X, n_threads)
         unknown = 0.0
         if queries.unknown is not None:
             unknown = np.minimum(queries.unknown @ self.steps / (self.steps.sum() + 1e-100), 1)
         shares = blends.shares(near.distances, unknown)
-        outputs = self.panel.outputs(X, queries, blends.seats(shares), n_threads)
+        outputs = self.panel.outputs(X, queries, blends.asked(shares), n_threads, parzen)
         mixed = blends(task, outputs, self.panel.ends, shares)
         if doubt := self.learned.doubt:
             both = np.array([mixed, task.observed(np.zeros_like(mixed))])

@@ -14,6 +14,7 @@ from parzen._committee.table import Table
 from parzen._committee.tasks.base import UNCALIBRATED
 
 N_STEPS = 60  # that format's default; it did not record how many were taken
+MOST_ROWS, WEIGHTED_ROWS = 32_768, 10_000  # to which it fitted the trend and the pattern weights
 
 
 def is_its(committee: dict[str, Any]) -> bool:
@@ -39,11 +40,12 @@ def upgraded(old: dict[str, Any], table_of: Callable[[np.ndarray, Plan], Table])
     weighted = old["pattern_weights"]
     settings = {
         "parzen": {},
-        "trend": {"variances": old["trend"] * ratios**2, "independence": 1.0},
+        "trend": {"variances": old["trend"] * ratios**2, "independence": 1.0, "windows": []},
         "pattern_weights": weighted
         | {
             "weights": weighted["weights"] * ratios[weighted["terms"]],
             "variances": weighted["variances"] * ratios**2,
+            "n_patterns": WEIGHTED_ROWS,
         },
     }
 
@@ -53,7 +55,7 @@ def upgraded(old: dict[str, Any], table_of: Callable[[np.ndarray, Plan], Table])
     blends = Blends(blend, blend, blend.alone(MARGINAL), Gate(np.inf, STEEPNESS))
     short = old["back_off"] and ShortKernel(float(WIDTHS[0]), old["back_off"]["strength"])  # copies
     learned = CommitteeSettings(
-        order, {}, plan, members, blends, short, old["doubt"], False, N_STEPS
+        order, {}, plan, members, blends, short, old["doubt"], False, MOST_ROWS, N_STEPS
     )
     return learned.saved(targets, old["weights"])
 

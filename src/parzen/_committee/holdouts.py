@@ -13,7 +13,8 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from parzen._committee.basis import Kind
-from parzen._committee.nearby import Nearby
+from parzen._committee.nearby import Nearby, Places
+from parzen._committee.panel import FAR, NEAR
 from parzen._committee.ridge import Ridge
 from parzen._committee.table import Table
 from parzen._core.knots import Knots, Profile
@@ -26,6 +27,10 @@ from parzen._data.summaries import sums_by
 
 N_FOLDS = 3
 SCORED_ROWS = 2100  # that are held out at each scale: a few weights and gains are known from these
+# Near the rows, a long table scores twice as many, since its members differ by less. Its one fold
+# is as little as an eighth of it, so that they are judged at nearly the size at which they answer.
+MOST_SCORED, MOST_FOLDS = 2 * SCORED_ROWS, 8
+FAR_ROWS = 4096  # with terms, in a fold of clusters: a few hundred clusters need no more
 N_PROBES = 400  # rows, and strangers: they place a clump's size within about a tenth
 N_QUANTILES = 9  # between which a stranger's numbers are spread evenly, so that no clump shows
 REACHED = 0.75  # of the strangers have a row within R, so R also spans clumps that overlap
@@ -36,40 +41,48 @@ LINKED_ROWS = 1200  # that Ward's method sees, since it costs their square
 
 
 class Scale(NamedTuple):
+    name: str
     groups: np.ndarray  # by row: those that share one are held out together
     worth: float  # how many independent rows the table is worth
-    effort: float = 1.0  # the share of the steps of learning that it gets
+    n_folds: int
+    n_scored: int
+    most_rows: int  # with terms, in a fold
+    effort: float = 1.0  # the share of the steps of learning and of the patterns that it gets
     farthest: float = np.inf  # the median log distance of a query that this scale stands for
 
 
 def near_scale(found: Together) -> Scale:
-    return Scale(np.asarray(found.rows.groups), found.size)
+    n_folds = min(max(len(found.places) // MOST_SCORED, N_FOLDS), MOST_FOLDS)
+    groups = np.asarray(found.rows.groups)
+    return Scale(NEAR, groups, found.size, n_folds, MOST_SCORED, len(groups))
 
 
-def far_scale(found: Together, table: Table, features: FeatureMap) -> Scale:
+def far_scale(found: Together, table: Table, places: Places) -> Scale:
     """Twins count as one row, and a group that the user named lies in one cluster.
 
     Rows that clump are worth less than their number only if their residuals go together too.
     """
     _, first, twins = np.unique(found.twins.codes, return_index=True, return_inverse=True)
-    rows, n_threads = found.rows.take(first), table.source.settings.n_threads
-    clump, farthest = _clump(rows.X, features, n_threads)
+    rows, n_threads = found.rows.take(first), table.n_threads
+    places = places.take(first)
+    clump, farthest = _clump(rows.X, places, n_threads)
     n_clusters = int(np.clip(len(first) / clump / CLUMPS, FEWEST_CLUSTERS, MOST_CLUSTERS))
-    codes = _linked(rows, features, n_clusters, n_threads)[twins]
+    codes = _linked(rows, places, n_clusters, n_threads)[twins]
     if found.is_named:
         _, first, groups = np.unique(
             np.asarray(found.rows.groups), return_index=True, return_inverse=True
         )
         codes = codes[first][groups] if len(first) > n_clusters else groups
-    shared = table.weights.sum() / _design_effect(table, codes)
-    return Scale(codes, max(found.size / clump, min(shared, found.size), 1), FAR_EFFORT, farthest)
+    shared = table.weights.sum() / _design_effect(table, codes[np.asarray(table.rows.ids)])
+    worth = max(found.size / clump, min(shared, found.size), 1)
+    return Scale(FAR, codes, worth, N_FOLDS, SCORED_ROWS, FAR_ROWS, FAR_EFFORT, farthest)
 
 
 def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
     """The rows that each fold holds out. A long table needs only its first folds."""
-    folds = dealt(rows._replace(groups=scale.groups), N_FOLDS)
-    tests = [test for k in range(N_FOLDS) if len(test := np.flatnonzero(folds == k))]
-    return tests[: math.ceil(N_FOLDS * SCORED_ROWS / len(folds))]
+    folds = dealt(rows._replace(groups=scale.groups), scale.n_folds)
+    tests = [test for k in range(scale.n_folds) if len(test := np.flatnonzero(folds == k))]
+    return tests[: math.ceil(scale.n_folds * SCORED_ROWS / len(folds))]
 
 
 def untested(rows: Rows) -> np.ndarray:
@@ -77,10 +90,9 @@ def untested(rows: Rows) -> np.ndarray:
     return dealt(rows, N_FOLDS) < 0
 
 
-def _clump(X: np.ndarray, features: FeatureMap, n_threads: int | None) -> tuple[float, float]:
+def _clump(X: np.ndarray, places: Places, n_threads: int | None) -> tuple[float, float]:
     """The size of a clump, and the median log distance from a stranger to the rows."""
-    nearby = Nearby(features, X)
-    patterns, Z = nearby.patterns, nearby.patterns.geometry.X
+    patterns, (features, Z) = Nearby(places).patterns, places
 
     def squares(queries: np.ndarray) -> np.ndarray:
         blocks = patterns.blocks(queries, NEAREST_ONLY, with_nearest=True, n_threads=n_threads)
@@ -118,18 +130,17 @@ def _strangers(X: np.ndarray, Z: np.ndarray, features: FeatureMap) -> list[np.nd
     return [independent, normal]
 
 
-def _linked(rows: Rows, features: FeatureMap, n_clusters: int, n_threads: int | None) -> np.ndarray:
+def _linked(rows: Rows, places: Places, n_clusters: int, n_threads: int | None) -> np.ndarray:
     """Ward's clusters of a sample. Every other row joins the nearest of those."""
     nearest = np.arange(len(rows.y))
     if len(nearest) <= n_clusters:
         return nearest
-    patterns = Nearby(features, sampled(rows, LINKED_ROWS).X).patterns
+    features, linked = places.features, np.asarray(sampled(rows, LINKED_ROWS).ids)
+    patterns = Nearby(places.take(linked)).patterns
     Z, d = patterns.geometry.X * features.rounding, features.n_measured
     tree = ward(spelled_out(Z.clip(-1e100, 1e100), features.scale[d:]))
     if len(Z) < len(nearest):
-        for block in patterns.blocks(
-            features(rows.X), NEAREST_ONLY, largest=1, n_threads=n_threads
-        ):
+        for block in patterns.blocks(places.Z, NEAREST_ONLY, largest=1, n_threads=n_threads):
             nearest[block.rows] = np.asarray(block.sources)[0, 0]
     return fcluster(tree, n_clusters, "maxclust")[nearest].astype(np.intp)
 

@@ -12,14 +12,15 @@ from parzen._committee.fitted import Fitted
 from parzen._committee.panel import FAR
 from parzen._committee.settings import CommitteeSettings, pruned
 from parzen._committee.stack import Trials, in_order, retried
-from parzen._committee.table import MOST_ROWS, Source, Table
+from parzen._committee.table import Source, Table
 from parzen._committee.tasks import Task, load_task, on_links, save_task, task_of
 from parzen._core.runtime import serial_blas
-from parzen._data.holdout import Merged, merged, sampled, together, without_identifiers
+from parzen._data.holdout import Merged, merged, together, without_identifiers
 from parzen._data.rows import Rows, joined
 from parzen._data.slips import trust
 from parzen._data.weights import NEGLIGIBLE
 from parzen._model import decision
+from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.interface import Rule
 from parzen._model.quantiles import Residuals
@@ -53,13 +54,21 @@ class CommitteeModel(ParzenModel):
         def fitted() -> Fitted:
             learned = self.learned
             return Fitted.of(
-                learned, *self.table(learned.order, learned.links, learned.plan, n_threads)
+                learned,
+                *self.table(
+                    learned.order, learned.links, learned.plan, learned.most_rows, n_threads
+                ),
             )
 
         return self.derived("fitted", fitted)
 
     def table(
-        self, order: np.ndarray, links: dict[int, float], plan: Plan, n_threads: int | None
+        self,
+        order: np.ndarray,
+        links: dict[int, float],
+        plan: Plan,
+        most_rows: int,
+        n_threads: int | None,
     ) -> tuple[Table, Merged]:
         given, settings = in_order(self.dense_codes(self.store.rows), self.settings(), order)
         given = without_identifiers(given, coded := settings.schema.coded)
@@ -67,7 +76,7 @@ class CommitteeModel(ParzenModel):
         # Only a rare level's term leaves a row's group out, and the groups are dear to find.
         rows = together(given, coded, n_threads).rows if plan.rare else found.rows
         source = self._source(order, links, task_of(rows, links), n_threads)
-        return Table.of(source, sampled(on_links(rows, links), MOST_ROWS), plan), found
+        return Table.of(source, on_links(rows, links), plan, most_rows), found
 
     def _source(
         self, order: np.ndarray, links: dict[int, float], task: Task, n_threads: int | None
@@ -123,14 +132,9 @@ class CommitteeModel(ParzenModel):
     def log_joint(
         self, X: np.ndarray, n_threads: int | None = None, then: Rule = None
     ) -> np.ndarray:
-        """Priors act on the blend by Bayes' rule."""
+        assert self.classes is not None
         fitted = self.prepare(n_threads)
-        log_joint = fitted(X, n_threads)
-        if self.classes is not None and self.classes.has_priors:
-            log_joint += (
-                decision.log(self.classes.priors[self.classes.present, None])
-                - fitted.source.task.prior
-            )
+        log_joint = by_priors(fitted(X, n_threads), self.classes, fitted.source.task)
         log_joint = self._with_absent(log_joint, -np.inf)
         return np.asfortranarray(then(log_joint) if then else log_joint)
 
@@ -147,6 +151,13 @@ class CommitteeModel(ParzenModel):
         return self.log_joint(X, n_threads, decision.log_posterior)[self.classes.present]
 
 
+def by_priors(logs: np.ndarray, classes: Classes, task: Task) -> np.ndarray:
+    """The blend's log probabilities, on which the user's priors act by Bayes' rule."""
+    if not classes.has_priors:
+        return logs
+    return logs + (decision.log(classes.priors[classes.present, None]) - task.prior)
+
+
 def seated(model: ParzenModel) -> ParzenModel:
     """The same rows and smoothing, as a committee if the smoothing has one, and otherwise not."""
     committee = model.smoothing.committee
@@ -155,7 +166,8 @@ def seated(model: ParzenModel) -> ParzenModel:
     if committee and isinstance(model, CommitteeModel) and format2.is_its(committee):
         with serial_blas():
             committee = format2.upgraded(
-                committee, lambda order, plan: model.table(order, {}, plan, None)[0]
+                committee,
+                lambda order, plan: model.table(order, {}, plan, format2.MOST_ROWS, None)[0],
             )
         return replace(model, smoothing=replace(model.smoothing, committee=committee))
     return model

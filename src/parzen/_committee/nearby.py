@@ -33,20 +33,32 @@ class Near(NamedTuple):
         return Near(self.squares + more, self.counts * np.exp(logs), self.means)
 
 
+class Places(NamedTuple):
+    """Some rows, mapped once to the Parzen kernel's coordinates."""
+
+    features: FeatureMap
+    Z: np.ndarray
+
+    @classmethod
+    def of(cls, features: FeatureMap, X: np.ndarray) -> Places:
+        return cls(features, mapped(features, X))
+
+    def take(self, which: np.ndarray) -> Places:
+        return self._replace(Z=self.Z[which])
+
+
 class Nearby:
-    """Some rows in the Parzen kernel's coordinates. A query skips those of its own group."""
+    """Some places, with any weights and values. A query skips those of its own group."""
 
     def __init__(
         self,
-        features: FeatureMap,
-        X: np.ndarray,
+        places: Places,
         groups: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         values: np.ndarray | None = None,
     ) -> None:
-        geometry = Geometry(
-            mapped(features, X), features.scale, n_coded=features.n_coded, tags=groups
-        )
+        features, Z = places
+        geometry = Geometry(Z, features.scale, n_coded=features.n_coded, tags=groups)
         self.features, self.patterns = features, Patterns(geometry, weights, values)
         self.n_values = 0 if values is None else values.shape[1]
 
@@ -58,10 +70,20 @@ class Nearby:
         groups: np.ndarray | None = None,
     ) -> Near:
         """`width` is the short kernel's, in widths of the Parzen kernel."""
-        knots = NEAREST_ONLY
-        if width:
-            knots = Knots([Profile.GAUSSIAN], [1 / (2 * math.log(2) * width**2)])
-        near = Near(np.empty(len(X)), np.empty(len(X)), np.empty((self.n_values, len(X))))
+        return self.at_widths(X, n_threads, [width] if width else [], groups)[0]
+
+    def at_widths(
+        self,
+        X: np.ndarray,
+        n_threads: int | None,
+        widths: list[float],
+        groups: np.ndarray | None = None,
+    ) -> list[Near]:
+        """For each of some widths, in one pass; or with none, just for the distances."""
+        rates = [1 / (2 * math.log(2) * width**2) for width in widths]
+        knots = Knots([Profile.GAUSSIAN] * len(rates), rates) if rates else NEAREST_ONLY
+        squares, counts = np.empty(len(X)), np.empty((len(knots.rates), len(X)))
+        means = np.empty((len(knots.rates), self.n_values, len(X)))
         for part in self.features.marginals(X) if len(X) else ():
             rows = np.arange(len(X))[part.rows]
             tags = None if groups is None else groups[rows]
@@ -73,10 +95,9 @@ class Nearby:
                 with_nearest=True,
                 n_threads=n_threads,
             ):
-                own, logs = rows[block.rows], block.sums[0, 0]
-                near.squares[own] = np.maximum(block.nearest[0], 0)
-                near.counts[own] = np.exp(np.fmax(logs, NO_UNDERFLOW))
-                near.means[:, own] = np.where(
-                    logs > NO_UNDERFLOW, block.columns[0, 0, : self.n_values], 0
-                )
-        return near
+                own, logs = rows[block.rows], block.sums[:, 0]
+                squares[own] = np.maximum(block.nearest[0], 0)
+                counts[:, own] = np.exp(np.fmax(logs, NO_UNDERFLOW))
+                values = block.columns[:, 0, : self.n_values]
+                means[..., own] = np.where(logs[:, None] > NO_UNDERFLOW, values, 0)
+        return [Near(squares, *own) for own in zip(counts, means, strict=True)]

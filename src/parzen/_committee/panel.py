@@ -1,6 +1,6 @@
 """Members fitted to one table, and the one way in which they are asked."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from parzen._committee.basis import Basis, Plan
 from parzen._committee.edges import Edges
 from parzen._committee.guess import Guess
 from parzen._committee.members import MEMBERS
-from parzen._committee.members.base import Member, MemberSettings
+from parzen._committee.members.base import Member, MemberSettings, Output
 from parzen._committee.members.parzen import Parzen
 from parzen._committee.members.trend import Trend
 from parzen._committee.table import Queries, Source, Table
 from parzen._committee.tasks import Task
+from parzen._core.crew import side_by_side
 
 NEAR, FAR = "near", "far"
 
@@ -31,7 +32,10 @@ class Seat(NamedTuple):
 
 
 MARGINAL = Seat(Parzen.name, NEAR)  # which needs no guess of an unknown cell
-GUIDE = Seat(Trend.name, FAR)  # whose slopes go on beyond the rows
+# Whose slopes go on beyond the rows. The near folds come first, and take the near trend's.
+GUIDE = Seat(Trend.name, FAR)
+CORRECTED = Seat(Trend.name, NEAR)
+Asked = Mapping[Seat, np.ndarray | slice]  # the queries that each seat is to answer
 
 
 def all_seats() -> list[Seat]:
@@ -51,11 +55,12 @@ class Panel:
     @classmethod
     def fitted(cls, settings: dict[Seat, MemberSettings], table: Table, has_edges: bool) -> Panel:
         every, task = table.source.every, table.task
+        members = side_by_side(lambda s: s.kind.fit(settings[s], table), settings, table.n_threads)
         return cls(
             task,
             table.basis,
-            {seat: seat.kind.fit(own, table) for seat, own in settings.items()},
-            Edges.of(every.X, table.source.settings.schema.coded, has_edges),
+            dict(zip(settings, members, strict=True)),
+            Edges.of(table.rows.X, table.source.settings.schema.coded, has_edges),
             Guess.of(table.basis.bent(table.rows.X)),
             task.values(np.array([every.y.min(axis=0), every.y.max(axis=0)]))[..., None],
         )
@@ -71,19 +76,32 @@ class Panel:
         return Queries(X, basis.terms(X, (bent, shares)), unknown, is_beyond)
 
     def outputs(
-        self, X: np.ndarray, queries: Queries, seats: Collection[Seat], n_threads: int | None
+        self,
+        X: np.ndarray,
+        queries: Queries,
+        asked: Asked,
+        n_threads: int | None,
+        parzen: np.ndarray | None = None,
     ) -> dict[Seat, np.ndarray]:
-        """By (target, row), for the queries that were made of X."""
-        rise, variance, guide = np.zeros(1), np.zeros(1), self.members[GUIDE]
+        """By (target, row), for the queries that were made of X; 0 where a seat is not asked.
+        The `parzen` member's may be given."""
+        shape = len(self.task.mean), len(X)
+        rise, variance, outputs = np.zeros(shape), np.zeros(len(X)), {}
         if queries.is_beyond:
+            guide = self.members.get(GUIDE) or self.members[CORRECTED]
             rise, variance = self.edges.continued(
                 X, self.basis, guide.slopes, guide.slope_variances
             )
-        found = {seat: self.members[seat](queries, self.basis, n_threads) for seat in seats}
-        return {
-            seat: self.task.tempered(own.means + rise, own.variances + variance)
-            for seat, own in found.items()
-        }
+        for seat, rows in asked.items():
+            if seat == MARGINAL and parzen is not None:
+                own = Output(parzen[:, rows])
+            else:
+                own = self.members[seat](queries.take(rows), self.basis, n_threads)
+            outputs[seat] = np.zeros(shape)
+            outputs[seat][:, rows] = self.task.tempered(
+                own.means + rise[:, rows], own.variances + variance[rows]
+            )
+        return outputs
 
     def saved(self) -> dict[str, Any]:
         return {

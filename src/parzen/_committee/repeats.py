@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parzen._committee.nearby import Nearby
+from parzen._committee.nearby import Nearby, Places
 from parzen._committee.tasks import Task
-from parzen._data.features import FeatureMap
 from parzen._data.holdout import Together
 from parzen._data.rows import Rows
 from parzen._data.weights import HEAVY
@@ -44,7 +43,7 @@ def counts_of(
 
 def choose_short_kernel(
     found: Together,
-    features: FeatureMap,
+    mapped: Places,
     task: Task,
     scored: Rows,
     mixed: np.ndarray,
@@ -56,14 +55,14 @@ def choose_short_kernel(
         return None
     rows = found.rows
     counts = counts_of(rows, found.counts, found.observations, found.is_counted)
-    nearby = Nearby(features, rows.X, None, counts, task.poolable(rows.y))
+    nearby = Nearby(mapped, None, counts, task.poolable(rows.y))
     places = np.flatnonzero(np.isin(np.asarray(rows.keys), np.asarray(scored.keys)))
     own, values = (counts / found.observations)[places], task.poolable(scored.y).T
     # A row with many observations stands for them all, though they are not worth as many places.
     weights = rows.weights[places] * (found.observations[places].sum() / rows.weights[places].sum())
-    gains = {}
-    for width in WIDTHS.tolist():
-        _, totals, means = nearby(scored.X, n_threads, width)
+    gains, widths = {}, WIDTHS.tolist()
+    found_near = nearby.at_widths(scored.X, n_threads, widths)
+    for width, (_, totals, means) in zip(widths, found_near, strict=True):
         others = np.where(totals - own > 1e-6 * totals, totals - own, 0)
         means = (totals * means - own * values) / np.where(others > 0, others, np.inf)
         misfit = task.misfit(np.array([mixed, task.observed(means)]), scored.y, weights)

@@ -13,6 +13,7 @@ from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from parzen._committee.basis import Kind, Plan
 from parzen._committee.tasks import Task
+from parzen._core.runtime import checkpoint
 
 ROUNDS, POOLED_ROUNDS = 8, 2  # of MacKay's update; in the first few, a kind has one variance
 FINAL_ROUNDS = 2  # measures of the curvature after the first, for given variances
@@ -79,6 +80,13 @@ class Ridge:
         squares = self.weights @ np.square(self.values - self.outputs).mean(axis=1)
         return self.task.noise(squares, self.weights.sum() - 1 - determined.sum())
 
+    def _times(self, matrix: np.ndarray, by_target: np.ndarray) -> np.ndarray:
+        """Classes' columns add up to 0, so the last is left out: of two, that saves most."""
+        free = matrix @ by_target[:, : self.task.rank]
+        if free.shape[1] == by_target.shape[1]:
+            return free
+        return np.concatenate((free, -free.sum(axis=1, keepdims=True)), axis=1)
+
     def _set(self, variances: np.ndarray) -> None:
         self.variances, self._is_stale = variances, True
         self.roots = np.sqrt(np.r_[variances, INTERCEPT])[self.active]
@@ -94,7 +102,7 @@ class Ridge:
         every class."""
         is_changed = False
         if reweigh:
-            expected = self.task.expected(self.terms @ self.coefficients[self.active])
+            expected = self.task.expected(self._times(self.terms, self.coefficients[self.active]))
             row_weights = self.weights * self.task.curvature(expected)
             if is_changed := not np.array_equal(row_weights, self.row_weights):
                 self.row_weights, self._gram = row_weights, None
@@ -126,17 +134,18 @@ class Ridge:
         """Conjugate gradients on the penalised loss, in units of the prior's deviations."""
         task, roots, weights = self.task, self.roots[:, None], self.weights[:, None]
         u, direction, before = self.coefficients[self.active] / roots, 0.0, np.inf
-        outputs = self.terms @ (u * roots)
+        outputs = self._times(self.terms, u * roots)
         for _ in range(n_steps):
+            checkpoint()
             expected = task.expected(outputs)
             errors = weights * (self.values - expected)
-            downhill = roots * (self.terms.T @ errors) - u
+            downhill = roots * self._times(self.terms.T, errors) - u
             step = self._solve(downhill)
             noise = task.noise(np.vdot(errors, self.values - expected), errors.size)
             if (gain := np.vdot(step, downhill)) < LEAST_GAIN * noise:
                 break
             direction, before = step + gain / before * direction, gain
-            change = self.terms @ (direction * roots)
+            change = self._times(self.terms, direction * roots)
             curvature = self.weights @ task.curvature(expected, change) + np.vdot(
                 direction, direction
             )

@@ -26,6 +26,7 @@ class CommitteeSettings(NamedTuple):
     short: ShortKernel | None
     doubt: float  # the share of every answer that is left to the one that knows nothing
     has_edges: bool  # a format 2 committee has none
+    most_rows: int  # with terms
     n_steps: int  # of `Committee`
 
     def saved(self, targets: list[Any], weights: dict[str, float]) -> dict[str, Any]:
@@ -44,6 +45,7 @@ class CommitteeSettings(NamedTuple):
             "short": self.short and tuple(self.short),
             "doubt": self.doubt,
             "has_edges": self.has_edges,
+            "most_rows": self.most_rows,
             "steps": self.n_steps,
         }
 
@@ -59,6 +61,7 @@ class CommitteeSettings(NamedTuple):
             state["short"] and ShortKernel(*state["short"]),
             state["doubt"],
             state["has_edges"],
+            state["most_rows"],
             state["steps"],
         )
 

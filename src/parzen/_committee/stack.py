@@ -6,17 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._committee.basis import Plan
-from parzen._committee.blend import Blends, HeldOut, learn_blends
+from parzen._committee.blend import Blend, Blends, HeldOut, gated, learn_blend
 from parzen._committee.cross_fit import Advance, CrossFit
-from parzen._committee.holdouts import SCORED_ROWS, untested
-from parzen._committee.members.parzen import learn_kernel
+from parzen._committee.holdouts import SCORED_ROWS, far_scale, near_scale, untested
+from parzen._committee.members.parzen import learn_kernel, unlearned_kernel
+from parzen._committee.nearby import Places
 from parzen._committee.panel import FAR, GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
 from parzen._committee.settings import CommitteeSettings
-from parzen._committee.table import MOST_ROWS, Source
+from parzen._committee.table import MOST_ROWS, Source, Table
 from parzen._committee.tasks import Task, on_links, task_of
 from parzen._committee.tasks.link import choose_links
-from parzen._data.holdout import Together, column_order, merged, together, without_identifiers
+from parzen._core.crew import side_by_side
+from parzen._data.holdout import (
+    Together,
+    column_order,
+    merged,
+    sampled,
+    together,
+    without_identifiers,
+)
 from parzen._data.rows import Rows
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing, reordered
@@ -40,30 +49,40 @@ class Learned(NamedTuple):
 
 
 def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Learned:
+    """The near blend comes first, since it says how much work the Parzen kernel deserves. That
+    kernel's distances then give the clusters. Only a seat that has weight meets the other folds."""
     coded = settings.schema.coded
     order = column_order(merged(without_identifiers(rows, coded), coded).rows, coded)
     found, settings = _found(rows, settings, order)
     links = choose_links(found, settings.schema)
     task, found = task_of(found.rows, links), found._replace(rows=on_links(found.rows, links))
-    source = Source(found.rows, settings, learn_kernel(found, settings), task)
+    source = Source(found.rows, settings, unlearned_kernel(found, settings), task)
+    plan = Plan.of(sampled(found.rows, MOST_ROWS), settings.schema)
+    table = Table.of(source, found.rows, plan, MOST_ROWS)
+
+    singly = CrossFit(found, table, near_scale(found), True, n_steps, advance)
+    near = _blend(singly)
+    kernel = learn_kernel(found, settings, near.weights.get(MARGINAL, 0))
+    places = Places.of(source._replace(smoothing=kernel).features(), found.rows.X)
     advance(1)
+    clustered = CrossFit(found, table, far_scale(found, table, places), True, n_steps, advance)
+    far = _blend(clustered)
+    held = _crossed(singly, clustered, [*near.weights, *far.weights], places)
+    blends = gated(task, near, far, held)
 
-    some = found.sampled(MOST_ROWS)
-    plan = Plan.of(some.rows, settings.schema)
-    fit = CrossFit(source, some, plan, True, n_steps, advance)
-    blends, near = learn_blends(task, fit.held), fit.held[NEAR]
-    is_untested = untested(some.rows)
-    scored, mixed = _at_new_places(task, blends, near, some.rows, is_untested)
-    short = choose_short_kernel(found, source.features(), task, scored, mixed, settings.n_threads)
-
-    used = {GUIDE, MARGINAL, *blends.near.weights, *blends.far.weights}
-    members = {seat: own for seat, own in fit.settings.items() if seat in used}
-    doubt = UNTESTED_DOUBT * float(np.average(is_untested, weights=some.rows.weights))
-    weights, losses = _summary(task, blends, near)
-    learned = CommitteeSettings(order, links, plan, members, blends, short, doubt, True, n_steps)
+    is_untested = untested(found.rows)
+    scored, mixed = _at_new_places(task, blends, held[NEAR], found.rows, is_untested)
+    short = choose_short_kernel(found, places, task, scored, mixed, settings.n_threads)
+    used, every = {GUIDE, MARGINAL, *near.weights, *far.weights}, singly.learned | clustered.learned
+    members = {seat: own[-1] for seat, own in every.items() if seat in used}
+    doubt = UNTESTED_DOUBT * float(np.average(is_untested, weights=found.rows.weights))
+    weights, losses = _summary(task, blends, held[NEAR])
+    learned = CommitteeSettings(
+        order, links, plan, members, blends, short, doubt, True, MOST_ROWS, n_steps
+    )
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
-    smoothing = replace(reordered(source.smoothing, np.argsort(order)), committee=committee)
-    return Learned(smoothing, _trials(task, blends, fit.held), losses)
+    smoothing = replace(reordered(kernel, np.argsort(order)), committee=committee)
+    return Learned(smoothing, _trials(task, blends, held), losses)
 
 
 def retried(
@@ -72,12 +91,40 @@ def retried(
     """The trials of a committee with these settings. For the rows that it learned from, they are
     those that `learn` gave."""
     found, settings = _found(rows, settings, learned.order)
-    task = task_of(found.rows, learned.links)
+    task, blends = task_of(found.rows, learned.links), learned.blends
     found = found._replace(rows=on_links(found.rows, learned.links))
     source = Source(found.rows, settings, reordered(smoothing, learned.order), task)
-    some = found.sampled(MOST_ROWS)
-    fit = CrossFit(source, some, learned.plan, learned.has_edges, learned.n_steps, lambda n: None)
-    return _trials(task, learned.blends, fit.held)
+    table = Table.of(source, found.rows, learned.plan, learned.most_rows)
+    places = Places.of(source.features(), found.rows.X)
+    singly, clustered = side_by_side(
+        lambda scale: CrossFit(
+            found, table, scale, learned.has_edges, learned.n_steps, lambda n: 0
+        ),
+        [near_scale(found), far_scale(found, table, places)],
+        settings.n_threads,
+    )
+    seats = [*blends.near.weights, *blends.far.weights]
+    return _trials(task, blends, _crossed(singly, clustered, seats, places))
+
+
+def _blend(fit: CrossFit) -> Blend:
+    n_rows = len(fit.found.places)
+    n_kernels = {seat: seat.kind.n_kernels(own[-1], n_rows) for seat, own in fit.learned.items()}
+    return learn_blend(fit.table.task, fit.held, n_kernels)
+
+
+def _crossed(
+    singly: CrossFit, clustered: CrossFit, seats: list[Seat], places: Places
+) -> dict[str, HeldOut]:
+    """By scale, with the outputs of all these seats, and with distances."""
+
+    def finish(pair: tuple[CrossFit, CrossFit]) -> None:
+        fit, other = pair
+        fit.ask(other, [seat for seat in seats if seat in other.learned])
+        fit.measure(places)
+
+    side_by_side(finish, [(singly, clustered), (clustered, singly)], singly.table.n_threads)
+    return {NEAR: singly.held, FAR: clustered.held}
 
 
 def in_order(rows: Rows, settings: Settings, order: np.ndarray) -> tuple[Rows, Settings]:

@@ -9,14 +9,14 @@ import numpy as np
 from parzen._committee.basis import Basis, Plan, Terms
 from parzen._committee.tasks import Task
 from parzen._data.features import FeatureMap
-from parzen._data.holdout import Together
+from parzen._data.holdout import Together, sampled
 from parzen._data.rows import Rows
 from parzen._data.warps import Warp
 from parzen._data.weights import evened
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing, feature_map
 
-MOST_ROWS = 32_768  # in a table: beyond, a few hundred coefficients are as good as known
+MOST_ROWS = 16_384  # with terms: they fix a few hundred coefficients, and corrections do the rest
 
 
 class Source(NamedTuple):
@@ -39,25 +39,37 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Rows come in an order that owes nothing to how they came. Their `ids` are their places among
+    the distinct rows of the whole table."""
+
     source: Source
-    rows: Rows  # distinct, at most `MOST_ROWS`, in an order that owes nothing to how they came
+    distinct: Rows  # all of them
+    rows: Rows  # those, or a sample of them
     basis: Basis
     terms: np.ndarray  # by (row, term)
 
     @classmethod
-    def of(cls, source: Source, rows: Rows, plan: Plan) -> Table:
+    def of(cls, source: Source, distinct: Rows, plan: Plan, most_rows: int) -> Table:
         warp = Warp(np.asarray(source.smoothing.centre), np.asarray(source.smoothing.knee))
-        return cls(source, rows, *Basis.fitted(plan, source.settings.schema, warp, rows))
+        rows = sampled(distinct, most_rows)
+        return cls(source, distinct, rows, *Basis.fitted(plan, source.settings.schema, warp, rows))
 
-    def part(self, which: np.ndarray) -> Table:
-        rows = self.rows.take(which)
-        return Table(
-            self.source._replace(every=rows), rows, *self.basis.within(rows, self.terms[which])
-        )
+    def part(self, distinct: Rows, most_rows: int) -> Table:
+        """For some of the distinct rows."""
+        places = np.flatnonzero(np.isin(np.asarray(self.rows.ids), np.asarray(distinct.ids)))
+        rows = sampled(self.rows.take(places), most_rows)
+        places = places[rows.ids]
+        rows = rows._replace(ids=np.asarray(self.rows.ids)[places])
+        source = self.source._replace(every=distinct)
+        return Table(source, distinct, rows, *self.basis.within(rows, self.terms[places]))
 
     @property
     def task(self) -> Task:
         return self.source.task
+
+    @property
+    def n_threads(self) -> int | None:
+        return self.source.settings.n_threads
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -75,11 +87,21 @@ class Lesson:
     """A table, and what must be held out together to judge settings on it."""
 
     table: Table
-    found: Together  # the same rows, with their copies and twins
-    groups: np.ndarray  # by row: those that share one go out together
-    worth: float  # how many independent rows they are worth
+    found: Together  # its distinct rows, with their copies and twins
+    groups: np.ndarray  # by row of the table: those that share one go out together
+    total_worth: float  # how many independent rows the distinct ones are worth
     n_steps: int  # of descent, for a member that learns by it
+    effort: float = 1.0  # the share of the steps and of the rows that it is worth
     learned: dict[str, Any] = field(default_factory=dict)  # by name, earlier members' own notes
+
+    @property
+    def is_far(self) -> bool:
+        return self.effort < 1
+
+    @property
+    def worth(self) -> float:
+        """Of the table's rows."""
+        return min(self.total_worth, self.table.weights.sum())
 
     @property
     def independence(self) -> float:
@@ -92,3 +114,8 @@ class Queries(NamedTuple):
     terms: Terms
     unknown: np.ndarray | None  # by (row, column), the share of the cell's variance that is unknown
     is_beyond: bool  # whether any cell had to be brought within range
+
+    def take(self, which: np.ndarray | slice) -> Queries:
+        terms = Terms._make(part[which] for part in self.terms)
+        unknown = None if self.unknown is None else self.unknown[which]
+        return Queries(self.X[which], terms, unknown, self.is_beyond)

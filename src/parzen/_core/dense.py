@@ -1,6 +1,10 @@
-"""The Matérn kernel between two small sets of rows, as a matrix in float32."""
+"""Dense matrices in float32: blocks of the Matérn kernel, and their factors.
+
+Unlike SciPy's wrappers of the same routines, these release the GIL, so jobs can run side by side.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,40 +12,54 @@ from parzen._core import runtime
 from parzen._core.knots import Knots, Profile
 
 MATERN = Knots([Profile.MATERN], [1 / math.log(2)])  # the same kernel, for the engine's sums
+JITTER = 1e-6  # float32's rounding of a diagonal
+JITTER_GROWTH = 30  # the factor on it, if that is short
 
 
-def _padded(table: np.ndarray) -> np.ndarray:
-    """In float32, with zeros that fill out each row to a whole number of vectors."""
-    (n, width), lanes = table.shape, runtime.vectorised("blocks", 32).lanes
-    if width % lanes == 0:
-        return np.ascontiguousarray(table, np.float32)
-    padded = np.zeros((n, width + -width % lanes), np.float32)
-    padded[:, :width] = table
-    return padded
+def blocks() -> Any:
+    return runtime.vectorised("blocks", 32)
 
 
-def matern(
-    A: np.ndarray, B: np.ndarray, costs: np.ndarray, with_decay: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """(1 + d) exp(−d) by (row of A, row of B), and if asked for, exp(−d).
+def single(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.float32)
+
+
+def matern(A: np.ndarray, B: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """(1 + d) exp(−d) by (row of A, row of B).
 
     Rows end with one code for each of the `costs`, which add to d² where the codes differ.
     """
-    d = A.shape[1] - len(costs)
+    n, d = len(B), B.shape[1] - len(costs)
     centre = B[:, :d].mean(axis=0)  # which keeps the dot products from cancelling
-    a, b = (A[:, :d] - centre).astype(np.float32), _padded((B[:, :d] - centre).T)
-    K = a @ (-2 * b)
-    K += np.einsum("ij,ij->i", a, a)[:, None]
-    K += np.einsum("ij,ij->j", b, b)
-    decay = np.empty_like(K if with_decay else K[:0])
-    codes = _padded(A[:, d:].T), _padded(B[:, d:].T)
-    runtime.vectorised("blocks", 32).matern(K, *codes, costs.astype(np.float32), decay)
-    return K[:, : len(B)], decay[:, : len(B)]
+
+    def points(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        Z = single(rows[:, :d] - centre)
+        return Z, single(rows[:, d:].T), np.einsum("ij,ij->i", Z, Z)
+
+    padded = np.vstack((B, B[[0] * (-n % blocks().lanes)]))  # to a whole number of vectors
+    K = np.empty((len(A), len(padded)), np.float32)
+    blocks().kernel(points(A), points(padded), single(costs), K)
+    return K[:, :n]
 
 
-def differing_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """For each column of some rows' codes, Σ values[i, j] over the pairs that differ in it."""
-    sums = np.zeros(codes.shape[1])
-    if len(sums):
-        runtime.vectorised("blocks", 32).differing_sums(_padded(values), _padded(codes.T), sums)
-    return sums
+def factor(K: np.ndarray, diagonal: np.ndarray, *outers: tuple[float, np.ndarray]) -> np.ndarray:
+    """Cholesky's factor of K + Σ sign × A Aᵀ + the diagonal, and as much more as rounding needs.
+
+    Only the lower triangle of the result counts.
+    """
+    jitter = JITTER
+    while True:
+        root = K.copy()
+        for sign, A in outers:
+            blocks().add_outer(root, single(A), sign)
+        base = root.diagonal() + diagonal.clip(max=1e20)
+        np.fill_diagonal(root, base + jitter * (1 + abs(base)))
+        if blocks().cholesky(root) or jitter > 1 / JITTER:
+            return root
+        jitter *= JITTER_GROWTH
+
+
+def divided(L: np.ndarray, B: np.ndarray, by_transpose: bool = False) -> np.ndarray:
+    """L⁻¹ B or L⁻ᵀ B, for a `factor` L."""
+    blocks().solve(L, result := np.array(B, np.float32, order="C"), by_transpose)
+    return result

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -88,15 +89,51 @@ def is_crowded() -> bool:
     return time.monotonic() < _rest_ends
 
 
+class Stopped(BaseException):
+    """Ends a job because another has failed. Users never see it."""
+
+
+class Budget:
+    """The threads that jobs share, while they run side by side. See crew.py."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.is_stopped = size, False
+        self._free, self._taken = threading.Semaphore(size), list[None]()
+
+    def take(self) -> None:
+        self._free.acquire()
+        self._taken.append(None)  # a list, since its changes are atomic
+
+    def give(self) -> None:
+        self._taken.pop()
+        self._free.release()
+
+    @property
+    def n_idle(self) -> int:
+        return self.size - len(self._taken)
+
+
+budget: ContextVar[Budget | None] = ContextVar("budget", default=None)
+_is_serial = ContextVar("is_serial", default=False)
+
+
+def checkpoint() -> None:
+    """Long work calls this often, since Ctrl-C reaches only the main thread."""
+    if (shared := budget.get()) and shared.is_stopped:
+        raise Stopped
+
+
 def thread_count(requested: int | None = None, is_long: bool = False) -> int:
     """Threads for a call. None follows OpenMP's limit; -1 is the same, -2 one fewer, and so on.
 
-    Unless the work `is_long`, a crowded machine gets one.
+    Unless the work `is_long`, a crowded machine gets one. A job gets those that no other is using.
     """
     if _forked:  # GNU OpenMP would wait for ever on its parent's threads
         return 1
     if not is_long and is_crowded():
         return 1
+    if shared := budget.get():
+        return 1 if requested == 1 else 1 + shared.n_idle
     if requested is not None and requested > 0:
         return min(int(requested), 4 * _cpu_count())
     return max(1, min(processor.max_threads(), _cpu_count()) + 1 + int(requested or -1))
@@ -113,10 +150,16 @@ def serial_blas() -> Iterator[None]:
         yield
         return
     try:
-        with _blas().limit(limits=1):
+        with _blas().limit(limits=1), _is_serial.set(True):
             yield
     finally:
         lock.release()
+
+
+def follow_serial_blas() -> None:
+    """For a job's thread, which ends before its caller's limit does. MKL's is a thread's own."""
+    if _is_serial.get():
+        _blas().limit(limits=1)
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from parzen._core.accuracy import Accuracy
 from parzen._core.geometry import Geometry, Packed
 from parzen._core.knots import Knots, Profile
-from parzen._core.runtime import is_crowded
+from parzen._core.runtime import checkpoint, is_crowded
 
 # Work is counted in multiply-adds.
 KNOT_WORK = 10  # of one profile for one pair
@@ -86,6 +86,7 @@ def runs(
     rates = np.array(request.knots.rates, dtype)
 
     for start in range(0, m, step):
+        checkpoint()
         rows = slice(start, start + step) if order is None else order[start : start + step]
         arrays = engine.run(
             np.ascontiguousarray(queries[rows], dtype),

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from parzen._data.holdout import Fold
+from parzen._data.holdout import Fold, sample
 from parzen._data.mixing import mixing_share
 from parzen._data.summaries import mean_and_spread
 from parzen._gradient.learner import Learner
-from parzen._gradient.standard import Standardiser
+from parzen._gradient.standard import Standardiser, ignoring
 from parzen._model.scores import best_fit
 from parzen._model.settings import Settings
 from parzen.kernels import NAMED
@@ -26,7 +26,7 @@ WIDENINGS = 2 ** np.arange(0, 2.1, 0.5)  # of the learned kernel, for a local-li
 
 @dataclass(frozen=True)
 class KernelSearch:
-    """The checked options of `search.Gradient`."""
+    """The checked options of `search.Gradient`, and then two by which the default saves time."""
 
     metric: str = "auto"
     per_class: bool = True
@@ -37,6 +37,8 @@ class KernelSearch:
     max_rows: int = 4096
     criterion: str = "brier"
     scale: bool = True
+    max_patterns: int = MAX_PATTERNS
+    plane_price: float = 0.0  # the share of the loss that a local-linear fit must save
 
     def on_fold(
         self, whole: Fold, settings: Settings, advance: Callable[[int], Any], is_final: bool = True
@@ -46,14 +48,18 @@ class KernelSearch:
         if settings.labels is None:
             whole = _principal_targets(whole)
         work = whole.patterns.X.shape[1] * len(settings.labels or [0])
-        fold = whole.sample(MAX_PATTERNS, min(self.max_rows, max(STEP_WORK // work, LEAST_QUERIES)))
+        n_queries = min(self.max_rows, max(STEP_WORK // work, LEAST_QUERIES))
+        fold = whole.sample(self.max_patterns, n_queries)
         smoothing, scores = self._learn(settings, fold, whole, advance, is_final)
-        if settings.degree:
-            smoothing = _choose_degree(settings, whole, smoothing)
         sigma = smoothing.sigma * sharpness
         if self.metric == "scalar" and not self.scale:
             sigma = float(sigma.min())
         return replace(smoothing, sigma=sigma), scores
+
+    def unlearned(self, whole: Fold, settings: Settings) -> Smoothing:
+        """A smoothing with the warps that `on_fold` gives, and so wide that no column counts."""
+        rows = sample(whole.patterns, MAX_PATTERNS, whole.patterns.has_classes)
+        return ignoring(rows, settings.schema, self.warp)
 
     def _free(self, settings: Settings, n_features: int) -> set[str]:
         full = (self.metric == "full" and n_features > 0) or (
@@ -83,20 +89,20 @@ class KernelSearch:
         is_final: bool,
     ) -> tuple[Smoothing, np.ndarray]:
         """`fold` is a sample of `whole`, or all of it."""
-        warp, scalar = self.warp, self.metric == "scalar"
         standardiser = Standardiser(
             fold,
             whole,
             settings.schema,
-            warp=warp,
+            self.unlearned(whole, settings),
             score=self.metric == "auto",
             scale=self.scale,
-            plain_spread=scalar,
+            plain_spread=self.metric == "scalar",
         )
         features = standardiser.features
         free = self._free(settings, features.n_measured)
         if not standardiser.varies.any():
-            return standardiser.ignoring, np.zeros(1)
+            ridge = self._degree(settings, fold, standardiser.ignoring)[1]
+            return replace(standardiser.ignoring, ridge=ridge), np.zeros(1)
         learner = Learner(
             settings,
             self.criterion,
@@ -109,14 +115,27 @@ class KernelSearch:
         )
         standard = standardiser.standardised(fold)
         metric, scores = learner.learn(standard, advance)
-        if fold.patterns is not whole.patterns:
+        labels = (settings.labels or []) if "widths" in free else []
+        is_sample = fold.patterns is not whole.patterns
+        if self.metric == "auto" and is_final and not is_sample:
+            metric = learner.resized(metric, standard, None)
+        factor, ridge = self._degree(settings, fold, standardiser.smoothing(metric, labels))
+        if is_sample:
             longer = standardiser.standardised(replace(fold, patterns=whole.patterns))
             metric = learner.resized(metric, standard, longer)
-        elif self.metric == "auto" and is_final:
-            metric = learner.resized(metric, standard, None)
-        return standardiser.smoothing(
-            metric, (settings.labels or []) if "widths" in free else []
-        ), scores
+        smoothing = standardiser.smoothing(metric, labels)
+        return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge), scores
+
+    def _degree(
+        self, settings: Settings, fold: Fold, smoothing: Smoothing
+    ) -> tuple[float, float | None]:
+        """A factor on sigma and a ridge: local-linear fits do best with a wider kernel."""
+        if not settings.degree:
+            return 1.0, None
+        features = feature_map(smoothing, fold.patterns, settings.schema)
+        fold = fold.sample(len(fold.patterns.y), LEAST_QUERIES)
+        fold = fold.map(lambda X: features(X) * features.rounding)
+        return best_fit(settings, fold, features, np.ones(1), WIDENINGS, price=self.plane_price)
 
 
 def _principal_targets(fold: Fold) -> Fold:
@@ -128,13 +147,3 @@ def _principal_targets(fold: Fold) -> Fold:
         standard = (y - mean) @ axes * np.sqrt(weights)[:, None]
         axes = axes @ np.linalg.svd(standard, full_matrices=False)[2][:MAX_TARGETS].T
     return fold.map(lambda y: (y - mean) @ axes, "y")
-
-
-def _choose_degree(settings: Settings, fold: Fold, smoothing: Smoothing) -> Smoothing:
-    """Try local-linear fits with the learned kernel. They do best with a wider one."""
-    features = feature_map(smoothing, fold.patterns, settings.schema)
-    fold = fold.sample(len(fold.patterns.y), LEAST_QUERIES).map(
-        lambda X: features(X) * features.rounding
-    )
-    factor, ridge = best_fit(settings, fold, features, np.ones(1), WIDENINGS)
-    return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge)

@@ -31,14 +31,14 @@ class Standardiser:
         fold: Fold,
         whole: Fold,
         schema: Schema,
+        unlearned: Smoothing,
         *,
-        warp: bool,
         score: bool,
         scale: bool,
         plain_spread: bool,
     ) -> None:
         rows = fold.patterns
-        self.ignoring = ignoring(rows, schema, warp)  # every feature
+        self.ignoring = unlearned  # which ignores every feature
         self.levels: dict[int, LevelMeans] = {}
         gaps: dict[int, float] = {}
         if score and (schema.coded or np.isnan(rows.X).any()):

@@ -46,14 +46,20 @@ class LocalLinear:
             Z = (centres - self.origin) * scale
             with serial_blas():
                 self.axes = self.axes @ np.linalg.eigh((Z.T * shares) @ Z)[1][:, -MAX_DAMPED:]
-        self.scale, self.centres, self.d = scale, centres, self.axes.shape[1]
+        self.scale, self.d = scale, self.axes.shape[1]
         self.upper = np.triu_indices(self.d)
         spare = _room(len(centres)) - _n_products(self.d, 0)
         self.targets_at_a_time = max(spare // (self.d + 1), 1)
 
-    def values(self, y: np.ndarray) -> np.ndarray:
+    def n_values(self, n_targets: int) -> int:
+        return _n_products(self.d, n_targets)
+
+    def n_targets(self, n_values: int) -> int:
+        return (n_values - _n_products(self.d, 0)) // (self.d + 1)
+
+    def values(self, centres: np.ndarray, y: np.ndarray) -> np.ndarray:
         """For each pattern: its targets, its coordinates, and their products."""
-        Z = self.coordinates(self.centres)
+        Z = self.coordinates(centres)
         crossed = (Z[:, :, None] * y[:, None]).reshape(len(y), -1)
         return np.hstack((y, Z, crossed, Z[:, self.upper[0]] * Z[:, self.upper[1]]))
 
@@ -72,7 +78,7 @@ class LocalLinear:
 
         A query's plane has no slope along its ignored directions.
         """
-        d, t = self.d, (len(means) - _n_products(self.d, 0)) // (self.d + 1)
+        d, t = self.d, self.n_targets(len(means))
         y, z, crossed, products = np.split(means.T, np.cumsum([t, d, d * t]), axis=1)
         covariance = np.empty((len(z), d, d))
         covariance[:, *self.upper] = covariance[:, *self.upper[::-1]] = products

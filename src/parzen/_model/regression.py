@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from parzen._core.sums import Patterns
-from parzen._data.features import Marginal
+from parzen._data.features import FeatureMap, Marginal
 from parzen._data.rows import Rows
 from parzen._model.layer import Layer, reached
 from parzen._model.local_linear import EXACT, LocalLinear
@@ -30,7 +30,7 @@ class Regression:
         for start in range(0, self.rows.y.shape[1], self.step):
             run = slice(start, start + self.step)
             y = self.rows.y[:, run]
-            values = y if self.plane is None else self.plane.values(y)
+            values = y if self.plane is None else self.plane.values(self.layer.geometry.X, y)
             yield run, Patterns(self.layer.geometry, self.rows.weights, values)
 
     @cached_property
@@ -44,16 +44,27 @@ class Regression:
         loads = self._only_load if self.step >= predictions.shape[1] else self._loads()
         for run, patterns in loads:
             for block in self.layer.columns(patterns, X, n_threads):
-                means = reached(block).columns[0, 0]
-                if self.plane is None or self.ridge is None:
-                    predictions[block.rows, run] = means.T
-                    continue
-                for part in self.layer.features.marginals(X[block.rows]):
-                    rows = np.asarray(block.rows)[part.rows]
-                    ignored = _directions(part, len(self.plane.axes))
-                    fits = self.plane.predict(means[:, part.rows], part.Z, [self.ridge], ignored)
-                    predictions[rows, run] = fits[0]
+                means, features = reached(block).columns[0, 0], self.layer.features
+                fits = local_fits(means, X[block.rows], features, self.plane, self.ridge)
+                predictions[block.rows, run] = fits
         return predictions
+
+
+def local_fits(
+    means: np.ndarray,
+    X: np.ndarray,
+    features: FeatureMap,
+    plane: LocalLinear | None,
+    ridge: float | None,
+) -> np.ndarray:
+    """By (row, target), from the kernel's means of the targets, or of the plane's values."""
+    if plane is None or ridge is None:
+        return means.T
+    fits = np.empty((len(X), plane.n_targets(len(means))))
+    for part in features.marginals(X):
+        ignored = _directions(part, len(plane.axes))
+        fits[part.rows] = plane.predict(means[:, part.rows], part.Z, [ridge], ignored)[0]
+    return fits
 
 
 def _directions(part: Marginal, n_measured: int) -> np.ndarray | None:

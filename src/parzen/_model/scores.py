@@ -78,7 +78,7 @@ class Objective:
             if self.ridges == [EXACT]:
                 check_plane_size(len(rows.y), len(measured), rows.y.shape[1], EXACT)
             linear = LocalLinear(rows.X, measured, rows.weights, self.ridges != [EXACT])
-            values = linear.values(rows.y)
+            values = linear.values(rows.X, rows.y)
         present = np.bincount(rows.classes, minlength=len(self.settings.labels or ())) > 0
         geometry = Geometry(
             rows.X,
@@ -207,10 +207,12 @@ def best_fit(
     constant: np.ndarray,
     linear: np.ndarray,
     criterion: str = "brier",
+    price: float = 0.0,
 ) -> tuple[float, float | None]:
     """The best sigma and ridge, of the constant and the linear fits that the settings allow.
 
-    The fold is in the coordinates of `features`, with the measured ones made round.
+    The fold is in the coordinates of `features`, with the measured ones made round. A linear fit
+    must do better by its `price`, a share of its loss.
     """
     spread = np.r_[np.ones(features.n_measured), features.sigma[features.n_measured :]]
     objective = partial(
@@ -221,6 +223,6 @@ def best_fit(
         scores = objective().scores(constant, [criterion])[0]
         choices += [(score, constant[j], None) for j, score in enumerate(scores)]
     if settings.degree:
-        table = objective(RIDGES).scores(linear, ["brier"])
+        table = objective(RIDGES).scores(linear, ["brier"]) * (1 + price)
         choices += [(score, linear[j], RIDGES[i]) for (i, j), score in np.ndenumerate(table)]
     return min(choices, key=lambda choice: choice[0])[1:]

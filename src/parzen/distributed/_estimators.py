@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +10,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from parzen._committee.further import read_further
+from parzen._committee.members.trend import SEARCHED_ROWS
+from parzen._committee.model import CommitteeModel
 from parzen._data.parameters import check_count
 from parzen._data.readings.forms import load_forms
 from parzen._data.rows import joined
@@ -21,7 +21,10 @@ from parzen._data.training import Cells
 from parzen._estimator.base import TableEstimator, atomic
 from parzen._estimator.lazy import is_dask_array
 from parzen._estimator.supervised import fitted_model
+from parzen._gradient.search import MAX_PATTERNS
 from parzen._model import decision
+from parzen._model.fitted import ParzenModel
+from parzen.distributed._committee import ShardedCommittee
 from parzen.distributed._model import ShardedModel
 from parzen.distributed._shards import (
     aligned_with,
@@ -36,23 +39,19 @@ from parzen.distributed._shards import (
 from parzen.grnn import GRNNRegressor
 from parzen.kernels import Gaussian, as_kernel
 from parzen.pnn import PNNClassifier
-from parzen.search import Committee, Gradient
+from parzen.search import Committee
 from parzen.smoothing import Smoothing
 
 
 class _Sharded(TableEstimator):
-    def __init__(self, estimator: Any = None, *, n_sampled: int = 32_768) -> None:
+    def __init__(self, estimator: Any = None, *, n_sampled: int | None = None) -> None:
         self.estimator = estimator
         self.n_sampled = n_sampled
 
     def _fit_sample(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         """Check every shard, and fit the estimator to a sample of them."""
         as_kernel(estimator.kernel, density=True)
-        # The sums of a committee's other members do not add up over shards.
-        if is_default := _is_default(estimator):
-            estimator.set_params(sigma=Gradient())
-        elif isinstance(estimator.sigma, Smoothing):
-            estimator.set_params(sigma=replace(estimator.sigma, committee=None))
+        is_default = _is_default(estimator)
         check_columns(self, source := header(X), reset=True)
         is_lazy = is_dask_array(X) or is_dask_table(X)
         X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]
@@ -63,20 +62,20 @@ class _Sharded(TableEstimator):
             self._arrays, source, estimator.categorical_features, given, is_default
         )
         classify = isinstance(estimator, PNNClassifier)
-        share = check_count("n_sampled", self.n_sampled) / sum(sizes)
+        n_sampled = SEARCHED_ROWS if _is_blended(estimator) else MAX_PATTERNS
+        if self.n_sampled is not None:
+            n_sampled = check_count("n_sampled", self.n_sampled)
+        share = n_sampled / sum(sizes)
         shards = _shards(self._arrays, schema, classify)
         sample = joined(*dask.compute(*(dask.delayed(drawn)(shard, share) for shard in shards)))
-        cells = sample.X
-        if is_default:
-            y = np.unique(sample.y, return_inverse=True)[1] if classify else sample.y
-            schema, (cells, *_) = read_further(schema, sample._replace(y=y))
-            shards = _shards(self._arrays, schema, classify)
         self.estimator_ = estimator.fit(
-            Cells(cells, schema, source, None), sample.y, sample.weights
+            Cells(sample.X, schema, source, None), sample.y, sample.weights
         )
+        if is_default:  # which has chosen further readings
+            shards = _shards(self._arrays, fitted_model(estimator).schema, classify)
         self.smoothing_ = estimator.smoothing_
-        self._model = ShardedModel(fitted_model(estimator), shards)
-        self._model.placement  # noqa: B018 - its passes over the shards belong in fit
+        self._model = _sharded(fitted_model(estimator), shards)
+        self._model.prepare(estimator.n_threads)
 
     def _fitted_schema(self) -> Schema:
         return self._model.sample.schema
@@ -96,7 +95,7 @@ class _Sharded(TableEstimator):
             return state
         sample = fitted_model(state["estimator_"])
         shards = _shards(state["_arrays"], sample.schema, sample.classes is not None)
-        return state | {"_model": ShardedModel(sample, shards)}
+        return state | {"_model": _sharded(sample, shards)}
 
 
 def _is_default(estimator: Any) -> bool:
@@ -104,6 +103,19 @@ def _is_default(estimator: Any) -> bool:
     return is_gaussian and (
         isinstance(sigma, Committee) or (isinstance(sigma, str) and sigma == "auto")
     )
+
+
+def _is_blended(estimator: Any) -> bool:
+    """Whether it is given a committee, or will search for one."""
+    if isinstance(estimator.sigma, Smoothing):
+        return estimator.sigma.committee is not None
+    return _is_default(estimator) and getattr(estimator, "degree", "auto") == "auto"
+
+
+def _sharded(sample: ParzenModel, shards: list[Any]) -> ShardedModel:
+    if isinstance(sample, CommitteeModel):
+        return ShardedCommittee(sample, shards)
+    return ShardedModel(sample, shards)
 
 
 def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:
@@ -114,16 +126,18 @@ def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:
 class ShardedPNNClassifier(ClassifierMixin, _Sharded):
     """A `PNNClassifier` over a training set too large for one machine.
 
-    It answers as ``PNNClassifier(sigma=model.smoothing_)`` would on all the rows, within the
-    accuracy contract. It refers to X without copying it: persist X first, and do not change it.
+    The default fits its trend and its pattern weights to a sample, and sums its corrections and its
+    Parzen member over all the shards. With any other ``sigma``, it answers as
+    ``PNNClassifier(sigma=model.smoothing_)`` would on all the rows, within the accuracy contract.
+    It refers to X without copying it: persist X first, and do not change it.
 
     Parameters
     ----------
     estimator : PNNClassifier, optional
-        Gives the search, kernel, priors, loss and ``categorical_features``. Of a `Committee`, only
-        the Parzen member is learned, with the further readings of dates, amounts and text.
-    n_sampled : int, default=32768
-        About how many rows the smoothing is chosen on.
+        Gives the search, kernel, priors, loss and ``categorical_features``.
+    n_sampled : int, optional
+        About how many rows the smoothing is chosen on: 131,072 for the default model, and 32,768
+        for any other.
 
     Attributes
     ----------
@@ -154,7 +168,8 @@ class ShardedPNNClassifier(ClassifierMixin, _Sharded):
 
 
 class ShardedGRNNRegressor(RegressorMixin, _Sharded):
-    """A local-constant `GRNNRegressor` over shards. See `ShardedPNNClassifier`."""
+    """A `GRNNRegressor` over shards: the default, or a local-constant one. See
+    `ShardedPNNClassifier`."""
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -162,12 +177,14 @@ class ShardedGRNNRegressor(RegressorMixin, _Sharded):
         model = GRNNRegressor() if self.estimator is None else clone(self.estimator)
         if model.degree == 1 or as_kernel(model.kernel).profile.is_compact:
             raise ValueError("A sharded regressor takes neither degree=1 nor a compact kernel.")
-        self._fit_sample(model.set_params(degree=0), X, y, sample_weight)
+        if not _is_blended(model):
+            model.set_params(degree=0)
+        self._fit_sample(model, X, y, sample_weight)
         self._target_shape = self._arrays[1].shape[1:]
         return self
 
     def predict(self, X: Any) -> Any:
-        means = self._answer(X, ShardedModel.means)
+        means = self._answer(X, lambda model, *query: model.means(*query))
         return means if self._target_shape else means[:, 0]
 
 

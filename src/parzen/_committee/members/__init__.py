@@ -5,5 +5,4 @@ from parzen._committee.members.parzen import Parzen
 from parzen._committee.members.pattern_weights import PatternWeights
 from parzen._committee.members.trend import Trend
 
-# In the order in which they learn, so each may use the notes of those before it.
 MEMBERS: list[type[Member]] = [Parzen, Trend, PatternWeights]

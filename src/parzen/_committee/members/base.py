@@ -23,11 +23,17 @@ class Member:
     name: ClassVar[str]
     prior_count: ClassVar[float] = 0.25  # its weight in a blend before any row has spoken
     serves_far: ClassVar[bool] = True  # whether it is also learned with whole clusters held out
+    after: ClassVar[str | None] = None  # the member whose notes it learns from
 
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
         """Settings for each fold, which owe nothing to its held-out targets; then for the whole."""
         return [{} for _ in (*folds, whole)]
+
+    @classmethod
+    def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:
+        """How many it sums for a query, which is the time that its weight must pay for."""
+        return 0
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:

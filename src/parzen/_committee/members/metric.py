@@ -11,18 +11,19 @@ D⁻¹G, twice its downhill slope in K is
     K⁻¹ H αᵀ + α Hᵀ K⁻¹ − K⁻¹ (H Rᵀ + R Hᵀ, within groups) K⁻¹.
 
 Most blocks are one row's nearest neighbours, and so as dense as the whole table at a fixed cost.
+`_core/blocks.pyx` works out a block's slopes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from parzen._committee.basis import Kind
 from parzen._committee.members.trend import Note
 from parzen._committee.table import Lesson, Table
-from parzen._core.dense import differing_sums, matern
+from parzen._core.dense import blocks, matern, single
+from parzen._core.runtime import checkpoint
 from parzen._data.encoding import gap_coded
 from parzen._data.holdout import sampled
 from parzen._data.mixing import mixing_share
@@ -46,6 +47,7 @@ NOISE = 1  # its place among the parameters
 # A row is drawn in proportion to the trend's error there, over the mean error, plus this. So rows
 # that the trend gets right are still seen.
 EASY_ODDS = 0.3
+INDEPENDENT_TARGETS = 3  # at most: many numbers mostly repeat each other, so they count for no more
 SCATTERED = 3  # every third block is drawn from all over, or no step would see the broad shape
 
 
@@ -103,30 +105,40 @@ class MetricLearner:
     """Parameters are one vector: four overall logs, then log scales, log shapes and the mixing."""
 
     def __init__(self, layout: Layout, lesson: Lesson, trend: Note) -> None:
-        table = lesson.table
-        rows = sampled(table.rows._replace(groups=lesson.groups), WEIGHTED_ROWS)
+        table, self.n_patterns = lesson.table, round(WEIGHTED_ROWS * lesson.effort)
+        rows = sampled(table.rows._replace(groups=lesson.groups), self.n_patterns)
         self.layout, self.task, self.worth = layout, table.task, lesson.worth
-        self.groups, self.inputs = np.asarray(rows.groups), layout.inputs(trend.coefficients)
+        self.groups, self.inputs = (
+            np.array(rows.groups, np.int64),
+            layout.inputs(trend.coefficients),
+        )
+        self.is_alone = len(np.unique(self.groups)) == len(self.groups)
         self.q, n_coded, weights = layout.n_coordinates, len(layout.coded), evened(rows)
         terms, self.values = table.terms[rows.ids], table.values[rows.ids]
         self.weights = (weights / np.average(weights, weights=weights)).astype(np.float32)
         variance = np.average(np.square(self.values).sum(axis=1), weights=weights) / self.task.rank
         self.targets = (self.values / np.sqrt(variance + 1e-12)).astype(np.float32)
-        self.starts = np.searchsorted(np.sort(layout.owners), range(self.q))
-        self.order = np.argsort(layout.owners, kind="stable")
-        self.columns = np.ascontiguousarray(
-            (terms @ self.inputs.tocsr())[:, self.order], np.float32
-        )
-        self.codes = gap_coded(rows.X[:, layout.coded]).astype(np.float32)
+        self.columns = single(terms @ self.inputs.tocsr())
+        self.codes = single(gap_coded(rows.X[:, layout.coded]))
 
         self.variances = trend.variances / (trend.variances @ np.square(terms).mean(axis=0) or 1)
         is_used = self.variances > 0
-        self.additive = (terms[:, is_used] * np.sqrt(self.variances[is_used])).astype(np.float32)
+        self.blocks = blocks().Metric(
+            self.columns,
+            layout.owners.astype(np.int64),
+            self.q,
+            self.codes,
+            single(terms[:, is_used] * np.sqrt(self.variances[is_used])),
+            single(self.targets),
+            single(self.values),
+            self.weights,
+            self.task.frequencies,
+        )
         outputs = terms @ trend.coefficients[:-1] + trend.coefficients[-1]
         self.hardness = np.linalg.norm(self.values - self.task.expected(outputs), axis=1)
         self.mixing = mixing_share(self.q)
         counts = [4, self.q + n_coded, len(layout.owners), self.q**2 * (self.mixing > 0)]
-        self.cuts = np.cumsum(counts)[:-1]
+        self.cuts = np.cumsum(counts)[:-1].tolist()
         self.priors = np.repeat(list(PRIORS.values()), counts)
         self.rates = RATE * np.repeat(
             [1, 1, 1, MIXING_RATE * self.mixing / np.sqrt(max(self.q, 1))], counts
@@ -135,7 +147,8 @@ class MetricLearner:
 
     def _unpack(self, x: np.ndarray) -> tuple[Any, ...]:
         """The trend's share, noise, logits' gain, inputs' weights, codes' scales and mixing."""
-        overall, scales, shapes, mixing = np.split(x, self.cuts)
+        a, b, c = self.cuts
+        overall, scales, shapes, mixing = x[:a], x[a:b], x[b:c], x[c:]
         scales = np.exp(scales + overall[2]) / np.sqrt(max(len(scales), 1))
         matrix = np.eye(self.q) + mixing.reshape(self.q, self.q) if len(mixing) else None
         share, noise, gain = np.exp(overall[[0, 1, 3]]) * FIRST
@@ -148,71 +161,27 @@ class MetricLearner:
             matrix,
         )
 
-    def _coordinates(
-        self, rows: Any, weights: np.ndarray, matrix: np.ndarray | None
-    ) -> tuple[np.ndarray, ...]:
-        """The weighted inputs, the coordinates before mixing, and those after."""
-        parts = self.columns[rows] * weights[self.order].astype(np.float32)
-        plain = np.add.reduceat(parts, self.starts, axis=1) if self.q else parts
-        return parts, plain, plain if matrix is None else plain @ matrix.astype(np.float32)
-
     def gradient(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Of minus the held-out loss of a block, summed over its rows."""
         share, noise, gain, weights, code_scales, matrix = self._unpack(x)
-        parts, plain, Z = self._coordinates(rows, weights, matrix)
-        Z, codes = Z - Z[0], self.codes[rows]
-        block = np.hstack((Z, codes))
-        K, decay = matern(block, block, np.square(code_scales), with_decay=True)
-        additive = self.additive[rows] @ self.additive[rows].T
-        K += np.float32(share) * additive + 1
-        noises = (noise / self.weights[rows]).clip(max=1e6)
-        K.flat[:: len(K) + 1] += noises
-        factor, failed = lapack.spotrf(K.T, lower=True, overwrite_a=True)
-        if failed:  # K is singular in float32, so point toward more noise
+        groups = self.groups[rows]
+        found = self.blocks.slopes(
+            rows,
+            None if self.is_alone or len(set(groups.tolist())) == len(groups) else groups,
+            single(weights),
+            None if matrix is None else single(matrix),
+            single(np.square(code_scales)),
+            share,
+            noise,
+            gain if len(self.task.frequencies) else min(self.task.rank, INDEPENDENT_TARGETS),
+        )
+        if found is None:  # K is singular in float32, so point toward more noise
             return np.where(np.arange(len(x)) == NOISE, len(rows), 0.0)
-        root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
-        slope, by_gain = self._slope(root.T @ root, rows, gain)
-
-        by_share = share * np.vdot(slope, additive)
-        by_noise = slope.diagonal() @ noises * (1 - LEAST_NOISE / noise)
-        slope *= decay
-        np.fill_diagonal(slope, 0)
-        totals = slope.sum(axis=1)
-        by_z = 2 * (slope @ Z - totals[:, None] * Z)
-        by_code = -np.square(code_scales) * differing_sums(slope, codes)
-        by_mixing = [] if matrix is None else (plain.T @ by_z).ravel()
-        by_plain = by_z if matrix is None else by_z @ matrix.T.astype(np.float32)
-        by_shape = np.empty(len(weights))
-        by_shape[self.order] = np.einsum(
-            "ij,ij->j", parts, by_plain[:, self.layout.owners[self.order]]
-        )
-        by_scale = np.r_[np.bincount(self.layout.owners, by_shape, self.q), by_code]
-        return (
-            np.r_[by_share, by_noise, by_scale.sum(), 2 * by_gain, by_scale, by_shape, by_mixing]
-            / 2
-        )
-
-    def _slope(
-        self, inverse: np.ndarray, rows: np.ndarray, gain: float
-    ) -> tuple[np.ndarray, float]:
-        """Twice the downhill slope in K, and that in the log of the logits' gain."""
-        T, weights, groups = self.targets[rows], self.weights[rows, None], self.groups[rows]
-        alpha, is_alone = inverse @ T, len(np.unique(groups)) == len(groups)
-        if is_alone:
-            R = alpha / inverse.diagonal()[:, None]
-        else:
-            same = groups[:, None] == groups
-            within = lapack.spotrf(inverse * same, lower=True)[0]
-            R = lapack.spotrs(within, alpha, lower=True)[0]
-        G, by_gain = self.task.downhill(self.values[rows], T - R, R, weights, gain)
-        if is_alone:
-            H = G / inverse.diagonal()[:, None]
-            inner = inverse * np.einsum("ij,ij->i", H, R)
-        else:
-            H = lapack.spotrs(within, G, lower=True)[0]
-            inner = inverse @ (H @ R.T * same)
-        half = (inverse @ H) @ alpha.T - inner @ inverse
-        return half + half.T, by_gain
+        (by_share, by_noise, by_gain), by_size, by_mixing = found
+        by_shape, by_code = by_size[: len(weights)], by_size[len(weights) :]
+        by_scale = np.bincount(self.layout.owners, by_shape, self.q)
+        overall = by_share, by_noise * (1 - LEAST_NOISE / noise), by_size.sum(), by_gain
+        return np.concatenate((overall, by_scale, by_code, by_shape, by_mixing.ravel())) / 2
 
     def learn(self, n_steps: int, start: np.ndarray | None = None) -> np.ndarray:
         """Adam, at a rate that falls to 0."""
@@ -220,15 +189,17 @@ class MetricLearner:
         rng, mean, square = np.random.default_rng(0), 0.0, 0.0
         odds = self.weights * (self.hardness / (self.hardness.mean() or 1) + EASY_ODDS)
         odds = np.maximum(odds, NEGLIGIBLE * odds.mean())  # a block needs so many that can be drawn
-        anchors = rng.choice(n, n_steps, p=odds / odds.sum())
+        anchors = rng.choice(n, n_steps, p=(odds := odds / odds.sum()))
         for step in range(n_steps):
+            checkpoint()
             if n > BLOCK and step % BLOCKS_AT_A_TIME == 0:
-                blocks = self._neighbours(x, anchors[step : step + BLOCKS_AT_A_TIME])
-            rows = blocks[step % BLOCKS_AT_A_TIME] if n > BLOCK else np.arange(n)
+                nearest = self._neighbours(x, anchors[step : step + BLOCKS_AT_A_TIME])
+            rows = nearest[step % BLOCKS_AT_A_TIME] if n > BLOCK else np.arange(n)
             if step % SCATTERED == 0 and n > BLOCK:
-                rows = rng.choice(n, BLOCK, replace=False, p=odds / odds.sum())
+                rows = rng.choice(n, BLOCK, replace=False, p=odds)
             with np.errstate(all="ignore"):
-                uphill = np.nan_to_num(self.gradient(x, rows), posinf=0, neginf=0)
+                uphill = self.gradient(x, rows)
+            uphill[~np.isfinite(uphill)] = 0
             uphill = uphill * (self.worth / self.weights[rows].sum()) - self.priors * x
             mean = MOMENTUM * mean + (1 - MOMENTUM) * uphill
             square = MEMORY * square + (1 - MEMORY) * np.square(uphill)
@@ -243,9 +214,11 @@ class MetricLearner:
     def _neighbours(self, x: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         """For each anchor, the rows of its block."""
         *_, weights, code_scales, matrix = self._unpack(x)
-        Z = self._coordinates(slice(None), weights, matrix)[2]
+        places = np.arange(len(weights)), self.layout.owners
+        mapping = sparse.coo_array((single(weights), places), (len(weights), self.q))
+        Z = self.columns @ (mapping if matrix is None else single(mapping @ matrix))
         Z = np.hstack((Z, self.codes))
-        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales))[0], BLOCK)[:, :BLOCK]
+        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales)), BLOCK)[:, :BLOCK]
 
     def settings(self, x: np.ndarray) -> dict[str, Any]:
         """For `PatternWeights.fit`."""
@@ -255,6 +228,7 @@ class MetricLearner:
             "coordinates": self.layout.owners[self.inputs.col],
             "weights": self.inputs.data * weights[self.inputs.col],
             "n_coordinates": self.q,
+            "n_patterns": self.n_patterns,
             "mixing": matrix,
             "coded": self.layout.coded,
             "code_scales": code_scales,

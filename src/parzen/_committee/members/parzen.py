@@ -10,6 +10,7 @@ from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
 from parzen._committee.table import Lesson, Queries, Source, Table
 from parzen._committee.tasks.base import KernelOutputs
+from parzen._core.crew import side_by_side
 from parzen._data.holdout import Together, leave_one_out
 from parzen._gradient.search import KernelSearch
 from parzen._model.placement import Placement
@@ -19,14 +20,38 @@ from parzen.smoothing import Smoothing
 # Where the features outnumber both this and the rows, the later steps of learning a sigma for each
 # feature mostly fit noise, so fewer steps are taken.
 WIDE = 500
-FOLD_STEPS = 12  # of a fold's kernel, which only has to show what this member is worth
+# A fold's kernel takes so many steps on so many rows, and only shows what this member is worth.
+FOLD_STEPS, FOLD_SCORED = 12, 1024
+LEAST_SCORED = 512  # rows for the kernel of a member with no weight: enough for `sigma_`
+FULL_WEIGHT = 0.4  # from which it is searched for as `Gradient` does
+PATTERNS_EACH = 12  # carry kernels in a search, for each row that it scores
+# A local-linear fit takes several times as long. It must save up to this share of the loss, and
+# half of that at so many rows.
+PLANE_PRICE, PLANE_ROWS = 0.025, 20_000
 
 
-def learn_kernel(
-    found: Together, settings: Settings, n_steps: int = KernelSearch.max_iter
-) -> Smoothing:
+def learn_kernel(found: Together, settings: Settings, weight: float) -> Smoothing:
+    """For all the rows. It scores more of them, the more `weight` this member has earned."""
+    n_scored = LEAST_SCORED + (KernelSearch.max_rows - LEAST_SCORED) * min(weight / FULL_WEIGHT, 1)
+    return _searched(found, settings, KernelSearch.max_iter, round(n_scored))
+
+
+def unlearned_kernel(found: Together, settings: Settings) -> Smoothing:
+    """The warps that `learn_kernel` will have, which the other members need first."""
+    return KernelSearch().unlearned(leave_one_out(found), settings)
+
+
+def _searched(found: Together, settings: Settings, n_steps: int, n_scored: int) -> Smoothing:
+    """The penalty eases if few of the rows are scored, or it would hold every width back."""
     n, p = found.rows.X.shape
-    search = KernelSearch(max_iter=math.ceil(n_steps * min(max(n, WIDE) / p, 1) ** 0.5))
+    n_steps = math.ceil(n_steps * min(max(n, WIDE) / p, 1) ** 0.5)
+    search = KernelSearch(
+        max_iter=n_steps,
+        max_rows=n_scored,
+        penalty=min(n_scored / min(n, KernelSearch.max_rows), 1) ** 0.5,
+        max_patterns=min(PATTERNS_EACH * n_scored, KernelSearch.max_patterns),
+        plane_price=PLANE_PRICE * n / (n + PLANE_ROWS),
+    )
     return search.on_fold(leave_one_out(found), settings, lambda n: None, is_final=False)[0]
 
 
@@ -35,14 +60,21 @@ class Parzen(Member):
     """It has no coefficients. For all the rows, its settings are the `Smoothing`'s own fields."""
 
     name = "parzen"
-    serves_far = False  # its search is half of a fit, and a kernel's mean says little far away
+    serves_far = False  # its search is dear, and a kernel's mean says little far away
 
     outputs: KernelOutputs
 
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
-        settings = whole.table.source.settings
-        return [*({"kernel": learn_kernel(f.found, settings, FOLD_STEPS)} for f in folds), {}]
+        def learned(fold: Lesson) -> MemberSettings:
+            settings = whole.table.source.settings
+            return {"kernel": _searched(fold.found, settings, FOLD_STEPS, FOLD_SCORED)}
+
+        return [*side_by_side(learned, folds, whole.table.n_threads), {}]
+
+    @classmethod
+    def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:
+        return n_rows
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:

@@ -16,10 +16,11 @@ from scipy import sparse
 
 from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
-from parzen._committee.members.metric import WEIGHTED_ROWS, Layout, MetricLearner
+from parzen._committee.members.metric import Layout, MetricLearner
 from parzen._committee.members.solver import solve
 from parzen._committee.members.trend import Trend
 from parzen._committee.table import Lesson, Queries, Table
+from parzen._core.crew import side_by_side
 from parzen._core.dense import MATERN
 from parzen._core.geometry import Geometry
 from parzen._core.signed import SignedPatterns
@@ -36,6 +37,7 @@ class PatternWeights(Member):
 
     name = "pattern_weights"
     prior_count = 0.5
+    after = Trend.name
 
     matrix: Any  # by term: the coordinates before any `mixing`, then the trend of each free target
     mixing: np.ndarray | None
@@ -50,21 +52,27 @@ class PatternWeights(Member):
         """The folds' metrics are averaged, which is steadier than any one of them. That goes on
         learning from the whole, by the share of its rows that no fold held out."""
         layout = Layout.of(whole.table, whole.learned[Trend.name].coefficients)
-        metrics, settings = [], []
-        for fold in folds:
-            learner = MetricLearner(layout, fold, fold.learned[Trend.name])
-            metrics.append(learner.learn(whole.n_steps))
-            settings.append(learner.settings(metrics[-1]))
-        learner = MetricLearner(layout, whole, whole.learned[Trend.name])
-        unseen = 1 - sum(1 - len(fold.groups) / len(whole.groups) for fold in folds)
-        metric = learner.learn(
-            round(whole.n_steps * unseen), np.mean(metrics, axis=0) if folds else None
-        )
-        return [*settings, learner.settings(metric)]
+        n_steps = round(whole.n_steps * whole.effort)
+
+        def learned(lesson: Lesson, n_steps: int, start: np.ndarray | None = None) -> Any:
+            learner = MetricLearner(layout, lesson, lesson.learned[Trend.name])
+            return (metric := learner.learn(n_steps, start)), learner.settings(metric)
+
+        found = side_by_side(lambda fold: learned(fold, n_steps), folds, whole.table.n_threads)
+        unseen = 1 - sum(1 - len(fold.found.places) / len(whole.found.places) for fold in folds)
+        start = np.mean([metric for metric, _ in found], axis=0) if folds else None
+        return [
+            settings for _, settings in (*found, learned(whole, round(n_steps * unseen), start))
+        ]
+
+    @classmethod
+    def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:
+        return min(settings["n_patterns"], n_rows)
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
-        rows, task, q = sampled(table.rows, WEIGHTED_ROWS), table.task, settings["n_coordinates"]
+        rows = sampled(table.rows, settings["n_patterns"])
+        task, q = table.task, settings["n_coordinates"]
         terms, weights, mixing = table.terms[rows.ids], evened(rows), settings["mixing"]
         places = settings["terms"], settings["coordinates"]
         mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], q))
@@ -78,8 +86,7 @@ class PatternWeights(Member):
         additive = np.c_[terms[:, used] * roots, np.ones(len(terms))]
         noise = settings["noise"] * np.average(weights, weights=weights) / weights
         values = table.values[rows.ids, : task.rank]
-        geometry, n_threads = _geometry(patterns, code_scales), table.source.settings.n_threads
-        alpha = solve(geometry, additive, noise, values, n_threads)
+        alpha = solve(_geometry(patterns, code_scales), additive, noise, values, table.n_threads)
         trend = np.zeros((terms.shape[1], task.rank))
         trend[used] = roots[:, None] * (additive[:, :-1].T @ alpha)
         matrix = np.hstack((mapping, trend)) if is_dense else sparse.hstack((mapping, trend), "csr")

@@ -1,27 +1,30 @@
-"""Solves (K + ΦΦᵀ + diag(noise)) α = targets, by conjugate gradients on the engine's K·v.
+"""Solves (K + ΦΦᵀ + diag(noise)) α = targets, by conjugate gradients.
 
-The preconditioner is exact among a few landmarks' directions and within blocks of neighbours. A
-short table is one block, and is then solved in a step or two.
+The rows are put in blocks of neighbours, and K's lower triangle is made once, in float32, as a
+strip for each block. The preconditioner is exact among a few landmarks' directions and within the
+blocks. A short table is one block, and is then solved in a step or two.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
-from parzen._core.dense import MATERN, matern
+from parzen._core.crew import side_by_side
+from parzen._core.dense import divided, factor, matern, single
 from parzen._core.geometry import Geometry
 from parzen._core.packing import neighbourly_order
-from parzen._core.signed import SignedPatterns
+from parzen._core.runtime import checkpoint
 
 ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
-BLOCK, N_LANDMARKS = 512, 512
-RUN = BLOCK // 32  # neighbouring rows that are kept together, so that every block is compact
+BLOCK, N_LANDMARKS = 256, 384
+RUN = 16  # neighbouring rows that are kept together, so that every block is compact
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
-MAX_STEPS = 40
+MAX_STEPS = 100
 LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
-JITTER = 1e-6  # float32's rounding of a diagonal
-JITTER_GROWTH = 30  # the factor on it, if that is short
+N_SHARES = 4  # of the rows, whose products are made side by side
+
+Operator = Callable[[np.ndarray], np.ndarray]
 
 
 def solve(
@@ -31,20 +34,37 @@ def solve(
     targets: np.ndarray,
     n_threads: int | None,
 ) -> np.ndarray:
+    n, d = len(noise), geometry.n_measured
+    Z, costs = geometry.X.clip(-1e4, 1e4), np.square(geometry.scale[d:])
+    for f in range(d, Z.shape[1]):  # codes by first row, so that the blocks owe nothing to them
+        _, first, codes = np.unique(geometry.X[:, f], return_index=True, return_inverse=True)
+        Z[:, f] = np.argsort(np.argsort(first))[codes]
+    order = np.arange(n) if n <= ONE_BLOCK else neighbourly_order(Z * geometry.scale, RUN)
+    Z, additive, noise = Z[order], additive[order], noise[order]
+    operators = _whole if n <= ONE_BLOCK else _in_blocks
+    by_kernel, inverse = operators(Z, costs, additive, noise, n_threads)
+
     def product(v: np.ndarray) -> np.ndarray:
-        sums = SignedPatterns(geometry, v).sums(None, MATERN, n_threads=n_threads)[0, 0].T
-        return sums + additive @ (additive.T @ v) + noise[:, None] * v
+        return by_kernel(single(v)) + additive @ (additive.T @ v) + noise[:, None] * v
+
+    alpha = np.empty_like(targets)
+    alpha[order] = _descended(product, inverse, targets[order])
+    return alpha
+
+
+def _descended(product: Operator, inverse: Operator, targets: np.ndarray) -> np.ndarray:
+    """SciPy's conjugate gradients take one column at a time, and so one pass over K for each."""
 
     def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->j", a, b) + 1e-300
 
-    inverse = _preconditioner(geometry, additive, noise)
     enough = TOLERANCE**2 * np.vdot(targets, targets)
     alpha, direction = np.zeros_like(targets), np.zeros_like(targets)
     residual, before = targets.copy(), np.full(targets.shape[1], np.inf)
-    for _ in range(MAX_STEPS):  # SciPy's takes one column at a time, and so one pass for each
+    for _ in range(MAX_STEPS):
         if np.vdot(residual, residual) <= enough:
             break
+        checkpoint()
         step = inverse(residual)
         gain = dots(step, residual)
         direction, before = step + gain / before * direction, gain
@@ -55,71 +75,54 @@ def solve(
     return alpha
 
 
-def _preconditioner(
-    geometry: Geometry, additive: np.ndarray, noise: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
-    """The inverse of UUᵀ + D by Woodbury's identity: U of low rank, and D in blocks."""
-    n, d = len(noise), geometry.n_measured
-    Z, costs = geometry.X.clip(-1e4, 1e4), np.square(geometry.scale[d:])
-    for f in range(d, Z.shape[1]):  # codes by first row, so that the blocks owe nothing to them
-        _, first, codes = np.unique(geometry.X[:, f], return_index=True, return_inverse=True)
-        Z[:, f] = np.argsort(np.argsort(first))[codes]
+def _whole(
+    Z: np.ndarray, costs: np.ndarray, additive: np.ndarray, noise: np.ndarray, n_threads: int | None
+) -> tuple[Operator, Operator]:
+    """The product with K, and nearly the inverse of the whole matrix."""
+    K = matern(Z, Z, costs)
+    L = factor(K, noise, (1, additive))
+    return K.__matmul__, lambda v: divided(L, divided(L, v), by_transpose=True).astype(np.float64)
 
-    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return matern(Z[a], Z[b], costs)[0]
 
-    U = additive.astype(np.float32)
-    if n <= ONE_BLOCK:
-        matrix = blas.ssyrk(
-            1,
-            U.T,
-            1,
-            kernel(np.arange(n), np.arange(n)).T,
-            trans=True,
-            lower=True,
-            overwrite_c=True,
-        )
-        factor = _factor(matrix, noise)
-        return lambda v: lapack.spotrs(factor, v, lower=True)[0].astype(np.float64)
+def _in_blocks(
+    Z: np.ndarray, costs: np.ndarray, additive: np.ndarray, noise: np.ndarray, n_threads: int | None
+) -> tuple[Operator, Operator]:
+    """Likewise. That inverse is of UUᵀ + D, by Woodbury's identity: U is of low rank, and D is in
+    blocks."""
+    n, starts = len(Z), range(0, len(Z), BLOCK)
+    landmarks = Z[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
+    root = factor(matern(landmarks, landmarks, costs), np.full(N_LANDMARKS, LANDMARK_RIDGE))
+    # W is U, whitened by D. It is in float64, since the identity subtracts nearly equal numbers.
+    W = np.empty((n, N_LANDMARKS + additive.shape[1]))
 
-    order = neighbourly_order(Z * geometry.scale, RUN)
-    landmarks = order[np.linspace(0, n - 1, N_LANDMARKS).astype(np.intp)]
-    root = _factor(kernel(landmarks, landmarks).T, np.full(N_LANDMARKS, LANDMARK_RIDGE))
-    blocks, factors = np.split(order, range(BLOCK, n, BLOCK)), []
-    W = np.empty((n, N_LANDMARKS + U.shape[1]), np.float32)
-    for start, block in zip(range(0, n, BLOCK), blocks, strict=True):
-        low = blas.strsm(1, root, kernel(block, landmarks).T, lower=True, overwrite_b=True)
-        rest = blas.ssyrk(
-            -1, low, 1, kernel(block, block).T, trans=True, lower=True, overwrite_c=True
-        )
-        factors.append(_factor(rest, noise[block]))
-        W[start : start + BLOCK] = blas.strsm(
-            1, factors[-1], np.hstack((low.T, U[block])), lower=True
-        )
-    W = W.astype(np.float64)  # the identity subtracts nearly equal numbers
-    core = lapack.dpotrf(W.T @ W + np.eye(W.shape[1]), lower=True)[0]
+    def prepared(start: int) -> tuple[np.ndarray, np.ndarray]:
+        block = slice(start, start + BLOCK)
+        strip = matern(Z[: block.stop], Z[block], costs)
+        low = divided(root, matern(landmarks, Z[block], costs)).T
+        L = factor(strip[start:], noise[block], (-1, low))
+        W[block] = divided(L, np.hstack((low, additive[block]), dtype=np.float32))
+        return strip, L
 
-    def by_block(v: np.ndarray, transposed: bool) -> np.ndarray:
-        parts = zip(factors, np.split(v, range(BLOCK, n, BLOCK)), strict=True)
-        return np.vstack(
-            [blas.strsm(1, L, part, lower=True, trans_a=transposed) for L, part in parts]
-        )
+    strips, factors = zip(*side_by_side(prepared, starts, n_threads), strict=True)
+    squares = side_by_side(lambda part: part.T @ part, np.array_split(W, N_SHARES), n_threads)
+    core = lapack.dpotrf(sum(squares, np.eye(W.shape[1])), lower=True)[0]
+
+    def by_kernel(v: np.ndarray) -> np.ndarray:
+        def share(first: int) -> np.ndarray:
+            total = np.zeros(v.shape)
+            for start, strip in zip(starts[first::N_SHARES], strips[first::N_SHARES], strict=True):
+                total[: len(strip)] += strip @ v[start : len(strip)]
+                total[start : len(strip)] += (v[:start].T @ strip[:start]).T
+            return total
+
+        return np.sum(side_by_side(share, range(N_SHARES), n_threads), axis=0)
+
+    def by_block(v: np.ndarray, by_transpose: bool) -> np.ndarray:
+        parts = zip(factors, np.split(v, starts[1:]), strict=True)
+        return np.vstack([divided(L, part, by_transpose) for L, part in parts], dtype=np.float64)
 
     def inverse(v: np.ndarray) -> np.ndarray:
-        whitened, result = by_block(v[order], False).astype(np.float64), np.empty_like(v)
-        whitened -= W @ lapack.dpotrs(core, W.T @ whitened, lower=True)[0]
-        result[order] = by_block(whitened, True)
-        return result
+        white = by_block(v, False)
+        return by_block(white - W @ lapack.dpotrs(core, W.T @ white, lower=True)[0], True)
 
-    return inverse
-
-
-def _factor(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-    """Cholesky's factor in float32, with as much added to the diagonal as rounding needs."""
-    base, jitter = matrix.diagonal() + diagonal.clip(max=1e20), JITTER
-    while True:
-        np.fill_diagonal(matrix, base + jitter * (1 + abs(base)))
-        factor, failed = lapack.spotrf(matrix, lower=True, clean=False)
-        if not failed or jitter > 1 / JITTER:
-            return factor
-        jitter *= JITTER_GROWTH
+    return by_kernel, inverse

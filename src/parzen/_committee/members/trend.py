@@ -1,15 +1,35 @@
-"""The additive trend: one curve for each column, by ridge or logistic regression on the basis."""
+"""The additive trend, one curve for each column, and the corrections of what it leaves."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from parzen._committee.basis import Basis
-from parzen._committee.edges import end_slopes
+from parzen._committee.basis import Basis, Product
+from parzen._committee.corrections.axes import Axes
+from parzen._committee.corrections.fitted import (
+    Corrections,
+    axes_of,
+    load_windows,
+    replayed,
+    save_windows,
+)
+from parzen._committee.corrections.search import choose_windows
+from parzen._committee.corrections.steps import MOST_TARGETS, Residuals, Window
+from parzen._committee.edges import Edges, end_slopes
 from parzen._committee.members.base import Member, MemberSettings, Output
 from parzen._committee.ridge import Ridge, learn_ridge
-from parzen._committee.table import Lesson, Queries, Table
+from parzen._committee.table import Lesson, Queries, Source, Table
+from parzen._committee.tasks import Task
+from parzen._core.crew import side_by_side
+from parzen._data.holdout import sampled
+from parzen._data.rows import Rows
+from parzen._data.weights import evened
+
+SEARCHED_ROWS = 2**17  # on which windows are chosen and their bins placed; all the rows fill them
+BATCH = 2**18  # numbers for the rows whose terms are held at a time
 
 
 class Note(NamedTuple):
@@ -21,7 +41,8 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trend(Member):
-    """Its settings are each term's prior variance over the noise, and the rows' independence."""
+    """Its settings are each term's prior variance over the noise, the rows' independence, and the
+    windows of its corrections."""
 
     name = "trend"
     prior_count = 1.0  # until the rows say more, it is the safest
@@ -30,28 +51,35 @@ class Trend(Member):
     effects: np.ndarray  # by column, the variance of its curve over the rows
     slopes: np.ndarray  # of those curves at their ends, and their variances: see `edges`
     slope_variances: np.ndarray
+    corrections: Corrections | None = None
 
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
-        for lesson in (*folds, whole):
-            known = [fold.learned[cls.name].variances for fold in folds if lesson is whole]
-            table, start = lesson.table, np.mean(known, axis=0) if known else None
+        """The whole goes on from the folds' mean variances, and from the first one's windows."""
+
+        def settings(lesson: Lesson, start: np.ndarray | None, first: Any) -> MemberSettings:
+            table = lesson.table
             weights = table.weights * lesson.independence
             ridge = learn_ridge(
                 table.terms, table.values, weights, table.task, table.basis.plan, start
             )
             lesson.learned[cls.name] = Note(ridge.variances, ridge.coefficients)
-        return [
-            {
-                "variances": lesson.learned[cls.name].variances * lesson.independence,
+            windows = [] if lesson.is_far else _windows(lesson, ridge, load_windows(first))
+            return {
+                "variances": ridge.variances * lesson.independence,
                 "independence": lesson.independence,
+                "windows": save_windows(windows),
             }
-            for lesson in (*folds, whole)
-        ]
+
+        found = side_by_side(lambda fold: settings(fold, None, []), folds, whole.table.n_threads)
+        if not folds:
+            return [settings(whole, None, [])]
+        start = np.mean([fold.learned[cls.name].variances for fold in folds], axis=0)
+        return [*found, settings(whole, start, found[0]["windows"])]
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
-        share, plan = settings["independence"], table.basis.plan
+        share = settings["independence"]
         ridge = Ridge.fitted(
             table.terms,
             table.values,
@@ -59,13 +87,90 @@ class Trend(Member):
             table.task,
             settings["variances"] / share,
         )
-        effects, used = np.zeros(len(plan.has_gaps)), ridge.active[:-1]
-        for f in np.unique(plan.owners[used]):
-            own = used[plan.owners[used] == f]
-            effects[f] = (table.terms[:, own] @ ridge.coefficients[own]).var(axis=0).sum()
-        return cls(ridge.coefficients, effects / table.task.rank, *end_slopes(ridge, table))
+        trend = cls(ridge.coefficients, _effects(ridge, table), *end_slopes(ridge, table))
+        if not (windows := load_windows(settings["windows"])):
+            return trend
+        rows = _inside(table.distinct, table, share)
+        axes = Axes.of(axes_of(windows), sampled(rows, SEARCHED_ROWS).X)
+        part = trend.residuals(axes, table.basis, table.task, table.n_threads, rows)
+        return trend.corrected(windows, axes, table.task, replayed(windows, [part], part.are_odds))
+
+    def residuals(
+        self, axes: Axes, basis: Basis, task: Task, n_threads: int | None, rows: Rows
+    ) -> Residuals:
+        """Of some rows, before any correction."""
+        fitted = _fits(self.coefficients, basis, task, n_threads, rows)
+        return Residuals.of(axes, rows, fitted, task, n_threads)
+
+    def corrected(
+        self, windows: list[Window], axes: Axes, task: Task, steps: list[np.ndarray]
+    ) -> Self:
+        targets = task.corrigible(MOST_TARGETS)
+        return replace(self, corrections=Corrections.of(windows, axes, targets, steps))
 
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
         sums = self.product(basis, self.coefficients[:-1])(queries.terms, n_threads)
-        variances = 0.0 if queries.unknown is None else queries.unknown @ self.effects
+        X, variances = queries.X, 0.0
+        if queries.unknown is not None:
+            X = np.where(basis.unknown_cells(X), np.inf, X)
+            variances = queries.unknown @ self.effects
+        if self.corrections:
+            sums[:, self.corrections.targets] += self.corrections(X, n_threads)
         return Output((sums + self.coefficients[-1]).T, variances)
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"corrections": self.corrections and self.corrections.saved()}
+
+    @classmethod
+    def load(cls, state: dict[str, Any], source: Source) -> Self:
+        corrections = state["corrections"] and Corrections.load(state["corrections"])
+        return cls(**state | {"corrections": corrections})
+
+
+def _effects(ridge: Ridge, table: Table) -> np.ndarray:
+    plan, used = table.basis.plan, ridge.active[:-1]
+    effects = np.zeros(len(plan.has_gaps))
+    for f in np.unique(plan.owners[used]):
+        own = np.flatnonzero(plan.owners[used] == f)
+        effects[f] = (ridge.terms[:, own] @ ridge.coefficients[used[own]]).var(axis=0).sum()
+    return effects / table.task.rank
+
+
+def _inside(rows: Rows, table: Table, independence: float) -> Rows:
+    """Within the range of the table's rows, as queries are, and weighing what they are worth."""
+    edges = Edges.of(table.rows.X, table.source.settings.schema.coded, are_closed=True)
+    X = edges.clamped(rows.X) if edges.are_passed(rows.X) else rows.X
+    return rows._replace(X=X, weights=evened(rows) * independence)
+
+
+def _windows(lesson: Lesson, ridge: Ridge, start: list[Window]) -> list[Window]:
+    table = lesson.table
+    fitter: Callable[[Rows], Any] = partial(
+        _fits, ridge.coefficients, table.basis, table.task, table.n_threads
+    )
+    return choose_windows(
+        _inside(sampled(table.distinct, SEARCHED_ROWS), table, lesson.independence),
+        fitter,
+        table.task,
+        np.argsort(-_effects(ridge, table).astype(np.float32), kind="stable"),
+        table.source.settings.schema.coded,
+        start,
+        table.n_threads,
+    )
+
+
+def _fits(
+    coefficients: np.ndarray, basis: Basis, task: Task, n_threads: int | None, rows: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """By (row, corrected target), the trend's probabilities or means, and what they aim at."""
+    product, targets = Product(basis, coefficients[:-1]), task.corrigible(MOST_TARGETS)
+    origin = task.frequencies[targets] if len(task.frequencies) else 0.0
+    step = max(BATCH // (basis.plan.n_plain + len(task.mean)), 256)
+
+    def both(start: int) -> np.ndarray:
+        some = rows.take(slice(start, start + step))
+        expected = task.expected(product(basis.terms(some.X), 1) + coefficients[-1])
+        return np.array([expected[:, targets], task.values(some.y)[:, targets]]) + origin
+
+    fits, aims = np.concatenate(side_by_side(both, range(0, len(rows.y), step), n_threads), axis=1)
+    return fits, aims

@@ -60,21 +60,23 @@ class Task:
         """The variance that goes with that curvature, given a sum of squared residuals."""
         raise NotImplementedError
 
-    def downhill(
-        self,
-        values: np.ndarray,
-        fits: np.ndarray,
-        errors: np.ndarray,
-        weights: np.ndarray,
-        gain: float,
-    ) -> tuple[np.ndarray, float]:
-        """The log likelihood's slope in some least-squares fits, and in the log of their gain."""
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Of the classes, and empty for numbers. It tells compiled code which loss to take."""
+        raise NotImplementedError
+
+    def corrigible(self, most: int) -> np.ndarray:
+        """The targets whose outputs corrections move."""
         raise NotImplementedError
 
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
     ) -> KernelOutputs:
         """What gives the outputs of a Parzen kernel on these rows."""
+        raise NotImplementedError
+
+    def outputs_of(self, answers: np.ndarray) -> np.ndarray:
+        """From a kernel's log joint under the classes' frequencies, or from its means."""
         raise NotImplementedError
 
     # Blending

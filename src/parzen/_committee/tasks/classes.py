@@ -56,27 +56,29 @@ class Classification(Task):
         return np.equal.outer(y, range(len(self.mean))) - self.mean
 
     def expected(self, outputs: np.ndarray) -> np.ndarray:
-        return softmax(outputs + np.log(self.mean), axis=1) - self.mean
+        # NumPy is slow along a short last axis.
+        odds = np.add(outputs.T, self.prior, order="C")
+        odds -= odds.max(axis=0)
+        odds = np.exp(odds, out=odds)
+        return (odds / odds.sum(axis=0) - self.mean[:, None]).T
 
     def curvature(self, expected: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
         P = expected + self.mean
         if steps is None:
-            return (1 + 1e-9 - np.square(P).sum(axis=1)) / self.rank
-        return (P * steps**2).sum(axis=1) - np.square((P * steps).sum(axis=1))
+            return (1 + 1e-9 - np.einsum("it,it->i", P, P)) / self.rank
+        return np.einsum("it,it->i", P * steps, steps) - np.square(np.einsum("it,it->i", P, steps))
 
     def noise(self, squares: float, freedom: float) -> float:
         return 1.0
 
-    def downhill(
-        self,
-        values: np.ndarray,
-        fits: np.ndarray,
-        errors: np.ndarray,
-        weights: np.ndarray,
-        gain: float,
-    ) -> tuple[np.ndarray, float]:
-        slope = (gain * weights * (values - self.expected(gain * fits))).astype(fits.dtype)
-        return slope, float(np.vdot(slope, fits))
+    @property
+    def frequencies(self) -> np.ndarray:
+        return self.mean
+
+    def corrigible(self, most: int) -> np.ndarray:
+        """The heaviest classes. Of two, one is enough."""
+        heaviest = np.argsort(-self.mean.astype(np.float32), kind="stable")
+        return heaviest[: most if len(heaviest) > 2 else 1]
 
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
@@ -85,12 +87,15 @@ class Classification(Task):
         layer = placement.layer(rows)
 
         def outputs(X: np.ndarray, n_threads: int | None) -> np.ndarray:
-            ratios = np.empty((len(self.mean), len(X)))
+            log_joint = np.empty((len(self.mean), len(X)))
             for block in layer.sums(X, n_threads):
-                ratios[:, block.rows] = posterior(placement.log_joint(block, X))
-            return np.log((ratios / self.mean[:, None] + FLOOR) / (1 + FLOOR))
+                log_joint[:, block.rows] = placement.log_joint(block, X)
+            return self.outputs_of(log_joint)
 
         return outputs
+
+    def outputs_of(self, answers: np.ndarray) -> np.ndarray:
+        return np.log((posterior(answers) / self.mean[:, None] + FLOOR) / (1 + FLOOR))
 
     def tempered(self, outputs: np.ndarray, variances: Any) -> np.ndarray:
         """MacKay's rule for the mean of a logistic function. A difference of two logits has twice

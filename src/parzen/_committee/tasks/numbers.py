@@ -29,7 +29,6 @@ from parzen._model.placement import Placement
 from parzen._model.regression import Regression
 
 LEAST_NOISE = 1e-9  # of the targets' variance, so that an exact fit stays well conditioned
-INDEPENDENT_TARGETS = 3  # at most: many targets mostly repeat each other, so they count for no more
 FALSE_OVERSHOOTS = 8.0  # held-out outputs wrongly past an end, at which 1/e of an overshoot is kept
 LONG_TAIL = 0.2  # a tail longer than a normal one by this share keeps 1/e of an overshoot
 LARGEST_CORRECTION = 3.0  # in the targets' deviations: no held-out mean is farther off
@@ -84,23 +83,23 @@ class Numbers(Task):
     def noise(self, squares: float, freedom: float) -> float:
         return max(squares / max(freedom, 1), LEAST_NOISE)
 
-    def downhill(
-        self,
-        values: np.ndarray,
-        fits: np.ndarray,
-        errors: np.ndarray,
-        weights: np.ndarray,
-        gain: float,
-    ) -> tuple[np.ndarray, float]:
-        """Under a normal law, whose variance is that of these errors."""
-        variance = np.vdot(weights * errors, errors) / weights.sum() + np.float32(1e-12)
-        return weights * errors / variance * min(self.rank, INDEPENDENT_TARGETS), 0.0
+    @property
+    def frequencies(self) -> np.ndarray:
+        return np.zeros(0)
+
+    def corrigible(self, most: int) -> np.ndarray:
+        return np.arange(min(self.rank, most))
 
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
     ) -> KernelOutputs:
         fit = Regression(placement.layer(rows), rows, placement.kernel, ridge)
-        return lambda X, n_threads: self.values(fit.predict(X, n_threads).clip(*fit.target_range)).T
+        return lambda X, n_threads: self.outputs_of(
+            fit.predict(X, n_threads).clip(*fit.target_range).T
+        )
+
+    def outputs_of(self, answers: np.ndarray) -> np.ndarray:
+        return self.values(answers.T).T
 
     def tempered(self, outputs: np.ndarray, variances: Any) -> np.ndarray:
         return outputs
