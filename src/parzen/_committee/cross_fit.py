@@ -27,7 +27,7 @@ class CrossFit:
     learned : dict
         For each seat of this scale, its settings in each fold, and then for all the rows.
     held : HeldOut
-        Their outputs, and those that `ask` adds. Its distances wait for `measure`.
+        Its outputs wait for `ask`, and its distances for `measure`.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class CrossFit:
         advance: Advance,
     ) -> None:
         self.found, self.table, self.scale, self.has_edges = found, table, scale, has_edges
-        self.tests = held_out(found.rows, scale)
+        self.tests = held_out(found.rows, scale, len(table.task.mean))
         *self.folds, self.whole = side_by_side(
             lambda test: self._lesson(test, n_steps),
             [*self.tests, np.zeros(0, np.intp)],
@@ -53,7 +53,6 @@ class CrossFit:
         scored = self._scored()
         shape = len(table.task.mean), len(scored.y)
         self.held = HeldOut({}, np.empty((2, *shape)), np.zeros(len(scored.y)), scored)
-        self.ask(self, self.learned)
 
     def _lesson(self, test: np.ndarray, n_steps: int) -> Lesson:
         """Without the rows that a fold holds out."""
@@ -116,11 +115,11 @@ class CrossFit:
 
         side_by_side(answer, range(len(self.folds)), self.table.n_threads)
 
-    def measure(self, places: Places) -> None:
+    def measure(self, places: Places, farthest: float = np.inf) -> None:
         """Distances are taken in the whole table, as a query's will be. Holding out a cluster
-        leaves a wider hole than a new subject comes to, so they are brought in to a stranger's."""
+        leaves a wider hole than a new subject comes to, so they are brought in to `farthest`."""
         scored, groups = self.held.rows, self.scale.groups
         if len(scored.y):
             nearby = Nearby(places, groups)
             distances = nearby(scored.X, self.table.n_threads, groups=groups[scored.ids]).distances
-            self.held.distances[:] = distances - max(np.median(distances) - self.scale.farthest, 0)
+            self.held.distances[:] = distances - max(np.median(distances) - farthest, 0)

@@ -23,8 +23,8 @@ STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logari
 def end_slopes(ridge: Ridge, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The rise for each knee, by (end, numeric column, target); and its variance."""
     basis, plan, used = table.basis, table.basis.plan, ridge.active[:-1]
-    bent, p = basis.bent(table.rows.X), len(plan.numeric)
-    ends = np.nan_to_num([np.fmin.reduce(bent, axis=0), np.fmax.reduce(bent, axis=0)])
+    extremes = np.array([end.reduce(table.rows.X, axis=0) for end in (np.fmin, np.fmax)])
+    ends, p = np.nan_to_num(basis.bent(extremes)), len(plan.numeric)
     points = np.vstack((ends, ends + OUTER * (ends[::-1] - ends)))
     terms = basis.formed(basis.terms(table.rows.X[[0] * 4], (points, np.ones_like(points))))
     runs = np.sinh(points[:2]) - np.sinh(points[2:])

@@ -29,8 +29,7 @@ class Guess(NamedTuple):
 
     @classmethod
     def of(cls, bent: np.ndarray) -> Guess:
-        """From the training rows' `Basis.bent`."""
-        bent = bent[:: len(bent) // CORRELATED_ROWS + 1]
+        """From some training rows' `Basis.bent`."""
         (n, p), counts = bent.shape, np.maximum((~np.isnan(bent)).sum(axis=0), 1)
         means = np.nansum(bent, axis=0) / counts
         Z = np.nan_to_num(bent - means)

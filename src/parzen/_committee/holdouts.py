@@ -27,6 +27,7 @@ from parzen._data.summaries import sums_by
 
 N_FOLDS = 3
 SCORED_ROWS = 2100  # that are held out at each scale: a few weights and gains are known from these
+SCORED_NUMBERS = 2**19  # cells and targets of those rows, which bounds the folds of a wide table
 # Near the rows, a long table scores twice as many, since its members differ by less. Its one fold
 # is as little as an eighth of it, so that they are judged at nearly the size at which they answer.
 MOST_SCORED, MOST_FOLDS = 2 * SCORED_ROWS, 8
@@ -48,7 +49,6 @@ class Scale(NamedTuple):
     n_scored: int
     most_rows: int  # with terms, in a fold
     effort: float = 1.0  # the share of the steps of learning and of the patterns that it gets
-    farthest: float = np.inf  # the median log distance of a query that this scale stands for
 
 
 def near_scale(found: Together) -> Scale:
@@ -65,7 +65,7 @@ def far_scale(found: Together, table: Table, places: Places) -> Scale:
     _, first, twins = np.unique(found.twins.codes, return_index=True, return_inverse=True)
     rows, n_threads = found.rows.take(first), table.n_threads
     places = places.take(first)
-    clump, farthest = _clump(rows.X, places, n_threads)
+    clump = _clump(rows.X, places, n_threads)
     n_clusters = int(np.clip(len(first) / clump / CLUMPS, FEWEST_CLUSTERS, MOST_CLUSTERS))
     codes = _linked(rows, places, n_clusters, n_threads)[twins]
     if found.is_named:
@@ -75,14 +75,23 @@ def far_scale(found: Together, table: Table, places: Places) -> Scale:
         codes = codes[first][groups] if len(first) > n_clusters else groups
     shared = table.weights.sum() / _design_effect(table, codes[np.asarray(table.rows.ids)])
     worth = max(found.size / clump, min(shared, found.size), 1)
-    return Scale(FAR, codes, worth, N_FOLDS, SCORED_ROWS, FAR_ROWS, FAR_EFFORT, farthest)
+    return Scale(FAR, codes, worth, N_FOLDS, SCORED_ROWS, FAR_ROWS, FAR_EFFORT)
 
 
-def held_out(rows: Rows, scale: Scale) -> list[np.ndarray]:
-    """The rows that each fold holds out. A long table needs only its first folds."""
+def held_out(rows: Rows, scale: Scale, n_targets: int) -> list[np.ndarray]:
+    """The rows that each fold holds out. A long table needs only its first folds, and one whose
+    rows are dear, for their columns or their classes, makes do with them."""
     folds = dealt(rows._replace(groups=scale.groups), scale.n_folds)
     tests = [test for k in range(scale.n_folds) if len(test := np.flatnonzero(folds == k))]
-    return tests[: math.ceil(scale.n_folds * SCORED_ROWS / len(folds))]
+    n_wanted = min(SCORED_ROWS, SCORED_NUMBERS / (rows.X.shape[1] + n_targets))
+    return tests[: math.ceil(scale.n_folds * n_wanted / len(folds))]
+
+
+def stranger_distance(found: Together, places: Places, n_threads: int | None) -> float:
+    """The median log distance from a stranger to the rows, which the far scale stands for."""
+    first = np.unique(found.twins.codes, return_index=True)[1]
+    nearest = _nearest_strangers(found.rows.X[first], Nearby(places.take(first)), n_threads)
+    return math.log(nearest[1]) / 2 if nearest else np.inf
 
 
 def untested(rows: Rows) -> np.ndarray:
@@ -90,28 +99,34 @@ def untested(rows: Rows) -> np.ndarray:
     return dealt(rows, N_FOLDS) < 0
 
 
-def _clump(X: np.ndarray, places: Places, n_threads: int | None) -> tuple[float, float]:
-    """The size of a clump, and the median log distance from a stranger to the rows."""
-    patterns, (features, Z) = Nearby(places).patterns, places
-
-    def squares(queries: np.ndarray) -> np.ndarray:
-        blocks = patterns.blocks(queries, NEAREST_ONLY, with_nearest=True, n_threads=n_threads)
-        return np.quantile(
-            np.concatenate([b.nearest[0] for b in blocks]).clip(0, 1e300), [0.5, REACHED]
-        )
+def _clump(X: np.ndarray, places: Places, n_threads: int | None) -> float:
+    """The size of a clump."""
+    if not (nearest := _nearest_strangers(X, nearby := Nearby(places), n_threads)):
+        return 1.0
+    strangers, _, reach = nearest
 
     def within(queries: np.ndarray, n_own: int) -> float:
         """The geometric mean of 1 + the other rows within R."""
-        blocks = patterns.blocks(queries, Knots([Profile.TOPHAT], [1 / reach]), n_threads=n_threads)
+        knots = Knots([Profile.TOPHAT], [1 / reach])
+        blocks = nearby.patterns.blocks(queries, knots, n_threads=n_threads)
         counts = np.exp(np.concatenate([block.sums[0, 0] for block in blocks]))
         return float(np.exp(np.log1p((counts - n_own).clip(0)).mean()))
 
-    strangers = min(_strangers(X, Z, features), key=lambda own: squares(own)[1])
-    median, reach = squares(strangers)
-    if not 1e-12 < median <= reach < 1e12:  # the rows fill their grid, or are all alone
-        return 1.0, np.inf
-    excess = within(Z[:: len(Z) // N_PROBES + 1], 1) - within(strangers, 0)
-    return 1 + max(excess, 0), math.log(median) / 2
+    return 1 + max(within(places.Z[:: len(X) // N_PROBES + 1], 1) - within(strangers, 0), 0)
+
+
+def _nearest_strangers(
+    X: np.ndarray, nearby: Nearby, n_threads: int | None
+) -> tuple[np.ndarray, float, float] | None:
+    """Those of the nearer law, their median squared distance to the rows, and R². None if the rows
+    fill their grid, or are all alone."""
+    found = []
+    for own in _strangers(X, nearby.patterns.geometry.X, nearby.features):
+        blocks = nearby.patterns.blocks(own, NEAREST_ONLY, with_nearest=True, n_threads=n_threads)
+        squares = np.concatenate([block.nearest[0] for block in blocks]).clip(0, 1e300)
+        found.append((own, *np.quantile(squares, [0.5, REACHED])))
+    strangers, median, reach = min(found, key=lambda own: own[2])
+    return (strangers, median, reach) if 1e-12 < median <= reach < 1e12 else None
 
 
 def _strangers(X: np.ndarray, Z: np.ndarray, features: FeatureMap) -> list[np.ndarray]:

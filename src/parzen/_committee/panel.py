@@ -61,7 +61,7 @@ class Panel:
             table.basis,
             dict(zip(settings, members, strict=True)),
             Edges.of(table.rows.X, table.source.settings.schema.coded, has_edges),
-            Guess.of(table.basis.bent(table.rows.X)),
+            table.guess,
             task.values(np.array([every.y.min(axis=0), every.y.max(axis=0)]))[..., None],
         )
 

@@ -40,11 +40,16 @@ class Ridge:
         weights: np.ndarray,
         task: Task,
         variances: np.ndarray,
+        guess: np.ndarray | None = None,
     ) -> None:
-        self.terms, self.values = np.c_[terms, np.ones(len(terms))], values
-        self.weights, self.task = weights, task
-        self.coefficients = np.zeros((self.terms.shape[1], values.shape[1]))
-        self.active, self.row_weights = np.arange(self.terms.shape[1]), np.zeros(0)
+        is_used = np.r_[variances > 0, True]
+        self.terms = np.c_[terms.compress(is_used[:-1], axis=1), np.ones(len(terms))]
+        self.values, self.weights, self.task = values, weights, task
+        self.coefficients = np.zeros((len(is_used), values.shape[1]))
+        if guess is not None:
+            self.coefficients[is_used] = guess[is_used]
+        self.active, self.row_weights = np.flatnonzero(is_used), np.zeros(0)
+        self._gram: np.ndarray | None = None
         self._set(variances)
         self._measure()
 
@@ -56,10 +61,12 @@ class Ridge:
         weights: np.ndarray,
         task: Task,
         variances: np.ndarray,
+        guess: np.ndarray | None = None,
     ) -> Ridge:
-        ridge = cls(terms, values, weights, task, variances)
-        ridge._descend(ROUND_STEPS)
-        for _ in range(FINAL_ROUNDS):
+        """From a `guess` of the coefficients, the first measure of the curvature is enough."""
+        ridge = cls(terms, values, weights, task, variances, guess)
+        ridge._descend(ROUND_STEPS if guess is None else 2 * ROUND_STEPS)
+        for _ in range(FINAL_ROUNDS if guess is None else 0):
             if ridge._measure():
                 ridge._descend(FINAL_STEPS)
         return ridge
@@ -94,8 +101,8 @@ class Ridge:
             self.coefficients[self.active[~stays]] = 0
             self.active = self.active[stays]
             self.roots = self.roots[stays]
-            self.terms = self.terms[:, stays]
-            self._gram = None
+            self.terms = self.terms.compress(stays, axis=1)
+            self._gram = None if self._gram is None else self._gram[np.ix_(stays, stays)]
 
     def _measure(self, reweigh: bool = True) -> bool:
         """Factor the loss's curvature, and say if that has changed. One weight for each row serves
@@ -189,19 +196,21 @@ def learn_ridge(
     task: Task,
     plan: Plan,
     start: np.ndarray | None = None,
+    guess: np.ndarray | None = None,
 ) -> Ridge:
-    """A fit with each block's variance learned. From a `start`, a few rounds are enough."""
+    """A fit with each block's variance learned. From a `start` for those and a `guess` of the
+    coefficients, a few rounds are enough."""
     blocks, n_blocks = plan.blocks, plan.blocks.max(initial=-1) + 1
     kinds = np.zeros(n_blocks, np.intp)
     kinds[blocks] = plan.kinds
-    sizes = np.bincount(blocks, weights @ np.square(terms), n_blocks)
+    sizes = np.bincount(blocks, np.einsum("i,ij,ij->j", weights, terms, terms), n_blocks)
     variances = FIRST_SHARES[kinds] / np.bincount(kinds)[kinds] * (sizes > 0)
-    ridge = Ridge(terms, values, weights, task, variances[blocks] if start is None else start)
+    ridge = Ridge(
+        terms, values, weights, task, variances[blocks] if start is None else start, guess
+    )
     variances[blocks], pooling = ridge.variances, np.full(len(Kind), LEAST_POOLING)
-    for round_ in range(ROUNDS if start is None else POOLED_ROUNDS + 1):
+    for round_ in range(ROUNDS if start is None else POOLED_ROUNDS):
         ridge._descend(ROUND_STEPS)
-        if start is not None and not round_ and ridge._measure():
-            continue
         shares, active = ridge._determined()[:-1].clip(1e-12), ridge.active[:-1]
         counts = np.bincount(blocks[active], shares, n_blocks) * task.rank
         noise = ridge.noise(shares)
@@ -220,7 +229,7 @@ def learn_ridge(
         variances = np.minimum(variances, LARGEST_VARIANCE / noise)
         variances[variances * sizes * ridge.row_weights.sum() / weights.sum() < LEAST_SIGNAL] = 0
         ridge._set(variances[blocks])
-        ridge._measure(reweigh=round_ % 2 == 0)
+        ridge._measure(reweigh=round_ % 2 == 0 and start is None)
     ridge._descend(ROUND_STEPS)
     return ridge
 

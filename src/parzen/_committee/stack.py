@@ -1,20 +1,29 @@
 """Learns a committee: cross-fits the members, and blends what they said of unseen rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blend, Blends, HeldOut, gated, learn_blend
 from parzen._committee.cross_fit import Advance, CrossFit
-from parzen._committee.holdouts import SCORED_ROWS, far_scale, near_scale, untested
+from parzen._committee.holdouts import (
+    SCORED_ROWS,
+    far_scale,
+    near_scale,
+    stranger_distance,
+    untested,
+)
 from parzen._committee.members.parzen import learn_kernel, unlearned_kernel
 from parzen._committee.nearby import Places
 from parzen._committee.panel import FAR, GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
 from parzen._committee.settings import CommitteeSettings
-from parzen._committee.table import MOST_ROWS, Source, Table
+from parzen._committee.table import MOST_ROWS, Source, Table, rows_for
 from parzen._committee.tasks import Task, on_links, task_of
 from parzen._committee.tasks.link import choose_links
 from parzen._core.crew import side_by_side
@@ -49,8 +58,8 @@ class Learned(NamedTuple):
 
 
 def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Learned:
-    """The near blend comes first, since it says how much work the Parzen kernel deserves. That
-    kernel's distances then give the clusters. Only a seat that has weight meets the other folds."""
+    """The near blend says how much work the Parzen kernel deserves, which is then learned beside
+    the far blend. Only a seat that has weight meets the other scale's folds."""
     coded = settings.schema.coded
     order = column_order(merged(without_identifiers(rows, coded), coded).rows, coded)
     found, settings = _found(rows, settings, order)
@@ -58,15 +67,21 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     task, found = task_of(found.rows, links), found._replace(rows=on_links(found.rows, links))
     source = Source(found.rows, settings, unlearned_kernel(found, settings), task)
     plan = Plan.of(sampled(found.rows, MOST_ROWS), settings.schema)
-    table = Table.of(source, found.rows, plan, MOST_ROWS)
+    table = Table.of(source, found.rows, plan, rows_for(plan))
 
     singly = CrossFit(found, table, near_scale(found), True, n_steps, advance)
-    near = _blend(singly)
-    kernel = learn_kernel(found, settings, near.weights.get(MARGINAL, 0))
-    places = Places.of(source._replace(smoothing=kernel).features(), found.rows.X)
-    advance(1)
-    clustered = CrossFit(found, table, far_scale(found, table, places), True, n_steps, advance)
-    far = _blend(clustered)
+
+    def near_side() -> tuple[Blend, Smoothing, Places]:
+        near = _blend(singly)
+        kernel = learn_kernel(singly.whole, _pilot(singly), near.weights.get(MARGINAL, 0))
+        advance(1)
+        return near, kernel, _places(table, kernel)
+
+    def far_side() -> tuple[Blend, CrossFit]:
+        return _blend(clustered := _clustered(singly, advance)), clustered
+
+    sides: list[Callable[[], Any]] = [near_side, far_side]
+    (near, kernel, places), (far, clustered) = side_by_side(call, sides, settings.n_threads)
     held = _crossed(singly, clustered, [*near.weights, *far.weights], places)
     blends = gated(task, near, far, held)
 
@@ -78,7 +93,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     doubt = UNTESTED_DOUBT * float(np.average(is_untested, weights=found.rows.weights))
     weights, losses = _summary(task, blends, held[NEAR])
     learned = CommitteeSettings(
-        order, links, plan, members, blends, short, doubt, True, MOST_ROWS, n_steps
+        order, links, plan, members, blends, short, doubt, True, rows_for(plan), n_steps
     )
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
     smoothing = replace(reordered(kernel, np.argsort(order)), committee=committee)
@@ -93,21 +108,39 @@ def retried(
     found, settings = _found(rows, settings, learned.order)
     task, blends = task_of(found.rows, learned.links), learned.blends
     found = found._replace(rows=on_links(found.rows, learned.links))
-    source = Source(found.rows, settings, reordered(smoothing, learned.order), task)
+    kernel = reordered(smoothing, learned.order)
+    warps = replace(unlearned_kernel(found, settings), centre=kernel.centre, knee=kernel.knee)
+    source = Source(found.rows, settings, warps, task)
     table = Table.of(source, found.rows, learned.plan, learned.most_rows)
-    places = Places.of(source.features(), found.rows.X)
-    singly, clustered = side_by_side(
-        lambda scale: CrossFit(
-            found, table, scale, learned.has_edges, learned.n_steps, lambda n: 0
-        ),
-        [near_scale(found), far_scale(found, table, places)],
-        settings.n_threads,
-    )
+    places = _places(table, kernel)
+    singly = CrossFit(found, table, near_scale(found), learned.has_edges, learned.n_steps, _silent)
     seats = [*blends.near.weights, *blends.far.weights]
-    return _trials(task, blends, _crossed(singly, clustered, seats, places))
+    return _trials(task, blends, _crossed(singly, _clustered(singly, _silent), seats, places))
+
+
+def _silent(n_steps: int) -> None:
+    pass
+
+
+def _places(table: Table, kernel: Smoothing) -> Places:
+    return Places.of(table.source._replace(smoothing=kernel).features(), table.distinct.X)
+
+
+def _pilot(singly: CrossFit) -> Smoothing | None:
+    """The Parzen kernel of the first fold, if there is one."""
+    return singly.learned[MARGINAL][0].get("kernel")
+
+
+def _clustered(singly: CrossFit, advance: Advance) -> CrossFit:
+    """The folds of clusters, which are found by the first kernel that there is."""
+    found, table = singly.found, singly.table
+    kernel = _pilot(singly) or learn_kernel(singly.whole, None, 0)
+    scale = far_scale(found, table, _places(table, kernel))
+    return CrossFit(found, table, scale, singly.has_edges, singly.whole.n_steps, advance)
 
 
 def _blend(fit: CrossFit) -> Blend:
+    fit.ask(fit, fit.learned)
     n_rows = len(fit.found.places)
     n_kernels = {seat: seat.kind.n_kernels(own[-1], n_rows) for seat, own in fit.learned.items()}
     return learn_blend(fit.table.task, fit.held, n_kernels)
@@ -117,13 +150,19 @@ def _crossed(
     singly: CrossFit, clustered: CrossFit, seats: list[Seat], places: Places
 ) -> dict[str, HeldOut]:
     """By scale, with the outputs of all these seats, and with distances."""
+    n_threads = singly.table.n_threads
 
-    def finish(pair: tuple[CrossFit, CrossFit]) -> None:
-        fit, other = pair
-        fit.ask(other, [seat for seat in seats if seat in other.learned])
-        fit.measure(places)
+    def ask(fit: CrossFit) -> None:
+        for owner in (singly, clustered):
+            fit.ask(owner, [seat for seat in seats if seat in owner.learned])
 
-    side_by_side(finish, [(singly, clustered), (clustered, singly)], singly.table.n_threads)
+    jobs = [
+        partial(ask, singly),
+        partial(ask, clustered),
+        partial(singly.measure, places),
+        lambda: clustered.measure(places, stranger_distance(singly.found, places, n_threads)),
+    ]
+    side_by_side(call, jobs, n_threads)
     return {NEAR: singly.held, FAR: clustered.held}
 
 

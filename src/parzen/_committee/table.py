@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._committee.basis import Basis, Plan, Terms
+from parzen._committee.guess import CORRELATED_ROWS, Guess
 from parzen._committee.tasks import Task
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import Together, sampled
@@ -16,7 +17,12 @@ from parzen._data.weights import evened
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing, feature_map
 
-MOST_ROWS = 16_384  # with terms: they fix a few hundred coefficients, and corrections do the rest
+# So many rows have terms: enough to fix a few hundred coefficients, since corrections do the rest.
+LEAST_ROWS, MOST_ROWS, MOST_TERMS = 10_000, 32_768, 2**23
+
+
+def rows_for(plan: Plan) -> int:
+    return min(max(MOST_TERMS // (len(plan.owners) + 1), LEAST_ROWS), MOST_ROWS)
 
 
 class Source(NamedTuple):
@@ -24,7 +30,7 @@ class Source(NamedTuple):
 
     every: Rows  # all the rows, with targets on the scale of their links
     settings: Settings  # the kernel, the schema, the labels and the threads
-    smoothing: Smoothing  # the Parzen kernel that was learned from all the rows
+    smoothing: Smoothing  # the Parzen kernel; or while the members learn, only its warps
     task: Task
 
     def features(self) -> FeatureMap:
@@ -70,6 +76,10 @@ class Table:
     @property
     def n_threads(self) -> int | None:
         return self.source.settings.n_threads
+
+    @cached_property
+    def guess(self) -> Guess:
+        return Guess.of(self.basis.bent(self.rows.X[:: len(self.terms) // CORRELATED_ROWS + 1]))
 
     @cached_property
     def values(self) -> np.ndarray:

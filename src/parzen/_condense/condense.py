@@ -58,7 +58,8 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
         imitates = len(settings.labels or ()) > 1 and isinstance(model.kernel, Gaussian)
         # Imitation goes by the log loss, and cannot mend a start that Brier's score left too sure.
         criterion = "log_loss" if imitates else "brier"
-        factor, ridge = best_fit(settings, fold, features, FACTORS, PLANE_FACTORS, criterion)
+        code_sigmas = features.sigma[features.n_measured :]
+        factor, ridge = best_fit(settings, fold, code_sigmas, FACTORS, PLANE_FACTORS, criterion)
         if imitates:
             terms = model.placement.terms._replace(pull=0.0)
             sharp = terms._replace(log_widths=terms.log_widths - np.log(model.kernel.sharpness))

@@ -126,17 +126,25 @@ def checkpoint() -> None:
 def thread_count(requested: int | None = None, is_long: bool = False) -> int:
     """Threads for a call. None follows OpenMP's limit; -1 is the same, -2 one fewer, and so on.
 
-    Unless the work `is_long`, a crowded machine gets one. A job gets those that no other is using.
+    Unless the work `is_long`, a crowded machine gets one. A job gets those that no other is using,
+    which long work learns from `threads_now`.
     """
     if _forked:  # GNU OpenMP would wait for ever on its parent's threads
         return 1
     if not is_long and is_crowded():
         return 1
     if shared := budget.get():
-        return 1 if requested == 1 else 1 + shared.n_idle
+        return 1 if requested == 1 else shared.size if is_long else 1 + shared.n_idle
     if requested is not None and requested > 0:
         return min(int(requested), 4 * _cpu_count())
     return max(1, min(processor.max_threads(), _cpu_count()) + 1 + int(requested or -1))
+
+
+def threads_now(planned: int, is_short: bool) -> int:
+    """For one run of long work, of those that `thread_count` gave."""
+    if is_short and is_crowded():
+        return 1
+    return min(planned, 1 + shared.n_idle) if (shared := budget.get()) else planned
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from parzen._core.accuracy import Accuracy
 from parzen._core.geometry import Geometry, Packed
 from parzen._core.knots import Knots, Profile
-from parzen._core.runtime import checkpoint, is_crowded
+from parzen._core.runtime import checkpoint, threads_now
 
 # Work is counted in multiply-adds.
 KNOT_WORK = 10  # of one profile for one pair
@@ -102,7 +102,7 @@ def runs(
             request.largest,
             request.is_signed,
             request.accuracy,
-            1 if is_short and is_crowded() else n_threads,
+            threads_now(n_threads, is_short),
         )
         yield Run(rows, *arrays, firsts)
 

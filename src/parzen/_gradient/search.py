@@ -10,11 +10,12 @@ from parzen._data.holdout import Fold, sample
 from parzen._data.mixing import mixing_share
 from parzen._data.summaries import mean_and_spread
 from parzen._gradient.learner import Learner
+from parzen._gradient.metric import Metric, project
 from parzen._gradient.standard import Standardiser, ignoring
-from parzen._model.scores import best_fit
+from parzen._model.scores import RIDGES, best_fit
 from parzen._model.settings import Settings
 from parzen.kernels import NAMED
-from parzen.smoothing import Smoothing, feature_map
+from parzen.smoothing import Smoothing
 
 MAX_PATTERNS = 32_768  # rows that carry kernels while learning; the result is resized for all
 STEP_WORK = 2**22  # scored rows × classes × features, which sets the cost of a step
@@ -41,16 +42,21 @@ class KernelSearch:
     plane_price: float = 0.0  # the share of the loss that a local-linear fit must save
 
     def on_fold(
-        self, whole: Fold, settings: Settings, advance: Callable[[int], Any], is_final: bool = True
+        self,
+        whole: Fold,
+        settings: Settings,
+        advance: Callable[[int], Any],
+        warps: Smoothing | None = None,
     ) -> tuple[Smoothing, np.ndarray]:
-        """The smoothing and each step's score. Unless it `is_final`, the caller calibrates it."""
+        """The smoothing and each step's score. A caller that gives the `warps` has folds of
+        its own, by which it calibrates the kernel."""
         sharpness, settings = settings.kernel.sharpness, replace(settings, kernel=NAMED["gaussian"])
         if settings.labels is None:
             whole = _principal_targets(whole)
         work = whole.patterns.X.shape[1] * len(settings.labels or [0])
         n_queries = min(self.max_rows, max(STEP_WORK // work, LEAST_QUERIES))
         fold = whole.sample(self.max_patterns, n_queries)
-        smoothing, scores = self._learn(settings, fold, whole, advance, is_final)
+        smoothing, scores = self._learn(settings, fold, whole, advance, warps)
         sigma = smoothing.sigma * sharpness
         if self.metric == "scalar" and not self.scale:
             sigma = float(sigma.min())
@@ -86,14 +92,14 @@ class KernelSearch:
         fold: Fold,
         whole: Fold,
         advance: Callable[[int], Any],
-        is_final: bool,
+        warps: Smoothing | None,
     ) -> tuple[Smoothing, np.ndarray]:
         """`fold` is a sample of `whole`, or all of it."""
         standardiser = Standardiser(
             fold,
             whole,
             settings.schema,
-            self.unlearned(whole, settings),
+            warps or self.unlearned(whole, settings),
             score=self.metric == "auto",
             scale=self.scale,
             plain_spread=self.metric == "scalar",
@@ -101,7 +107,7 @@ class KernelSearch:
         features = standardiser.features
         free = self._free(settings, features.n_measured)
         if not standardiser.varies.any():
-            ridge = self._degree(settings, fold, standardiser.ignoring)[1]
+            ridge = RIDGES[0] if settings.degree == 1 else None
             return replace(standardiser.ignoring, ridge=ridge), np.zeros(1)
         learner = Learner(
             settings,
@@ -117,25 +123,24 @@ class KernelSearch:
         metric, scores = learner.learn(standard, advance)
         labels = (settings.labels or []) if "widths" in free else []
         is_sample = fold.patterns is not whole.patterns
-        if self.metric == "auto" and is_final and not is_sample:
+        if self.metric == "auto" and not warps and not is_sample:
             metric = learner.resized(metric, standard, None)
-        factor, ridge = self._degree(settings, fold, standardiser.smoothing(metric, labels))
+        factor, ridge = self._degree(settings, standard, metric)
         if is_sample:
             longer = standardiser.standardised(replace(fold, patterns=whole.patterns))
             metric = learner.resized(metric, standard, longer)
         smoothing = standardiser.smoothing(metric, labels)
         return replace(smoothing, sigma=smoothing.sigma * factor, ridge=ridge), scores
 
-    def _degree(
-        self, settings: Settings, fold: Fold, smoothing: Smoothing
-    ) -> tuple[float, float | None]:
+    def _degree(self, settings: Settings, fold: Fold, metric: Metric) -> tuple[float, float | None]:
         """A factor on sigma and a ridge: local-linear fits do best with a wider kernel."""
         if not settings.degree:
             return 1.0, None
-        features = feature_map(smoothing, fold.patterns, settings.schema)
         fold = fold.sample(len(fold.patterns.y), LEAST_QUERIES)
-        fold = fold.map(lambda X: features(X) * features.rounding)
-        return best_fit(settings, fold, features, np.ones(1), WIDENINGS, price=self.plane_price)
+        fold = fold.map(lambda Z: project(Z, metric.matrix))
+        return best_fit(
+            settings, fold, 1 / metric.code_scales, np.ones(1), WIDENINGS, price=self.plane_price
+        )
 
 
 def _principal_targets(fold: Fold) -> Fold:

@@ -12,7 +12,6 @@ from parzen._core.geometry import Geometry
 from parzen._core.knots import Knots, Profile
 from parzen._core.runtime import keep_freed_pages, thread_count
 from parzen._core.sums import Block, Patterns
-from parzen._data.features import FeatureMap
 from parzen._data.holdout import Fold
 from parzen._data.rows import Rows
 from parzen._data.summaries import column_spreads
@@ -203,7 +202,7 @@ class Objective:
 def best_fit(
     settings: Settings,
     fold: Fold,
-    features: FeatureMap,
+    code_sigmas: np.ndarray,
     constant: np.ndarray,
     linear: np.ndarray,
     criterion: str = "brier",
@@ -211,12 +210,12 @@ def best_fit(
 ) -> tuple[float, float | None]:
     """The best sigma and ridge, of the constant and the linear fits that the settings allow.
 
-    The fold is in the coordinates of `features`, with the measured ones made round. A linear fit
+    The fold is in round coordinates, and then codes that have these sigmas. A linear fit
     must do better by its `price`, a share of its loss.
     """
-    spread = np.r_[np.ones(features.n_measured), features.sigma[features.n_measured :]]
+    spread = np.r_[np.ones(fold.patterns.X.shape[1] - len(code_sigmas)), code_sigmas]
     objective = partial(
-        Objective, replace(settings, degree=0), [fold], spread, n_coded=features.n_coded
+        Objective, replace(settings, degree=0), [fold], spread, n_coded=len(code_sigmas)
     )
     choices: list[tuple[float, float, float | None]] = []
     if settings.degree != 1:

@@ -21,19 +21,23 @@ from parzen.smoothing import Smoothing
 # feature mostly fit noise, so fewer steps are taken.
 WIDE = 500
 # A fold's kernel takes so many steps on so many rows, and only shows what this member is worth.
+# Several folds score half as many each.
 FOLD_STEPS, FOLD_SCORED = 12, 1024
-LEAST_SCORED = 512  # rows for the kernel of a member with no weight: enough for `sigma_`
-FULL_WEIGHT = 0.4  # from which it is searched for as `Gradient` does
+FULL_WEIGHT = 0.5  # from which it is searched for as `Gradient` does
 PATTERNS_EACH = 12  # carry kernels in a search, for each row that it scores
 # A local-linear fit takes several times as long. It must save up to this share of the loss, and
 # half of that at so many rows.
 PLANE_PRICE, PLANE_ROWS = 0.025, 20_000
 
 
-def learn_kernel(found: Together, settings: Settings, weight: float) -> Smoothing:
-    """For all the rows. It scores more of them, the more `weight` this member has earned."""
-    n_scored = LEAST_SCORED + (KernelSearch.max_rows - LEAST_SCORED) * min(weight / FULL_WEIGHT, 1)
-    return _searched(found, settings, KernelSearch.max_iter, round(n_scored))
+def learn_kernel(whole: Lesson, pilot: Smoothing | None, weight: float) -> Smoothing:
+    """For all the rows. It scores more of them, the more `weight` this member has earned; and with
+    none, a fold's kernel will do."""
+    if pilot and not weight:
+        return pilot
+    effort = min(weight / FULL_WEIGHT, 1) ** 2
+    n_scored = round(FOLD_SCORED + (KernelSearch.max_rows - FOLD_SCORED) * effort)
+    return _searched(whole, KernelSearch.max_iter, n_scored)
 
 
 def unlearned_kernel(found: Together, settings: Settings) -> Smoothing:
@@ -41,9 +45,9 @@ def unlearned_kernel(found: Together, settings: Settings) -> Smoothing:
     return KernelSearch().unlearned(leave_one_out(found), settings)
 
 
-def _searched(found: Together, settings: Settings, n_steps: int, n_scored: int) -> Smoothing:
+def _searched(lesson: Lesson, n_steps: int, n_scored: int) -> Smoothing:
     """The penalty eases if few of the rows are scored, or it would hold every width back."""
-    n, p = found.rows.X.shape
+    (n, p), (_, settings, warps, _) = lesson.found.rows.X.shape, lesson.table.source
     n_steps = math.ceil(n_steps * min(max(n, WIDE) / p, 1) ** 0.5)
     search = KernelSearch(
         max_iter=n_steps,
@@ -52,7 +56,7 @@ def _searched(found: Together, settings: Settings, n_steps: int, n_scored: int) 
         max_patterns=min(PATTERNS_EACH * n_scored, KernelSearch.max_patterns),
         plane_price=PLANE_PRICE * n / (n + PLANE_ROWS),
     )
-    return search.on_fold(leave_one_out(found), settings, lambda n: None, is_final=False)[0]
+    return search.on_fold(leave_one_out(lesson.found), settings, lambda n: None, warps)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +71,8 @@ class Parzen(Member):
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
         def learned(fold: Lesson) -> MemberSettings:
-            settings = whole.table.source.settings
-            return {"kernel": _searched(fold.found, settings, FOLD_STEPS, FOLD_SCORED)}
+            n_scored = FOLD_SCORED // min(len(folds), 2)
+            return {"kernel": _searched(fold, FOLD_STEPS, n_scored)}
 
         return [*side_by_side(learned, folds, whole.table.n_threads), {}]
 

@@ -26,9 +26,11 @@ from parzen._committee.tasks import Task
 from parzen._core.crew import side_by_side
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
+from parzen._data.summaries import members_by
 from parzen._data.weights import evened
 
 SEARCHED_ROWS = 2**17  # on which windows are chosen and their bins placed; all the rows fill them
+EFFECT_ROWS = 4096  # over which the variance of a curve is taken
 BATCH = 2**18  # numbers for the rows whose terms are held at a time
 
 
@@ -55,13 +57,13 @@ class Trend(Member):
 
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
-        """The whole goes on from the folds' mean variances, and from the first one's windows."""
+        """The whole goes on from the folds' mean notes, and from the first one's windows."""
 
-        def settings(lesson: Lesson, start: np.ndarray | None, first: Any) -> MemberSettings:
+        def settings(lesson: Lesson, start: tuple[np.ndarray, ...], first: Any) -> MemberSettings:
             table = lesson.table
             weights = table.weights * lesson.independence
             ridge = learn_ridge(
-                table.terms, table.values, weights, table.task, table.basis.plan, start
+                table.terms, table.values, weights, table.task, table.basis.plan, *start
             )
             lesson.learned[cls.name] = Note(ridge.variances, ridge.coefficients)
             windows = [] if lesson.is_far else _windows(lesson, ridge, load_windows(first))
@@ -69,13 +71,12 @@ class Trend(Member):
                 "variances": ridge.variances * lesson.independence,
                 "independence": lesson.independence,
                 "windows": save_windows(windows),
-            }
+            } | ({} if lesson is whole else {"guess": ridge.coefficients})
 
-        found = side_by_side(lambda fold: settings(fold, None, []), folds, whole.table.n_threads)
-        if not folds:
-            return [settings(whole, None, [])]
-        start = np.mean([fold.learned[cls.name].variances for fold in folds], axis=0)
-        return [*found, settings(whole, start, found[0]["windows"])]
+        found = side_by_side(lambda fold: settings(fold, (), []), folds, whole.table.n_threads)
+        notes = zip(*(fold.learned[cls.name] for fold in folds), strict=True)
+        start = tuple(np.mean(own, axis=0) for own in notes)
+        return [*found, settings(whole, start, found[0]["windows"] if folds else [])]
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
@@ -86,6 +87,7 @@ class Trend(Member):
             table.weights * share,
             table.task,
             settings["variances"] / share,
+            settings.get("guess"),
         )
         trend = cls(ridge.coefficients, _effects(ridge, table), *end_slopes(ridge, table))
         if not (windows := load_windows(settings["windows"])):
@@ -129,11 +131,12 @@ class Trend(Member):
 
 def _effects(ridge: Ridge, table: Table) -> np.ndarray:
     plan, used = table.basis.plan, ridge.active[:-1]
-    effects = np.zeros(len(plan.has_gaps))
-    for f in np.unique(plan.owners[used]):
-        own = np.flatnonzero(plan.owners[used] == f)
-        effects[f] = (ridge.terms[:, own] @ ridge.coefficients[used[own]]).var(axis=0).sum()
-    return effects / table.task.rank
+    terms = ridge.terms[:: len(ridge.terms) // EFFECT_ROWS + 1, :-1].T
+    terms, effects = terms - terms.mean(axis=1, keepdims=True), np.zeros(len(plan.has_gaps))
+    for f, own in enumerate(members_by(plan.owners[used]) if len(used) else ()):
+        coefficients, some = ridge.coefficients[used[own]], terms[own]
+        effects[f] = np.vdot(coefficients, some @ some.T @ coefficients)
+    return effects / terms.shape[1] / table.task.rank
 
 
 def _inside(rows: Rows, table: Table, independence: float) -> Rows:

@@ -28,6 +28,7 @@ FLOOR = 1e-3  # on a Parzen probability over its class's frequency: Gaussian tai
 LOGIT_GAIN = 3.0  # about what turns a least-squares fit of classes into logits, for each class
 # Standard deviations of normal priors, centred on no correction: factors of 1 and biases of 0.
 CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.4, 0.7, 0.1
+SHORT_AXIS = 32  # classes, with fewer of which NumPy is quicker along the rows than across them
 DEVIATIONS = np.linspace(-3, 3, 13)  # of a normal prior, at which a posterior is summed
 
 
@@ -56,8 +57,7 @@ class Classification(Task):
         return np.equal.outer(y, range(len(self.mean))) - self.mean
 
     def expected(self, outputs: np.ndarray) -> np.ndarray:
-        # NumPy is slow along a short last axis.
-        odds = np.add(outputs.T, self.prior, order="C")
+        odds = np.add(outputs.T, self.prior, order="C" if len(self.mean) < SHORT_AXIS else "F")
         odds -= odds.max(axis=0)
         odds = np.exp(odds, out=odds)
         return (odds / odds.sum(axis=0) - self.mean[:, None]).T
