@@ -62,6 +62,10 @@ class Smoothing:
         ``level_scores``, those count as features that follow the table's own.
     members : dict
         By name, each member's weight in the answers: ``{"parzen": 1.0}`` with no committee.
+    corrections : list of dict
+        The windows that correct a committee's trend, in the order of their steps. Each has the
+        ``"blend"`` that it serves, ``"near"`` or ``"far"``; the positions of its ``"columns"``; and
+        for each of those its ``"bins"``, or None if every value has its own.
     """
 
     sigma: Any
@@ -82,6 +86,11 @@ class Smoothing:
         """Each member's weight in the answers, by name."""
         return dict(self.committee["weights"]) if self.committee else {"parzen": 1.0}
 
+    @property
+    def corrections(self) -> list[dict[str, Any]]:
+        """The windows that correct a committee's trend."""
+        return [dict(window) for window in (self.committee or {}).get("corrections", [])]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Smoothing) and all(
             _same(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
@@ -91,6 +100,8 @@ class Smoothing:
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     return np.array_equal(a, b)
 
 

@@ -29,6 +29,9 @@ USUAL, STEEPNESS, STEEPNESS_SPREAD = 0.95, 4.0, 0.7
 # For the gate, a far row counts so many times a near one if it lies beyond all of those, and less
 # by that power of the share that it lies beyond. A query that looks ordinary is taken to be so.
 FAR_ODDS, FAR_POWER = 4.0, 4
+# If strangers lie among the rows, a query's distance says nothing. Far rows count in full only once
+# they lie beyond this much more than half of the near ones, on average.
+TOLD_APART = 0.15
 SHUT = 0.1  # of the logistic curve is cut off each end, so that most queries meet one blend alone
 
 
@@ -162,10 +165,11 @@ def _gate(task: Task, near: Blend, far: Blend, singly: HeldOut, clustered: HeldO
         for held in (singly, clustered)
     ]
     beyond = np.searchsorted(np.sort(singly.distances), clustered.distances) / len(singly.distances)
+    odds = FAR_ODDS * np.clip((beyond.mean() - 0.5) / TOLD_APART, 0, 1) ** 2
     weights = np.sqrt(sizes.prod()) * np.concatenate(
         [
             singly.rows.weights / sizes[0],
-            clustered.rows.weights / sizes[1] * FAR_ODDS * beyond**FAR_POWER,
+            clustered.rows.weights / sizes[1] * odds * beyond**FAR_POWER,
         ]
     )
     misfit = task.misfit(

@@ -62,8 +62,7 @@ class CrossFit:
         )
         table = self.table.part(found.rows, scale.most_rows) if len(test) else self.table
         worth = scale.worth * table.rows.weights.sum() / rows.weights.sum()
-        groups = scale.groups[np.asarray(table.rows.ids)]
-        return Lesson(table, found, groups, worth, n_steps, scale.effort)
+        return Lesson(table, found, scale.groups, worth, n_steps, scale.effort)
 
     def _learn(self, after: str | None, advance: Advance) -> None:
         """The seats that wait for one member's notes, and then those that wait for theirs."""

@@ -2,7 +2,8 @@
 
 That slope is the trend's over the outer part of the column. So a curve that has levelled off stays
 level. A slope s with standard error e counts as s³ / (s² + (DOUBT × e)²), and what is doubted or
-unknown of it adds to the output's variance.
+unknown of it adds to the output's variance. A step that closely correlated columns do not take too
+is likely a slip, and its slope was never seen by itself, so little of it counts.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from parzen._committee.basis import Basis
+from parzen._committee.guess import Guess
 from parzen._committee.ridge import Ridge
 from parzen._committee.table import Table
 
@@ -68,14 +70,16 @@ class Edges(NamedTuple):
             return Edges(self.low - reach, self.high + reach).clamped(X)
 
     def continued(
-        self, X: np.ndarray, basis: Basis, slopes: np.ndarray, variances: np.ndarray
+        self, X: np.ndarray, basis: Basis, guess: Guess, slopes: np.ndarray, variances: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What the steps past the edges add to an output, by (target, row), and to its variance."""
         numeric = basis.plan.numeric
         cells, low, high = X[:, numeric], self.low[numeric], self.high[numeric]
         with np.errstate(all="ignore"):
-            reach = STRAIGHT * (high - low)
-            steps = np.arcsinh(((cells - cells.clip(low, high)) / reach).clip(-1e300, 1e300))
+            reach, inside = STRAIGHT * (high - low), cells.clip(low, high)
+            likely = basis.centre + basis.knee * np.sinh(guess.corroborated(basis.bent(X)))
+            likely = likely.clip(np.minimum(cells, inside), np.maximum(cells, inside))
+            steps = np.arcsinh(((likely - inside) / reach).clip(-1e300, 1e300))
             steps *= reach / basis.knee
         steps = np.where(np.isfinite(cells) & np.isfinite(steps), steps, 0)
         sides = np.array([steps.clip(max=0), steps.clip(0)])

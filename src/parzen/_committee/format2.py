@@ -40,7 +40,12 @@ def upgraded(old: dict[str, Any], table_of: Callable[[np.ndarray, Plan], Table])
     weighted = old["pattern_weights"]
     settings = {
         "parzen": {},
-        "trend": {"variances": old["trend"] * ratios**2, "independence": 1.0, "windows": []},
+        "trend": {
+            "variances": old["trend"] * ratios**2,
+            "independence": 1.0,
+            "row_worth": 1.0,
+            "windows": [],
+        },
         "pattern_weights": weighted
         | {
             "weights": weighted["weights"] * ratios[weighted["terms"]],

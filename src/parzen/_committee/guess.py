@@ -18,6 +18,7 @@ from parzen._data.summaries import distinct_rows
 
 MOST_FACTORS = 16  # a query costs their cube
 CORRELATED_ROWS = 2048  # from which correlations are known to about 0.02
+CLOSENESS = 4  # the power of ρ² by which a cell is doubted, so that only close partners overrule it
 LEAST_NOISE = 1e-3  # so that columns that repeat each other leave M well conditioned
 
 
@@ -41,6 +42,15 @@ class Guess(NamedTuple):
         noise = max((np.vdot(Z, Z) - roots @ roots) / (p - n_factors), LEAST_NOISE)
         by_chance = noise * (1 + np.sqrt(p / n)) ** 2  # Marchenko and Pastur's edge
         return cls(means, spreads, axes.T * np.sqrt((roots**2 - by_chance).clip(0)), noise)
+
+    def corroborated(self, bent: np.ndarray) -> np.ndarray:
+        """Each cell, drawn toward its guess from the others as far as they all but fix it."""
+        W, Z = self.loadings, np.nan_to_num((bent - self.means) / self.spreads)
+        # The inverse covariance is (I − W M⁻¹ Wᵀ) / s, and a row of it gives a cell's residual.
+        V = W @ np.linalg.inv(W.T @ W + self.noise * np.eye(W.shape[1]))
+        own = 1 - np.einsum("fa,fa->f", V, W)
+        explained = 1 - self.noise / own / (np.einsum("fa,fa->f", W, W) + self.noise)
+        return bent - explained.clip(0) ** CLOSENESS * self.spreads * (Z - Z @ V @ W.T) / own
 
     def __call__(self, bent: np.ndarray, is_unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`bent` with unknown cells filled in, and each cell's ρ: 1 if known, and 0 for a gap."""

@@ -26,8 +26,12 @@ from parzen._data.rows import Rows
 from parzen._data.summaries import sums_by
 
 N_FOLDS = 3
-SCORED_ROWS = 2100  # that are held out at each scale: a few weights and gains are known from these
-SCORED_NUMBERS = 2**19  # cells and targets of those rows, which bounds the folds of a wide table
+# At each scale, folds are added until they hold out the first of these, and up to the second are
+# scored: a few weights and gains are known from so many.
+LEAST_SCORED, SCORED_ROWS = 1000, 2100
+SCORED_NUMBERS = (
+    2**19
+)  # cells and targets of the held-out rows, which bounds the folds of a wide table
 # Near the rows, a long table scores twice as many, since its members differ by less. Its one fold
 # is as little as an eighth of it, so that they are judged at nearly the size at which they answer.
 MOST_SCORED, MOST_FOLDS = 2 * SCORED_ROWS, 8
@@ -83,7 +87,7 @@ def held_out(rows: Rows, scale: Scale, n_targets: int) -> list[np.ndarray]:
     rows are dear, for their columns or their classes, makes do with them."""
     folds = dealt(rows._replace(groups=scale.groups), scale.n_folds)
     tests = [test for k in range(scale.n_folds) if len(test := np.flatnonzero(folds == k))]
-    n_wanted = min(SCORED_ROWS, SCORED_NUMBERS / (rows.X.shape[1] + n_targets))
+    n_wanted = min(LEAST_SCORED, SCORED_NUMBERS / (rows.X.shape[1] + n_targets))
     return tests[: math.ceil(scale.n_folds * n_wanted / len(folds))]
 
 

@@ -34,7 +34,6 @@ class Seat(NamedTuple):
 MARGINAL = Seat(Parzen.name, NEAR)  # which needs no guess of an unknown cell
 # Whose slopes go on beyond the rows. The near folds come first, and take the near trend's.
 GUIDE = Seat(Trend.name, FAR)
-CORRECTED = Seat(Trend.name, NEAR)
 Asked = Mapping[Seat, np.ndarray | slice]  # the queries that each seat is to answer
 
 
@@ -88,9 +87,9 @@ class Panel:
         shape = len(self.task.mean), len(X)
         rise, variance, outputs = np.zeros(shape), np.zeros(len(X)), {}
         if queries.is_beyond:
-            guide = self.members.get(GUIDE) or self.members[CORRECTED]
+            guide = self.members.get(GUIDE) or self.members[Seat(Trend.name, NEAR)]
             rise, variance = self.edges.continued(
-                X, self.basis, guide.slopes, guide.slope_variances
+                X, self.basis, self.guess, guide.slopes, guide.slope_variances
             )
         for seat, rows in asked.items():
             if seat == MARGINAL and parzen is not None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blend, Blends, HeldOut, gated, learn_blend
+from parzen._committee.corrections.fitted import load_windows
 from parzen._committee.cross_fit import Advance, CrossFit
 from parzen._committee.holdouts import (
     SCORED_ROWS,
@@ -60,7 +61,7 @@ class Learned(NamedTuple):
 def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Learned:
     """The near blend says how much work the Parzen kernel deserves, which is then learned beside
     the far blend. Only a seat that has weight meets the other scale's folds."""
-    coded = settings.schema.coded
+    coded, owners = settings.schema.coded, settings.schema.owners
     order = column_order(merged(without_identifiers(rows, coded), coded).rows, coded)
     found, settings = _found(rows, settings, order)
     links = choose_links(found, settings.schema)
@@ -96,6 +97,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
         order, links, plan, members, blends, short, doubt, True, rows_for(plan), n_steps
     )
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
+    committee["corrections"] = _shown(learned, owners[order].tolist())
     smoothing = replace(reordered(kernel, np.argsort(order)), committee=committee)
     return Learned(smoothing, _trials(task, blends, held), losses)
 
@@ -204,6 +206,19 @@ def _trials(task: Task, blends: Blends, held: dict[str, HeldOut]) -> dict[str, T
         )
         for scale, own in held.items()
     }
+
+
+def _shown(learned: CommitteeSettings, owners: list[int]) -> list[dict[str, Any]]:
+    """The windows that have a say, as `Smoothing.corrections` gives them."""
+    return [
+        {
+            "blend": seat.scale,
+            "columns": tuple(owners[axis.column] for axis in window.axes),
+            "bins": tuple(axis.n_bins if axis.is_blurred else None for axis in window.axes),
+        }
+        for seat in (*learned.blends.near.weights, *learned.blends.far.weights)
+        for window in load_windows(learned.members[seat].get("windows", []))
+    ]
 
 
 def _summary(

@@ -98,15 +98,15 @@ class Lesson:
 
     table: Table
     found: Together  # its distinct rows, with their copies and twins
-    groups: np.ndarray  # by row of the table: those that share one go out together
-    total_worth: float  # how many independent rows the distinct ones are worth
+    groups: np.ndarray  # by distinct row of the whole table: those that share one go out together
+    total_worth: float  # how many independent rows its distinct ones are worth
     n_steps: int  # of descent, for a member that learns by it
     effort: float = 1.0  # the share of the steps and of the rows that it is worth
     learned: dict[str, Any] = field(default_factory=dict)  # by name, earlier members' own notes
 
-    @property
-    def is_far(self) -> bool:
-        return self.effort < 1
+    def grouped(self, rows: Rows) -> Rows:
+        """Some of its rows, with the groups of this scale."""
+        return rows._replace(groups=self.groups[np.asarray(rows.ids)])
 
     @property
     def worth(self) -> float:

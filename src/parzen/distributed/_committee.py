@@ -15,7 +15,7 @@ from parzen._committee.corrections.fitted import load_windows, replayed
 from parzen._committee.corrections.steps import Residuals
 from parzen._committee.fitted import Fitted
 from parzen._committee.model import CommitteeModel, by_priors
-from parzen._committee.panel import CORRECTED, MARGINAL
+from parzen._committee.panel import MARGINAL, Seat
 from parzen._committee.tasks import on_links
 from parzen._core.runtime import serial_blas
 from parzen._core.sums import Block
@@ -52,22 +52,24 @@ class ShardedCommittee(ShardedModel):
 
     def _corrected(self, fitted: Fitted, n_threads: int | None) -> Fitted:
         """With each window's sums taken again, over all the shards."""
-        settings = fitted.learned.members.get(CORRECTED)
-        if not (settings and (windows := load_windows(settings["windows"]))):
-            return fitted
-        # The shards' weights add up to the sample's worth, times how much longer they are.
-        sample, task = self.sample.rows, fitted.source.task
+        members, task, shared = dict(fitted.panel.members), fitted.source.task, whole(fitted)
+        for seat, settings in fitted.learned.members.items():
+            if windows := load_windows(settings.get("windows", [])):
+                unit, residuals = settings["row_worth"] * self._unit, dask.delayed(_residuals)
+                parts = [residuals(shared, whole(seat), s, unit, n_threads) for s in self._linked]
+                are_odds, total = self.sample.classes is not None, partial(reduced, _added)
+                steps = dask.compute(*replayed(windows, parts, are_odds, dask.delayed, total))
+                axes = members[seat].corrections.axes
+                members[seat] = members[seat].corrected(windows, axes, task, steps)
+        return replace(fitted, panel=replace(fitted.panel, members=members))
+
+    @cached_property
+    def _unit(self) -> float:
+        """Makes the weights add up to the sample's worth, times how much longer the shards are."""
+        sample = self.sample.rows
         worth = evened(merged(sample, self.sample.schema.coded).rows).sum()
         growth = self.total(lambda shard: np.array(len(shard.y))) / len(sample.y)
-        unit = settings["independence"] * worth * growth / sample.weights.sum()
-
-        shared, trend = whole(fitted), fitted.panel.members[CORRECTED]
-        parts = [dask.delayed(_residuals)(shared, s, unit, n_threads) for s in self._linked]
-        are_odds, total = self.sample.classes is not None, partial(reduced, _added)
-        steps = dask.compute(*replayed(windows, parts, are_odds, dask.delayed, total))
-        trend = trend.corrected(windows, trend.corrections.axes, task, steps)
-        members = fitted.panel.members | {CORRECTED: trend}
-        return replace(fitted, panel=replace(fitted.panel, members=members))
+        return worth * growth / sample.weights.sum()
 
     def log_joint(self, X: Any, n_threads: int | None = None, then: Rule = None) -> Any:
         return self._blended(X, partial(_log_joint, self.sample.classes, then), n_threads)
@@ -107,13 +109,15 @@ def _on_links(links: dict[int, float], ends: tuple[np.ndarray, np.ndarray], shar
 
 
 @serial_blas()
-def _residuals(fitted: Fitted, shard: Rows, unit: float, n_threads: int | None) -> Residuals:
+def _residuals(
+    fitted: Fitted, seat: Seat, shard: Rows, unit: float, n_threads: int | None
+) -> Residuals:
     if len(shard.y):
         weights, X = evened(shard), fitted.clamped(shard.X).take(fitted.learned.order, axis=1)
         rows = Rows(X, shard.y, weights * (unit * shard.weights.sum() / weights.sum()))
     else:
         rows = fitted.source.every.take(slice(1))._replace(weights=np.zeros(1))
-    trend, panel = fitted.panel.members[CORRECTED], fitted.panel
+    trend, panel = fitted.panel.members[seat], fitted.panel
     return trend.residuals(trend.corrections.axes, panel.basis, panel.task, n_threads, rows)
 
 

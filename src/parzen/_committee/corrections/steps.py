@@ -61,7 +61,7 @@ class Residuals:
         n_threads: int | None,
         bounds: np.ndarray | None = None,
     ) -> Residuals:
-        """`fitted` are the fits and the targets, as `Task.corrigible` gives them."""
+        """`fitted` are the fits and the targets, for those that `Task.corrigible` names."""
         bounds = np.array([0, len(rows.y)]) if bounds is None else bounds
         return cls(
             axes,
@@ -69,7 +69,7 @@ class Residuals:
             bounds.astype(np.int64),
             np.ascontiguousarray(fitted[0][:, None].repeat(len(bounds) - 1, axis=1)),
             np.ascontiguousarray(fitted[1]),
-            np.ascontiguousarray(rows.weights),
+            rows.weights * task.stakes(fitted[0]),
             len(task.frequencies) > 0,
             n_threads,
         )

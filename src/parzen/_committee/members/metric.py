@@ -30,7 +30,9 @@ from parzen._data.mixing import mixing_share
 from parzen._data.weights import NEGLIGIBLE, evened
 
 WEIGHTED_ROWS = 10_000  # that get pattern weights: each step of their solve costs the square
-BLOCK = 160  # rows: the cost of a step is its cube
+# A block has so many rows, up to a table of the second size. Beyond, it grows by the fourth root,
+# since the cost of a step is its cube.
+BLOCK, SHORT_TABLE = 128, 1200
 BLOCKS_AT_A_TIME = 10  # that are chosen in the same coordinates
 MAX_SCORES = 2  # for one categorical column
 LEAST_SCORE = 1e-4  # of the trend's variance, for a score to be worth a coordinate
@@ -106,12 +108,13 @@ class MetricLearner:
 
     def __init__(self, layout: Layout, lesson: Lesson, trend: Note) -> None:
         table, self.n_patterns = lesson.table, round(WEIGHTED_ROWS * lesson.effort)
-        rows = sampled(table.rows._replace(groups=lesson.groups), self.n_patterns)
+        rows = sampled(lesson.grouped(table.rows), self.n_patterns)
         self.layout, self.task, self.worth = layout, table.task, lesson.worth
         self.groups, self.inputs = (
             np.array(rows.groups, np.int64),
             layout.inputs(trend.coefficients),
         )
+        self.block = round(BLOCK * max(len(self.groups) / SHORT_TABLE, 1) ** 0.25 / 8) * 8
         self.is_alone = len(np.unique(self.groups)) == len(self.groups)
         self.q, n_coded, weights = layout.n_coordinates, len(layout.coded), evened(rows)
         terms, self.values = table.terms[rows.ids], table.values[rows.ids]
@@ -192,11 +195,11 @@ class MetricLearner:
         anchors = rng.choice(n, n_steps, p=(odds := odds / odds.sum()))
         for step in range(n_steps):
             checkpoint()
-            if n > BLOCK and step % BLOCKS_AT_A_TIME == 0:
+            if n > self.block and step % BLOCKS_AT_A_TIME == 0:
                 nearest = self._neighbours(x, anchors[step : step + BLOCKS_AT_A_TIME])
-            rows = nearest[step % BLOCKS_AT_A_TIME] if n > BLOCK else np.arange(n)
-            if step % SCATTERED == 0 and n > BLOCK:
-                rows = rng.choice(n, BLOCK, replace=False, p=odds)
+            rows = nearest[step % BLOCKS_AT_A_TIME] if n > self.block else np.arange(n)
+            if step % SCATTERED == 0 and n > self.block:
+                rows = rng.choice(n, self.block, replace=False, p=odds)
             with np.errstate(all="ignore"):
                 uphill = self.gradient(x, rows)
             uphill[~np.isfinite(uphill)] = 0
@@ -218,7 +221,9 @@ class MetricLearner:
         mapping = sparse.coo_array((single(weights), places), (len(weights), self.q))
         Z = self.columns @ (mapping if matrix is None else single(mapping @ matrix))
         Z = np.hstack((Z, self.codes))
-        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales)), BLOCK)[:, :BLOCK]
+        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales)), self.block)[
+            :, : self.block
+        ]
 
     def settings(self, x: np.ndarray) -> dict[str, Any]:
         """For `PatternWeights.fit`."""

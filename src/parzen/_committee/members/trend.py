@@ -43,8 +43,8 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trend(Member):
-    """Its settings are each term's prior variance over the noise, the rows' independence, and the
-    windows of its corrections."""
+    """Its settings are each term's prior variance over the noise; the windows of its
+    corrections; and the share of an independent row that one counts for, in each of the two."""
 
     name = "trend"
     prior_count = 1.0  # until the rows say more, it is the safest
@@ -66,10 +66,12 @@ class Trend(Member):
                 table.terms, table.values, weights, table.task, table.basis.plan, *start
             )
             lesson.learned[cls.name] = Note(ridge.variances, ridge.coefficients)
-            windows = [] if lesson.is_far else _windows(lesson, ridge, load_windows(first))
+            row_worth = min(lesson.total_worth / evened(table.distinct).sum(), 1)
+            windows = _windows(lesson, ridge, row_worth, load_windows(first))
             return {
                 "variances": ridge.variances * lesson.independence,
                 "independence": lesson.independence,
+                "row_worth": row_worth,
                 "windows": save_windows(windows),
             } | ({} if lesson is whole else {"guess": ridge.coefficients})
 
@@ -92,7 +94,7 @@ class Trend(Member):
         trend = cls(ridge.coefficients, _effects(ridge, table), *end_slopes(ridge, table))
         if not (windows := load_windows(settings["windows"])):
             return trend
-        rows = _inside(table.distinct, table, share)
+        rows = _inside(table.distinct, table, settings["row_worth"])
         axes = Axes.of(axes_of(windows), sampled(rows, SEARCHED_ROWS).X)
         part = trend.residuals(axes, table.basis, table.task, table.n_threads, rows)
         return trend.corrected(windows, axes, table.task, replayed(windows, [part], part.are_odds))
@@ -139,20 +141,20 @@ def _effects(ridge: Ridge, table: Table) -> np.ndarray:
     return effects / terms.shape[1] / table.task.rank
 
 
-def _inside(rows: Rows, table: Table, independence: float) -> Rows:
+def _inside(rows: Rows, table: Table, row_worth: float) -> Rows:
     """Within the range of the table's rows, as queries are, and weighing what they are worth."""
     edges = Edges.of(table.rows.X, table.source.settings.schema.coded, are_closed=True)
     X = edges.clamped(rows.X) if edges.are_passed(rows.X) else rows.X
-    return rows._replace(X=X, weights=evened(rows) * independence)
+    return rows._replace(X=X, weights=evened(rows) * row_worth)
 
 
-def _windows(lesson: Lesson, ridge: Ridge, start: list[Window]) -> list[Window]:
+def _windows(lesson: Lesson, ridge: Ridge, row_worth: float, start: list[Window]) -> list[Window]:
     table = lesson.table
     fitter: Callable[[Rows], Any] = partial(
         _fits, ridge.coefficients, table.basis, table.task, table.n_threads
     )
     return choose_windows(
-        _inside(sampled(table.distinct, SEARCHED_ROWS), table, lesson.independence),
+        _inside(sampled(lesson.grouped(table.distinct), SEARCHED_ROWS), table, row_worth),
         fitter,
         table.task,
         np.argsort(-_effects(ridge, table).astype(np.float32), kind="stable"),

@@ -69,6 +69,11 @@ class Task:
         """The targets whose outputs corrections move."""
         raise NotImplementedError
 
+    def stakes(self, fits: np.ndarray) -> np.ndarray:
+        """By row, how much an error beside these fits of the corrigible targets matters to the
+        user, where 1 is usual."""
+        return np.ones(len(fits))
+
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
     ) -> KernelOutputs:

@@ -24,7 +24,7 @@ from parzen._committee.tasks.base import (
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
 from parzen._data.warps import Warp
-from parzen._data.weights import evened
+from parzen._data.weights import HEAVY, evened
 from parzen._model.placement import Placement
 from parzen._model.regression import Regression
 
@@ -89,6 +89,13 @@ class Numbers(Task):
 
     def corrigible(self, most: int) -> np.ndarray:
         return np.arange(min(self.rank, most))
+
+    def stakes(self, fits: np.ndarray) -> np.ndarray:
+        """The slope of the inverse link: on a logarithm's scale, large targets matter more."""
+        own = slice(fits.shape[1])
+        sizes = ((self.mean[own] + self.unit[own] * fits) / self.knees[own]).clip(-300, 300)
+        slopes = np.cosh(sizes) / np.hypot(1, self.summary[1, own] / self.knees[own])
+        return np.minimum(slopes.mean(axis=1), HEAVY)
 
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
