@@ -182,6 +182,35 @@ def committee_terms(queries, X, centre, knee, plan):
     )
 
 
+def window_kernel(first, second, sizes, is_blurred):
+    """Between two sets of codes by (axis, row)."""
+    K = 1.0
+    for a, b, size, blurs in zip(
+        first.astype(int), second.astype(int), sizes, is_blurred, strict=True
+    ):
+        is_beside = (abs(a[:, None] - b) == 1) & (np.maximum.outer(a, b) < size - 1)
+        K = K * ((a[:, None] == b) + is_beside * blurs / 2)
+    return K
+
+
+def corrections(queries, X, residuals, weights, windows):
+    """What some windows add to a regression, for distinct numbers with no gaps."""
+    total = 0
+    for axes, ridge in windows:
+        K = 1.0
+        for column, n_bins, _ in axes:
+            values = np.sort(X[:, column])
+            bins = np.floor((np.arange(len(X)) + 0.5) / len(X) * n_bins)
+            ours, theirs = (
+                bins[abs(A[:, column, None] - values).argmin(axis=1)][None]
+                for A in (np.r_[queries, X], X)
+            )
+            K = K * window_kernel(ours, theirs, [n_bins + 1], [True])
+        steps = 0.5 * (K * weights) @ residuals / (K @ weights + ridge)[:, None]
+        total, residuals = total + steps[: len(queries)], residuals - steps[len(queries) :]
+    return total
+
+
 def committee_answers(queries, X, y, smoothing, members):
     """The default's probabilities or means, for distinct rows of numbers with no gaps.
 
@@ -209,7 +238,21 @@ def committee_answers(queries, X, y, smoothing, members):
     def output(name, scale):
         own = members[name, scale]
         if name == "trend":
-            return terms @ own["coefficients"][:-1] + own["coefficients"][-1]
+            known = committee_terms(X[:, order], X[:, order], *warp, settings["basis"])
+            found, fits = (
+                A @ own["coefficients"][:-1] + own["coefficients"][-1] for A in (terms, known)
+            )
+            learned = settings["members"][name, scale]
+            if not learned["windows"]:
+                return found
+            assert not has_classes
+            weights = np.full(len(y), learned["row_worth"])
+            if knee:
+                slopes = np.cosh((linked.mean() + linked.std() * fits[:, 0]) / knee)
+                weights *= np.minimum(slopes / np.hypot(1, y.mean() / knee), 10)
+            return found + corrections(
+                inside[:, order], X[:, order], values - fits, weights, learned["windows"]
+            )
         if name == "pattern_weights":
             Z, trend = np.split(terms @ own["matrix"], [own["patterns"].shape[1]], axis=1)
             return (

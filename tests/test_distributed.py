@@ -3,6 +3,7 @@
 import os
 import pickle
 import time
+from contextlib import contextmanager, suppress
 
 import cloudpickle
 import dask.array as da
@@ -11,13 +12,13 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from parzen import KDE, GRNNRegressor, PatrickFischerProjection, PNNClassifier, compare_stability
 from parzen.distributed import ShardedGRNNRegressor, ShardedKDE, ShardedPNNClassifier
-from parzen.search import Grid
+from parzen.search import Committee, Gradient, Grid
 
 import oracles
 
@@ -51,7 +52,10 @@ def test_a_fitted_model_is_lazy_on_a_dask_array(cluster, table, model, method):
 
 @pytest.mark.parametrize(
     "model",
-    [PNNClassifier(priors="uniform", loss=[1, 3, 1]), PNNClassifier(0.2, kernel="tophat")],
+    [
+        PNNClassifier(Gradient(), priors="uniform", loss=[1, 3, 1]),
+        PNNClassifier(0.2, kernel="tophat"),
+    ],
     ids=["learned", "compact"],
 )
 def test_shards_answer_as_one_model(cluster, table, rng, model):
@@ -70,18 +74,21 @@ def test_shards_answer_as_one_model(cluster, table, rng, model):
 
 def test_sharded_regression(cluster, table):
     X, y, queries = table[0], np.sin(table[0][:, :2]), table[2]
-    sharded = ShardedGRNNRegressor().fit(da.from_array(X, chunks=40), da.from_array(y, chunks=70))
+    sharded = ShardedGRNNRegressor(GRNNRegressor(Gradient()), n_sampled=60)
+    sharded.fit(da.from_array(X, chunks=40), da.from_array(y, chunks=70))
     whole = GRNNRegressor(sharded.smoothing_).fit(X, y)
     np.testing.assert_allclose(sharded.predict(queries), whole.predict(queries), atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["frame", "objects", "in memory"])
-@pytest.mark.parametrize("sigma", ["auto", 0.7])
+@pytest.mark.parametrize(
+    ("sigma", "n_sampled"), [(Committee(10), None), (0.7, 150)], ids=["auto", "given"]
+)
 @pytest.mark.parametrize(
     ("sharded", "local"),
     [(ShardedPNNClassifier, PNNClassifier), (ShardedGRNNRegressor, GRNNRegressor)],
 )
-def test_shards_of_a_mixed_table(clinic, kind, sigma, sharded, local):
+def test_shards_of_a_mixed_table(clinic, kind, sigma, n_sampled, sharded, local):
     X, y = clinic(340)
     X = X.drop(columns=["seen", "stay"] + ["stage"] * (kind == "objects"))
     X, y, queries = (
@@ -96,7 +103,9 @@ def test_shards_of_a_mixed_table(clinic, kind, sigma, sharded, local):
     if kind == "objects":
         X, queries = X.to_numpy(object), queries.to_numpy(object)
         given = da.from_array(X, chunks=(45, -1))
-    model = sharded(local(sigma), n_sampled=150).fit(X if kind == "in memory" else given, labels)
+    model = sharded(local(sigma), n_sampled=n_sampled).fit(
+        X if kind == "in memory" else given, labels
+    )
     model, whole = pickle.loads(cloudpickle.dumps(model)), local(model.smoothing_).fit(X, y)
     for method in {"predict", "predict_log_proba", "class_log_density"} & set(dir(whole)):
         expected = getattr(whole, method)(queries)
@@ -134,6 +143,69 @@ def test_searches_and_studies_run_through_joblib(cluster, table):
             compare_stability(models, X, y, cv=4, n_jobs=-1).errors["PNN"], here[0]
         )
         assert search.set_params(n_jobs=-1).fit(X, y).best_score_ == here[1]
+
+
+def squares(rng, n, side):
+    """A board whose squares each have an effect of their own, beside a smooth one."""
+    X = np.c_[rng.integers(side, size=(n, 2)), rng.normal(size=(n, 2))]
+    effects = np.random.default_rng(1).normal(size=(side, side))
+    return X, effects[*X[:, :2].astype(int).T] + np.sin(2 * X[:, 2] * X[:, 3])
+
+
+@pytest.mark.parametrize("kind", ["classes", "prices"])
+def test_the_default_is_the_same_in_shards_if_its_sample_is_all_the_rows(kind, rng):
+    X, signal = squares(rng, 1100, 5)
+    y = np.exp(rng.normal(signal, 0.2))
+    sharded, local = ShardedGRNNRegressor, GRNNRegressor(Committee(10))
+    if kind == "classes":
+        y = np.digitize(y, [0.6, 1.5])
+        sharded, local = ShardedPNNClassifier, PNNClassifier(Committee(10), priors="uniform")
+    weights, queries = np.arange(1000) >= 100, X[1000:] * [1, 1, 1, 2]
+    model = sharded(local).fit(da.from_array(X[:1000], chunks=100), y[:1000], weights)
+    assert model.smoothing_.corrections
+    assert model.smoothing_.members["parzen"]
+    ours, theirs = (
+        getattr(m, "predict_proba", m.predict)(queries)
+        for m in (model, local.fit(X[:1000], y[:1000], weights))
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-8)
+
+
+def test_the_parzen_member_is_summed_over_all_the_shards(rng):
+    X = rng.random((12_500, 3))
+    y = np.sin(16 * X).prod(axis=1) > 0
+    model = ShardedPNNClassifier(PNNClassifier(Committee(0)), n_sampled=1500)
+    model.fit(da.from_array(X[500:], chunks=3000), y[500:])
+    assert model.score(X[:500], y[:500]) > model.estimator_.score(X[:500], y[:500]) + 0.04
+
+
+def test_corrections_are_summed_over_all_the_shards_though_a_worker_is_lost(cluster, rng, tmp_path):
+    X, signal = squares(rng, 13_000, 12)
+    y = rng.normal(signal)
+    y[-1] = 1e9  # a slip that the sample does not hold
+    with client_losing_a_worker(cluster, tmp_path / "died"):
+        model = ShardedGRNNRegressor(GRNNRegressor(Committee(10)), n_sampled=1500)
+        model.fit(da.from_array(X[1000:], chunks=3000), y[1000:])
+    errors = [np.var(m.predict(X[:1000]) - signal[:1000]) for m in (model, model.estimator_)]
+    assert errors[0] < 0.8 * errors[1]
+
+
+@contextmanager
+def client_losing_a_worker(client, mark):
+    """The first worker to finish a step of the corrections dies."""
+
+    class Killer(WorkerPlugin):
+        def transition(self, key, start, finish, **others):
+            if finish == "memory" and str(key).startswith("stepped"):
+                with suppress(FileExistsError):
+                    os.mkdir(mark)
+                    os._exit(1)
+
+    client.register_plugin(Killer(), name="killer")
+    yield
+    client.wait_for_workers(2, timeout=60)
+    client.unregister_worker_plugin("killer")
+    assert mark.exists()
 
 
 def test_a_worker_is_lost_in_mid_run(cluster, table, tmp_path):

@@ -35,6 +35,13 @@ def test_a_slope_that_noise_may_have_made_is_doubted(rng):
     assert np.mean(np.abs(rises)) < 1.8  # the slope before it levelled would give 24
 
 
+def test_a_step_that_a_columns_close_partners_do_not_take_is_a_slip(rng):
+    X = rng.normal(rng.uniform(4, 9, (400, 1)), 0.1, (400, 3))
+    model = GRNNRegressor().fit(X, rng.normal(X.sum(axis=1), 0.1))
+    usual, slip, larger = model.predict([[7, 7, 7], [7, 70, 7], [12, 12, 12]])
+    assert (slip, larger) == (pytest.approx(usual, abs=4), pytest.approx(36, abs=1))
+
+
 def test_targets_that_pile_up_at_a_bound_are_not_passed(rng):
     X = rng.normal(size=(900, 3))
     y = (X.sum(axis=1) + rng.normal(0, 0.2, 900)).clip(-1, 1)

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 from parzen import GRNNRegressor, PNNClassifier
 from parzen._committee.holdouts import _clump
+from parzen._committee.nearby import Places
 from parzen._data.features import FeatureMap
 
 
@@ -55,7 +56,7 @@ def test_a_slow_series_is_not_learned_by_heart(rng):
 @pytest.mark.parametrize("times", [1, 4, 30])
 def test_a_clump_is_about_a_subjects_readings(times, rng):
     X = readings(rng, 1500 // times, times, 0.05)[1]
-    assert _clump(X, FeatureMap(np.ones(5)), 1)[0] == pytest.approx(times, rel=0.6)
+    assert _clump(X, Places(FeatureMap(np.ones(5)), X), 1) == pytest.approx(times, rel=0.6)
 
 
 def test_rows_that_clump_keep_their_worth_if_their_noise_is_their_own(rng):

@@ -318,6 +318,6 @@ def test_shards_that_are_ambiguous_or_unmarked_alone(shop):
     shards = dd.from_pandas(X.iloc[order].reset_index(drop=True), npartitions=4)
     model = ShardedGRNNRegressor().fit(shards, y[order])
     assert read_as(model) == ["text, spelling", "date, hour", "number", "amount, mark"]
-    whole = GRNNRegressor(model.smoothing_, degree=0).fit(X[:400], y[:400])
+    whole = GRNNRegressor(model.smoothing_).fit(X[:400], y[:400])
     np.testing.assert_allclose(model.predict(X[400:]), whole.predict(X[400:]), atol=1e-6)
     assert model.score(X[400:], y[400:]) > 0.8

@@ -15,9 +15,8 @@ from parzen._committee.blend import HeldOut, gated, learn_blend
 from parzen._committee.members import solver
 from parzen._committee.members.metric import Layout, MetricLearner
 from parzen._committee.members.pattern_weights import PatternWeights
-from parzen._committee.members.trend import Note
 from parzen._committee.panel import FAR, NEAR, all_seats
-from parzen._committee.ridge import INTERCEPT, Ridge, learn_ridge
+from parzen._committee.ridge import INTERCEPT, Note, Ridge, learn_ridge
 from parzen._committee.table import Lesson, Queries
 from parzen._committee.tasks import task_of
 from parzen._core.geometry import Geometry
@@ -38,7 +37,7 @@ def prepared(request, clinic):
 
 def learner_of(table, groups):
     ridge = learn_ridge(table.terms, table.values, table.weights, table.task, table.basis.plan)
-    lesson, note = Lesson(table, None, groups, 60, 0), Note(ridge.variances, ridge.coefficients)
+    lesson, note = Lesson(table, None, groups, 60, 0), Note.of(ridge)
     return MetricLearner(Layout.of(table, ridge.coefficients), lesson, note)
 
 

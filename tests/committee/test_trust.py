@@ -1,5 +1,7 @@
 """Ordinary data on which a default must not be confidently wrong."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -192,7 +194,10 @@ def test_a_very_wide_table_gets_fewer_steps_of_the_kernels_search(rng, monkeypat
         KernelSearch, "on_fold", lambda self, *_, **__: [steps.append(self.max_iter)]
     )
     for p in (500, 600, 2000):
-        learn_kernel(together(Rows(*(rng.normal(size=(10, k)) for k in (p, 1)), np.ones(10))), None)
+        found = together(Rows(*(rng.normal(size=(10, k)) for k in (p, 1)), np.ones(10)))
+        learn_kernel(
+            SimpleNamespace(found=found, table=SimpleNamespace(source=[None] * 4)), None, 1
+        )
     assert steps == [18, 17, 9]
 
 

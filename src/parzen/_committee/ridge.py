@@ -5,7 +5,7 @@ the block's coefficients that the rows determine. Blocks of one kind are pooled 
 alike. So a few strong columns stand out from many useless ones, and many weak ones are all kept.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,27 @@ LARGEST_VARIANCE = 400.0  # of a logit, where classes separate and evidence woul
 INTERCEPT = 100.0  # its prior variance: as good as free
 LEAST_GAIN = 1e-3  # nats: a step that promises less is not taken
 BACKTRACK = 0.6  # of a step that overshot
+
+
+class Note(NamedTuple):
+    """What `learn_ridge` found, from which a fit to more rows can start."""
+
+    variances: np.ndarray
+    coefficients: np.ndarray
+    pooling: np.ndarray  # by kind
+
+    @classmethod
+    def of(cls, ridge: Ridge) -> Note:
+        return cls(ridge.variances, ridge.coefficients, ridge.pooling)
+
+    @classmethod
+    def mean(cls, notes: list[Note]) -> Note:
+        variances, coefficients, pooling = zip(*notes, strict=True)
+        return cls(
+            np.mean(variances, axis=0),
+            np.mean(coefficients, axis=0),
+            np.exp(np.log(pooling).mean(axis=0)),
+        )
 
 
 class Ridge:
@@ -49,6 +70,7 @@ class Ridge:
         if guess is not None:
             self.coefficients[is_used] = guess[is_used]
         self.active, self.row_weights = np.flatnonzero(is_used), np.zeros(0)
+        self.pooling = np.full(len(Kind), LEAST_POOLING)  # of the variances, if they are learned
         self._gram: np.ndarray | None = None
         self._set(variances)
         self._measure()
@@ -195,20 +217,20 @@ def learn_ridge(
     weights: np.ndarray,
     task: Task,
     plan: Plan,
-    start: np.ndarray | None = None,
-    guess: np.ndarray | None = None,
+    start: Note | None = None,
 ) -> Ridge:
-    """A fit with each block's variance learned. From a `start` for those and a `guess` of the
-    coefficients, a few rounds are enough."""
+    """A fit with each block's variance learned. From a `start`, a few rounds are enough."""
     blocks, n_blocks = plan.blocks, plan.blocks.max(initial=-1) + 1
     kinds = np.zeros(n_blocks, np.intp)
     kinds[blocks] = plan.kinds
     sizes = np.bincount(blocks, np.einsum("i,ij,ij->j", weights, terms, terms), n_blocks)
     variances = FIRST_SHARES[kinds] / np.bincount(kinds)[kinds] * (sizes > 0)
-    ridge = Ridge(
-        terms, values, weights, task, variances[blocks] if start is None else start, guess
-    )
-    variances[blocks], pooling = ridge.variances, np.full(len(Kind), LEAST_POOLING)
+    if start is None:
+        ridge = Ridge(terms, values, weights, task, variances[blocks])
+    else:
+        ridge = Ridge(terms, values, weights, task, start.variances, start.coefficients)
+        ridge.pooling = start.pooling
+    variances[blocks], pooling = ridge.variances, ridge.pooling
     for round_ in range(ROUNDS if start is None else POOLED_ROUNDS):
         ridge._descend(ROUND_STEPS)
         shares, active = ridge._determined()[:-1].clip(1e-12), ridge.active[:-1]
@@ -229,7 +251,7 @@ def learn_ridge(
         variances = np.minimum(variances, LARGEST_VARIANCE / noise)
         variances[variances * sizes * ridge.row_weights.sum() / weights.sum() < LEAST_SIGNAL] = 0
         ridge._set(variances[blocks])
-        ridge._measure(reweigh=round_ % 2 == 0 and start is None)
+        ridge._measure(reweigh=round_ % 2 == 0)
     ridge._descend(ROUND_STEPS)
     return ridge
 

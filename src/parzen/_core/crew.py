@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from parzen._core import runtime
 from parzen._core.runtime import Budget, Stopped
 
+PATIENCE = 0.1  # seconds of waiting at a time, since Ctrl-C does not end a wait on every platform
+
 
 def side_by_side[Item, Result](
     job: Callable[[Item], Result], items: Iterable[Item], n_threads: int | None
@@ -37,8 +39,9 @@ def side_by_side[Item, Result](
         is_clean = False
         try:
             futures = [pool.submit(contextvars.copy_context().run, run, item) for item in items]
-            done, _ = wait(futures, return_when=FIRST_EXCEPTION)
-            is_clean = not any(future.exception() for future in done)
+            while not (is_clean or any(f.done() and f.exception() for f in futures)):
+                wait(futures, PATIENCE, FIRST_EXCEPTION)
+                is_clean = all(f.done() and not f.exception() for f in futures)
         finally:
             if not is_clean:
                 budget.is_stopped = True

@@ -12,6 +12,9 @@ from parzen._gradient.metric import Metric, MetricLoss
 PENALTIES = {"size": 0.1, "features": 2, "mixing": 40, "keep": 1, "widths": 5, "gains": 0.1}
 SIZE_UNIT = 0.5  # of the logarithm of the common width, on which the loss depends most steeply
 FARTHEST = 12  # on any parameter, most of which are logarithms, so that no trial step overflows
+# A strong negative pull scatters each class about its mean, but a held-out row's own class least,
+# since that has a row fewer. In a class of two, that alone would give the row away.
+MOST_KEEP = 1.1
 LINE_STEPS = 6  # for one line search: past that, float32's noise is what is being chased
 
 
@@ -53,7 +56,7 @@ def descend(
         widths, gains = (widths, gains) if len(widths) else (start.log_widths, start.log_gains)
         metric = Metric(
             matrix,
-            start.keep * float(np.exp(keep.sum())),
+            min(start.keep * float(np.exp(keep.sum())), MOST_KEEP),
             widths,
             gains,
             start.code_scales * scales[p:],
@@ -70,7 +73,7 @@ def descend(
             by_scale.sum(),
             by_scale,
             by_mixing,
-            by.keep * metric.keep,
+            by.keep * metric.keep * (metric.keep < MOST_KEEP),
             by.log_widths,
             by.log_gains,
         )

@@ -20,7 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from parzen._committee.basis import Kind
-from parzen._committee.members.trend import Note
+from parzen._committee.ridge import Note
 from parzen._committee.table import Lesson, Table
 from parzen._core.dense import blocks, matern, single
 from parzen._core.runtime import checkpoint

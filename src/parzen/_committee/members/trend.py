@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from parzen._committee.corrections.search import choose_windows
 from parzen._committee.corrections.steps import MOST_TARGETS, Residuals, Window
 from parzen._committee.edges import Edges, end_slopes
 from parzen._committee.members.base import Member, MemberSettings, Output
-from parzen._committee.ridge import Ridge, learn_ridge
+from parzen._committee.ridge import Note, Ridge, learn_ridge
 from parzen._committee.table import Lesson, Queries, Source, Table
 from parzen._committee.tasks import Task
 from parzen._core.crew import side_by_side
@@ -32,13 +32,6 @@ from parzen._data.weights import evened
 SEARCHED_ROWS = 2**17  # on which windows are chosen and their bins placed; all the rows fill them
 EFFECT_ROWS = 4096  # over which the variance of a curve is taken
 BATCH = 2**18  # numbers for the rows whose terms are held at a time
-
-
-class Note(NamedTuple):
-    """What the trend leaves in a lesson, for the members after it."""
-
-    variances: np.ndarray
-    coefficients: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +52,13 @@ class Trend(Member):
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
         """The whole goes on from the folds' mean notes, and from the first one's windows."""
 
-        def settings(lesson: Lesson, start: tuple[np.ndarray, ...], first: Any) -> MemberSettings:
+        def settings(lesson: Lesson, start: Note | None, first: Any) -> MemberSettings:
             table = lesson.table
             weights = table.weights * lesson.independence
             ridge = learn_ridge(
-                table.terms, table.values, weights, table.task, table.basis.plan, *start
+                table.terms, table.values, weights, table.task, table.basis.plan, start
             )
-            lesson.learned[cls.name] = Note(ridge.variances, ridge.coefficients)
+            lesson.learned[cls.name] = Note.of(ridge)
             row_worth = min(lesson.total_worth / evened(table.distinct).sum(), 1)
             windows = _windows(lesson, ridge, row_worth, load_windows(first))
             return {
@@ -75,10 +68,11 @@ class Trend(Member):
                 "windows": save_windows(windows),
             } | ({} if lesson is whole else {"guess": ridge.coefficients})
 
-        found = side_by_side(lambda fold: settings(fold, (), []), folds, whole.table.n_threads)
-        notes = zip(*(fold.learned[cls.name] for fold in folds), strict=True)
-        start = tuple(np.mean(own, axis=0) for own in notes)
-        return [*found, settings(whole, start, found[0]["windows"] if folds else [])]
+        found = side_by_side(lambda fold: settings(fold, None, []), folds, whole.table.n_threads)
+        if not folds:
+            return [settings(whole, None, [])]
+        start = Note.mean([fold.learned[cls.name] for fold in folds])
+        return [*found, settings(whole, start, found[0]["windows"])]
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:

@@ -29,6 +29,7 @@ LOGIT_GAIN = 3.0  # about what turns a least-squares fit of classes into logits,
 # Standard deviations of normal priors, centred on no correction: factors of 1 and biases of 0.
 CLASS_GAIN_SPREAD, BIAS_SPREAD, SHARPNESS_SPREAD = 0.4, 0.7, 0.1
 SHORT_AXIS = 32  # classes, with fewer of which NumPy is quicker along the rows than across them
+FEW_ROWS = 4  # for each class, at which its own priors are halved: it would learn them by heart
 DEVIATIONS = np.linspace(-3, 3, 13)  # of a normal prior, at which a posterior is summed
 
 
@@ -110,6 +111,7 @@ class Classification(Task):
         """A bias for each class, and one overall gain times a factor for each class."""
         k, own = len(outputs), (y, np.arange(len(y)))
         spreads = np.repeat([GAIN_SPREAD, CLASS_GAIN_SPREAD, BIAS_SPREAD], [1, k, k])
+        spreads[1:] *= len(y) / (len(y) + FEW_ROWS * k)
 
         def unpack(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
             x = x * spreads
