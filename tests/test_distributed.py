@@ -154,8 +154,8 @@ def squares(rng, n, side):
 
 @pytest.mark.parametrize("kind", ["classes", "prices"])
 def test_the_default_is_the_same_in_shards_if_its_sample_is_all_the_rows(kind, rng):
-    X, signal = squares(rng, 1100, 5)
-    y = np.exp(rng.normal(signal, 0.2))
+    X, signal = squares(rng, 1100, 4)
+    y = np.exp(rng.normal(signal + 2 * np.sin(4 * X[:, 2:]).prod(axis=1), 0.2))
     sharded, local = ShardedGRNNRegressor, GRNNRegressor(Committee(10))
     if kind == "classes":
         y = np.digitize(y, [0.6, 1.5])

@@ -95,7 +95,7 @@ def test_what_a_subjects_readings_share_gets_no_window_that_would_meet_a_new_one
 
 
 def test_a_forgotten_value_leaves_the_bins(rng):
-    X = rng.integers(12, size=(700, 2)) * 1.0
+    X = np.c_[rng.integers(12, size=(700, 2)), rng.random(700)]
     X[:, 0] += 0.77 * (X[:, 0] == 7)
     y = rng.normal(size=(12, 12))[X[:, 0].astype(int), X[:, 1].astype(int)]
     model = GRNNRegressor(QUICK).fit(X, rng.normal(y, 0.2))

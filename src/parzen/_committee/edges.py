@@ -17,7 +17,7 @@ from parzen._committee.ridge import Ridge
 from parzen._committee.table import Table
 
 OUTER = 0.25  # of a column's warped range, over which the slope at each end is taken
-DOUBT = 1.0  # standard errors, at which half of a slope is continued
+DOUBT = 1.5  # standard errors, at which half of a slope is continued
 FARTHEST = 1e3  # ranges of the column, at which a query is as far as can be
 STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logarithm
 
