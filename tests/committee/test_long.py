@@ -68,8 +68,7 @@ def test_the_kernels_search_is_as_long_as_its_weight_deserves(is_rough, rng, mon
     X = rng.random((3000, 6))
     y = np.sin(25 * X[:, :3]).prod(axis=1) if is_rough else rng.normal(9 * X.sum(axis=1))
     model = PNNClassifier(QUICK).fit(X[:, :3] if is_rough else X, y > np.median(y))
-    assert scored[0] == 1024
-    assert scored[-1] == 4096 if is_rough else scored[-1] < 1200
+    assert scored == ([1024, 4096] if is_rough else [1024])
     assert np.isfinite(model.class_log_density(model.patterns_[:5])).all()
 
 

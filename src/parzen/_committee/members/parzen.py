@@ -10,7 +10,6 @@ from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
 from parzen._committee.table import Lesson, Queries, Source, Table
 from parzen._committee.tasks.base import KernelOutputs
-from parzen._core.crew import side_by_side
 from parzen._data.holdout import Together, leave_one_out
 from parzen._gradient.search import KernelSearch
 from parzen._model.placement import Placement
@@ -23,7 +22,9 @@ WIDE = 500
 # A fold's kernel takes so many steps on so many rows, and only shows what this member is worth.
 # Several folds score half as many each.
 FOLD_STEPS, FOLD_SCORED = 12, 1024
-FULL_WEIGHT = 0.5  # from which it is searched for as `Gradient` does
+# Below the first of these weights, a better kernel would hardly move the blend. From the second, it
+# is searched for as `Gradient` does.
+SMALL_WEIGHT, FULL_WEIGHT = 0.1, 0.5
 PATTERNS_EACH = 12  # carry kernels in a search, for each row that it scores
 # A local-linear fit takes several times as long. It must save up to this share of the loss, and
 # half of that at so many rows.
@@ -32,8 +33,8 @@ PLANE_PRICE, PLANE_ROWS = 0.025, 20_000
 
 def learn_kernel(whole: Lesson, pilot: Smoothing | None, weight: float) -> Smoothing:
     """For all the rows. It scores more of them, the more `weight` this member has earned; and with
-    none, a fold's kernel will do."""
-    if pilot and not weight:
+    little, a fold's kernel will do."""
+    if pilot and weight < SMALL_WEIGHT:
         return pilot
     effort = min(weight / FULL_WEIGHT, 1) ** 2
     n_scored = round(FOLD_SCORED + (KernelSearch.max_rows - FOLD_SCORED) * effort)
@@ -70,11 +71,9 @@ class Parzen(Member):
 
     @classmethod
     def learn(cls, folds: list[Lesson], whole: Lesson) -> list[MemberSettings]:
-        def learned(fold: Lesson) -> MemberSettings:
-            n_scored = FOLD_SCORED // min(len(folds), 2)
-            return {"kernel": _searched(fold, FOLD_STEPS, n_scored)}
-
-        return [*side_by_side(learned, folds, whole.table.n_threads), {}]
+        """One fold after another, since a short search mostly holds the GIL."""
+        n_scored = FOLD_SCORED // (2 if len(folds) > 1 else 1)
+        return [*({"kernel": _searched(fold, FOLD_STEPS, n_scored)} for fold in folds), {}]
 
     @classmethod
     def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:

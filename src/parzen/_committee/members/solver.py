@@ -16,7 +16,9 @@ from parzen._core.geometry import Geometry
 from parzen._core.packing import neighbourly_order
 from parzen._core.runtime import checkpoint
 
-ONE_BLOCK = 2048  # rows, up to which one factorisation is cheaper than the steps that blocks need
+# Up to so many rows, one factorisation is cheaper than the steps that blocks need. Each further
+# target makes a step dearer, and adds to those rows as far as memory allows.
+ONE_BLOCK, EACH_TARGET, LARGEST_BLOCK = 2048, 32, 6144
 BLOCK, N_LANDMARKS = 256, 384
 RUN = 16  # neighbouring rows that are kept together, so that every block is compact
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
@@ -39,9 +41,10 @@ def solve(
     for f in range(d, Z.shape[1]):  # codes by first row, so that the blocks owe nothing to them
         _, first, codes = np.unique(geometry.X[:, f], return_index=True, return_inverse=True)
         Z[:, f] = np.argsort(np.argsort(first))[codes]
-    order = np.arange(n) if n <= ONE_BLOCK else neighbourly_order(Z * geometry.scale, RUN)
+    is_whole = n <= min(ONE_BLOCK + EACH_TARGET * (targets.shape[1] - 1), LARGEST_BLOCK)
+    order = np.arange(n) if is_whole else neighbourly_order(Z * geometry.scale, RUN)
     Z, additive, noise = Z[order], additive[order], noise[order]
-    operators = _whole if n <= ONE_BLOCK else _in_blocks
+    operators = _whole if is_whole else _in_blocks
     by_kernel, inverse = operators(Z, costs, additive, noise, n_threads)
 
     def product(v: np.ndarray) -> np.ndarray:
