@@ -17,7 +17,7 @@ from tables import curved
 
 @pytest.mark.parametrize("who", ["parzen", "CatBoost"])
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
-@pytest.mark.parametrize(("n", "target"), [(1500, 3), (8000, 2), (100_000, 1.5)])
+@pytest.mark.parametrize(("n", "target"), [(1500, 3), (8000, 2), (100_000, 2)])
 def test_fit(race, n, target, n_classes, who):
     X, y = curved(n, n_classes)
     model = PNNClassifier() if n_classes else GRNNRegressor()

@@ -5,6 +5,8 @@ import gzip
 import numpy as np
 import pandas as pd
 
+LONG_TEST = 20_000  # rows of a long table that are kept from training
+
 
 def blobs(n, p, n_queries=0, dtype=np.float64, n_classes=4):
     """Overlapping normal classes, and queries from the same law."""
@@ -47,7 +49,11 @@ def read_mnist(folder):
 
 
 def splits(n, most=1500):
-    """Seeded (train, test) rows: 70% for training, up to `most`; up to 3,000 of the rest."""
+    """Seeded (train, test) rows: 70% for training, up to `most`; up to 3,000 of the rest. A long
+    table trains on all but `LONG_TEST` rows."""
+    if n > 3 * LONG_TEST:
+        yield np.split(np.random.default_rng(0).permutation(n), [n - LONG_TEST])
+        return
     size = min(most, 7 * n // 10)
     for seed in range(4 if n < 1100 else 2 if size <= 1500 else 1):
         yield np.split(np.random.default_rng(seed).permutation(n), [size, size + 3000])[:2]

@@ -64,6 +64,11 @@ searches = Gradient("full"), Grid(6), MonteCarlo(9, per_feature=True), Genetic(2
 for search in searches:
     model = parzen.PNNClassifier(search, random_state=0).fit(X, y, groups=np.arange(40) // 4)
     cases[type(search).__name__.lower()] = model, "predict_log_proba", queries
+board = np.c_[rng.integers(5, size=(305, 2)), rng.random(305)]
+heights = rng.normal(rng.normal(size=(5, 5))[*board[:, :2].astype(int).T], 0.2)
+corrected = parzen.GRNNRegressor().fit(board[5:], heights[5:])
+assert corrected.smoothing_.corrections
+cases["corrected"] = corrected, "predict", board[:5]
 for name, (model, method, rows) in cases.items():
     path = Path(__file__).parent / f"format{FORMAT}-{name}.pickle"
     if not path.exists():

@@ -86,6 +86,9 @@ class Blends(NamedTuple):
         far = self.gate(distances)
         return np.array([(1 - unknown) * (1 - far), (1 - unknown) * far, unknown + 0 * far])
 
+    def held_out(self, task: Task, held: HeldOut) -> np.ndarray:
+        return self(task, held.outputs, held.ends, self.shares(held.distances))
+
     def asked(self, shares: np.ndarray) -> Asked:
         """The queries in whose answers each seat has a say."""
         masks: dict[Seat, np.ndarray] = {}

@@ -10,7 +10,6 @@ import numpy as np
 
 from parzen._committee.basis import Plan
 from parzen._committee.blend import Blend, Blends, HeldOut, gated, learn_blend
-from parzen._committee.corrections.fitted import load_windows
 from parzen._committee.cross_fit import Advance, CrossFit
 from parzen._committee.holdouts import (
     SCORED_ROWS,
@@ -23,6 +22,7 @@ from parzen._committee.members.parzen import learn_kernel, unlearned_kernel
 from parzen._committee.nearby import Places
 from parzen._committee.panel import FAR, GUIDE, MARGINAL, NEAR, Seat
 from parzen._committee.repeats import choose_short_kernel
+from parzen._committee.report import shown_windows, summary
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import MOST_ROWS, Source, Table, rows_for
 from parzen._committee.tasks import Task, on_links, task_of
@@ -92,12 +92,12 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     used, every = {GUIDE, MARGINAL, *near.weights, *far.weights}, singly.learned | clustered.learned
     members = {seat: own[-1] for seat, own in every.items() if seat in used}
     doubt = UNTESTED_DOUBT * float(np.average(is_untested, weights=found.rows.weights))
-    weights, losses = _summary(task, blends, held[NEAR])
+    weights, losses = summary(task, blends, held[NEAR])
     learned = CommitteeSettings(
         order, links, plan, members, blends, short, doubt, True, rows_for(plan), n_steps
     )
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
-    committee["corrections"] = _shown(learned, owners[order].tolist())
+    committee["corrections"] = shown_windows(learned, owners[order].tolist())
     smoothing = replace(reordered(kernel, np.argsort(order)), committee=committee)
     return Learned(smoothing, _trials(task, blends, held), losses)
 
@@ -158,7 +158,7 @@ def _crossed(
         for owner in (singly, clustered):
             fit.ask(owner, [seat for seat in seats if seat in owner.learned])
 
-    jobs = [
+    jobs: list[Callable[[], None]] = [
         partial(ask, singly),
         partial(ask, clustered),
         partial(singly.measure, places),
@@ -192,47 +192,13 @@ def _at_new_places(
     return rows.take(places[order]), mixed[:, order]
 
 
-def _mixed(task: Task, blends: Blends, held: HeldOut) -> np.ndarray:
-    return blends(task, held.outputs, held.ends, blends.shares(held.distances))
-
-
 def _trials(task: Task, blends: Blends, held: dict[str, HeldOut]) -> dict[str, Trials]:
     return {
         scale: Trials(
             np.asarray(own.rows.keys),
             own.rows.weights,
-            task.answers(_mixed(task, blends, own)),
+            task.answers(blends.held_out(task, own)),
             own.distances,
         )
         for scale, own in held.items()
-    }
-
-
-def _shown(learned: CommitteeSettings, owners: list[int]) -> list[dict[str, Any]]:
-    """The windows that have a say, as `Smoothing.corrections` gives them."""
-    return [
-        {
-            "blend": seat.scale,
-            "columns": tuple(owners[axis.column] for axis in window.axes),
-            "bins": tuple(axis.n_bins if axis.is_blurred else None for axis in window.axes),
-        }
-        for seat in (*learned.blends.near.weights, *learned.blends.far.weights)
-        for window in load_windows(learned.members[seat].get("windows", []))
-    ]
-
-
-def _summary(
-    task: Task, blends: Blends, held: HeldOut
-) -> tuple[dict[str, float], dict[str, float]]:
-    """By name, each member's mean weight in the held-out answers, and its loss."""
-    y, weights = held.rows.y, held.rows.weights / (held.rows.weights.sum() or 1)
-    far = min(float(blends.gate(held.distances) @ weights), 1) if len(y) else 1.0
-    shares, losses = {}, {}
-    for seat, calibration in blends.near.calibrations.items():
-        both = blends.near.weights.get(seat, 0), blends.far.weights.get(Seat(seat.name, FAR), 0)
-        shares[seat.name] = (1 - far) * both[0] + far * both[1]
-        calibrated = task.calibrated(held.outputs[seat], held.ends, calibration)
-        losses[seat.name] = float(task.losses(calibrated, y) @ weights)
-    return shares, losses | {
-        "committee": float(task.losses(_mixed(task, blends, held), y) @ weights)
     }

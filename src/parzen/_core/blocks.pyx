@@ -27,7 +27,8 @@ cdef Points points(const float[:, ::1] Z, const float[:, ::1] codes, const float
 
 def kernel(first, second, const float[::1] costs, float[:, ::1] out):
     """Between two sets of points, each of which is its coordinates, codes and squared norms."""
-    cdef Points a = points(first[0], first[1], first[2]), b = points(second[0], second[1], second[2])
+    cdef Points a = points(first[0], first[1], first[2])
+    cdef Points b = points(second[0], second[1], second[2])
     with nogil:
         matern(whole(out), a, b, &costs[0], NULL)
 

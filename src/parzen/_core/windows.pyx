@@ -5,8 +5,9 @@ name their bin on each axis in `codes`, by (axis, row). If an axis `is_blurred`,
 along all its bins but the last.
 
 Several *chains* of fits can be kept side by side. Chain c never sees the rows from `bounds[c]` to
-`bounds[c + 1]`, which judge it; a single chain sees them all. `slopes` are by (row, chain, channel):
-g for each target, then h for each. `_committee/corrections` makes the shapes that are assumed here.
+`bounds[c + 1]`, which judge it; a single chain sees them all. `slopes` are by (row, chain,
+channel): g for each target, then h for each. `_committee/corrections` makes the shapes that are
+assumed here.
 """
 
 from cython.parallel cimport prange, threadid

@@ -72,6 +72,7 @@ class ShardedCommittee(ShardedModel):
         return worth * growth / sample.weights.sum()
 
     def log_joint(self, X: Any, n_threads: int | None = None, then: Rule = None) -> Any:
+        assert self.sample.classes is not None
         return self._blended(X, partial(_log_joint, self.sample.classes, then), n_threads)
 
     def means(self, X: Any, n_threads: int | None = None) -> Any:

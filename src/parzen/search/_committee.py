@@ -21,11 +21,11 @@ from parzen.search._gradient import Gradient
 class Committee(Search):
     """Learn three models, and blend them by how each does on rows that it has not seen.
 
-    The members are the Parzen kernel that `Gradient` learns; an additive trend; and learned pattern
-    weights, which is kernel ridge regression. They are blended once with rows held out and once
-    with whole clusters, and a query's distance to the rows mixes the two. Their weights are in
-    ``smoothing_.members``. This is what ``sigma="auto"`` means for Gaussian kernels. It gives the
-    same result on every run.
+    The members are the Parzen kernel that `Gradient` learns; an additive trend, which windows on
+    its residuals correct; and learned pattern weights, which is kernel ridge regression. They are
+    blended once with rows held out and once with whole clusters, and a query's distance to the rows
+    mixes the two. Their weights are in ``smoothing_.members``. This is what ``sigma="auto"`` means
+    for Gaussian kernels. It gives the same result on every run.
 
     A regressor with ``degree=0`` or ``1`` gets that local fit alone.
 

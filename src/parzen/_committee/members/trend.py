@@ -122,7 +122,7 @@ class Trend(Member):
     @classmethod
     def load(cls, state: dict[str, Any], source: Source) -> Self:
         corrections = state["corrections"] and Corrections.load(state["corrections"])
-        return cls(**state | {"corrections": corrections})
+        return replace(cls(**state), corrections=corrections)
 
 
 def _effects(ridge: Ridge, table: Table) -> np.ndarray:
