@@ -17,7 +17,9 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from parzen import KDE, GRNNRegressor, PatrickFischerProjection, PNNClassifier, compare_stability
+from parzen._data.rows import Rows
 from parzen.distributed import ShardedGRNNRegressor, ShardedKDE, ShardedPNNClassifier
+from parzen.distributed._committee import _on_links
 from parzen.search import Committee, Gradient, Grid
 
 import oracles
@@ -177,6 +179,21 @@ def test_the_parzen_member_is_summed_over_all_the_shards(rng):
     model = ShardedPNNClassifier(PNNClassifier(Committee(0)), n_sampled=1500)
     model.fit(da.from_array(X[500:], chunks=3000), y[500:])
     assert model.score(X[:500], y[:500]) > model.estimator_.score(X[:500], y[:500]) + 0.04
+
+
+def test_shards_that_are_ordered_alike_are_sampled_differently(rng):
+    hours = da.from_array(np.arange(4000.0)[:, None] % 100, chunks=100)
+    model = ShardedGRNNRegressor(GRNNRegressor(1.0), n_sampled=200).fit(hours, rng.random(4000))
+    assert len(np.unique(model.estimator_.patterns_)) > 70
+    assert model.estimator_.predict([[1.0]]).shape == (1,)
+
+
+def test_a_large_effect_that_the_sample_lacks_is_no_slip(rng):
+    shard = Rows(np.arange(400.0)[:, None] // 20, rng.normal(size=(400, 1)), np.ones(400))
+    shard.y[:20] += 100
+    shard.y[200] = 1e9
+    kept = _on_links({}, (np.array([-3]), np.array([3])), [], shard)
+    assert (len(kept.y), kept.weights.min()) == (399, pytest.approx(1))
 
 
 def test_corrections_are_summed_over_all_the_shards_though_a_worker_is_lost(cluster, rng, tmp_path):

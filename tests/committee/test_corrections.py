@@ -79,6 +79,13 @@ def test_classes_are_corrected(n_classes, rng):
     assert model.score(X[3000:], y[3000:]) > 0.77
 
 
+def test_one_mistyped_cell_does_not_decide_the_blend(rng):
+    X, truth = routes(rng, 1900)
+    y = rng.normal(truth := truth + 2 * X["noise"], 0.3)
+    X.loc[0, "noise"] = 1000
+    assert np.var(GRNNRegressor(QUICK).fit(X[:900], y[:900]).predict(X[900:]) - truth[900:]) < 0.6
+
+
 def test_noise_gets_no_window(rng):
     X = routes(rng, 2000)[0]
     assert not GRNNRegressor(QUICK).fit(X, rng.normal(X["x"])).smoothing_.corrections

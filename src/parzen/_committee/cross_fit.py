@@ -16,6 +16,10 @@ from parzen._data.holdout import Together, sampled
 from parzen._data.rows import Rows
 from parzen._data.weights import evened
 
+# A held-out row that lies so far past the others that a slope adds this much to its output counts
+# half, and soon not at all. Or one mistyped cell would be most of the loss, and decide the blend.
+FAR_RISE = 2.0
+
 Advance = Callable[[int], Any]
 
 
@@ -105,12 +109,13 @@ class CrossFit:
                 }
                 table, X = self.folds[i].table, scored.X[own]
                 panel = Panel.fitted(settings, table, self.has_edges)
-                asked = dict.fromkeys(seats, slice(None))
-                for seat, found in panel.outputs(
-                    X, panel.queries(X), asked, table.n_threads
-                ).items():
+                queries, asked = panel.queries(X), dict.fromkeys(seats, slice(None))
+                for seat, found in panel.outputs(X, queries, asked, table.n_threads).items():
                     outputs[seat][:, own] = found
                 self.held.ends[..., own] = panel.ends
+                if owner is self:
+                    rise = panel.continued(X, queries)[0]
+                    scored.weights[own] /= 1 + (np.square(rise).mean(axis=0) / FAR_RISE**2) ** 2
 
         side_by_side(answer, range(len(self.folds)), self.table.n_threads)
 

@@ -128,7 +128,8 @@ def _nearest_strangers(
     for own in _strangers(X, nearby.patterns.geometry.X, nearby.features):
         blocks = nearby.patterns.blocks(own, NEAREST_ONLY, with_nearest=True, n_threads=n_threads)
         squares = np.concatenate([block.nearest[0] for block in blocks]).clip(0, 1e300)
-        found.append((own, *np.quantile(squares, [0.5, REACHED]).tolist()))
+        median, reach = np.quantile(squares, [0.5, REACHED])
+        found.append((own, median, reach))
     strangers, median, reach = min(found, key=lambda own: own[2])
     return (strangers, median, reach) if 1e-12 < median <= reach < 1e12 else None
 

@@ -74,6 +74,13 @@ class Panel:
         unknown[:, numeric] *= 1 - np.square(shares)
         return Queries(X, basis.terms(X, (bent, shares)), unknown, is_beyond)
 
+    def continued(self, X: np.ndarray, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
+        """What steps past the edges add to every output, by (target, row), and to its variance."""
+        if not queries.is_beyond:
+            return np.zeros((len(self.task.mean), len(X))), np.zeros(len(X))
+        guide = self.members.get(GUIDE) or self.members[Seat(Trend.name, NEAR)]
+        return self.edges.continued(X, self.basis, self.guess, guide.slopes, guide.slope_variances)
+
     def outputs(
         self,
         X: np.ndarray,
@@ -84,19 +91,13 @@ class Panel:
     ) -> dict[Seat, np.ndarray]:
         """By (target, row), for the queries that were made of X; 0 where a seat is not asked.
         The `parzen` member's may be given."""
-        shape = len(self.task.mean), len(X)
-        rise, variance, outputs = np.zeros(shape), np.zeros(len(X)), {}
-        if queries.is_beyond:
-            guide = self.members.get(GUIDE) or self.members[Seat(Trend.name, NEAR)]
-            rise, variance = self.edges.continued(
-                X, self.basis, self.guess, guide.slopes, guide.slope_variances
-            )
+        (rise, variance), outputs = self.continued(X, queries), {}
         for seat, rows in asked.items():
             if seat == MARGINAL and parzen is not None:
                 own = Output(parzen[:, rows])
             else:
                 own = self.members[seat](queries.take(rows), self.basis, n_threads)
-            outputs[seat] = np.zeros(shape)
+            outputs[seat] = np.zeros_like(rise)
             outputs[seat][:, rows] = self.task.tempered(
                 own.means + rise[:, rows], own.variances + variance[rows]
             )

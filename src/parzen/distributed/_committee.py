@@ -21,7 +21,8 @@ from parzen._core.runtime import serial_blas
 from parzen._core.sums import Block
 from parzen._data.holdout import merged
 from parzen._data.rows import Rows
-from parzen._data.weights import evened
+from parzen._data.slips import trust
+from parzen._data.weights import NEGLIGIBLE, evened
 from parzen._model.classes import Classes
 from parzen._model.interface import Rule
 from parzen._model.layer import reached
@@ -48,7 +49,8 @@ class ShardedCommittee(ShardedModel):
             return self.coded
         y = self.sample.prepare(None).source.every.y
         ends, links = (y.min(axis=0), y.max(axis=0)), self.sample.learned.links
-        return [dask.delayed(partial(_on_links, links, ends))(shard) for shard in self.coded]
+        linked = dask.delayed(partial(_on_links, links, ends, self.sample.schema.coded))
+        return [linked(shard) for shard in self.coded]
 
     def _corrected(self, fitted: Fitted, n_threads: int | None) -> Fitted:
         """With each window's sums taken again, over all the shards."""
@@ -102,11 +104,16 @@ class ShardedCommittee(ShardedModel):
 # What follows runs on the workers.
 
 
-def _on_links(links: dict[int, float], ends: tuple[np.ndarray, np.ndarray], shard: Rows) -> Rows:
-    """Less the slips: targets beyond the sample's trusted ones by more than their whole range."""
-    (low, high), shard = ends, on_links(shard, links)
-    is_wild = ((shard.y < low - (high - low)) | (shard.y > high + (high - low))).any(axis=1)
-    return shard.take(~is_wild) if is_wild.any() else shard
+def _on_links(
+    links: dict[int, float], ends: tuple[np.ndarray, np.ndarray], coded: list[int], shard: Rows
+) -> Rows:
+    """Less the slips. A target is doubted only beyond the sample's trusted ones, and then as it
+    would be in a table that was this shard."""
+    linked = on_links(shard, links)
+    if not (is_beyond := ((linked.y < ends[0]) | (linked.y > ends[1])).any(axis=1)).any():
+        return linked
+    factors = np.where(is_beyond, trust(shard, coded), 1)
+    return linked._replace(weights=shard.weights * factors).take(factors > NEGLIGIBLE)
 
 
 @serial_blas()

@@ -30,10 +30,10 @@ from parzen.distributed._shards import (
     aligned_with,
     blocks_of,
     checked,
-    drawn,
     header,
     is_dask_table,
     raw_shards,
+    sample_of,
     table_schema,
 )
 from parzen.grnn import GRNNRegressor
@@ -67,10 +67,9 @@ class _Sharded(TableEstimator):
             n_sampled = check_count("n_sampled", self.n_sampled)
         share = n_sampled / sum(sizes)
         shards = _shards(self._arrays, schema, classify)
-        sample = joined(*dask.compute(*(dask.delayed(drawn)(shard, share) for shard in shards)))
-        self.estimator_ = estimator.fit(
-            Cells(sample.X, schema, source, None), sample.y, sample.weights
-        )
+        sample = joined(*sample_of(shards, share))
+        y = sample.y if classify else sample.y.reshape(-1, *self._arrays[1].shape[1:])
+        self.estimator_ = estimator.fit(Cells(sample.X, schema, source, None), y, sample.weights)
         if is_default:  # which has chosen further readings
             shards = _shards(self._arrays, fitted_model(estimator).schema, classify)
         self.smoothing_ = estimator.smoothing_

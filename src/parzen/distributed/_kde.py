@@ -28,10 +28,10 @@ from parzen.distributed._model import reduced
 from parzen.distributed._shards import (
     aligned_with,
     blocks_of,
-    drawn,
     header,
     is_dask_table,
     raw_shards,
+    sample_of,
 )
 from parzen.kde import KDE, source_of
 
@@ -75,7 +75,7 @@ class ShardedKDE(DensityMixin, Estimator):
         self._arrays = [X, *aligned_with(sizes, da.zeros(sum(sizes)), sample_weight)]
         self._least = check_count("n_sampled", self.n_sampled)
         shards = _shards(self._arrays, kde.nan_policy == "omit")
-        parts = dask.compute(*(dask.delayed(drawn)(s, self._least / sum(sizes)) for s in shards))
+        parts = sample_of(shards, self._least / sum(sizes))
         rows = joined(*parts)
         table = source.like(rows.X)
         self.estimator_ = kde.fit(

@@ -94,6 +94,10 @@ def table_schema(
     return reduce(lambda a, b: a.joined(b, source), over_shards(schema_of, 3, forms, listed))
 
 
+def sample_of(shards: list[Any], share: float) -> tuple[Rows, ...]:
+    return dask.compute(*(dask.delayed(drawn)(own, share, i) for i, own in enumerate(shards)))
+
+
 # What follows runs on the workers.
 
 
@@ -126,11 +130,13 @@ def checked(X: Any, y: Any, weights: Any, schema: Schema, classify: bool) -> Row
     return rows if rows.weights.all() else rows.take(np.flatnonzero(rows.weights))
 
 
-def drawn(shard: Rows, share: float) -> Rows:
-    """Rows of every class, whose weights add up to the class's."""
+def drawn(shard: Rows, share: float, seed: int) -> Rows:
+    """Rows of every class, whose weights add up to the class's. Each shard needs its own seed, or
+    shards that are ordered alike would give the same rows."""
     strata = np.unique(shard.classes, return_inverse=True)[1]
-    chosen = np.random.default_rng(0).random(len(strata)) < share
-    chosen[np.unique(strata, return_index=True)[1]] = True
+    lots = np.random.default_rng(seed).random(len(strata))
+    chosen, order = lots < share, np.argsort(lots)
+    chosen[order[np.unique(strata[order], return_index=True)[1]]] = True
     rows = shard.take(chosen)
     growth = np.bincount(strata, shard.weights) / np.bincount(strata[chosen], rows.weights)
     return rows._replace(weights=rows.weights * growth[strata[chosen]])
