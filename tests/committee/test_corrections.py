@@ -8,6 +8,7 @@ import pytest
 
 from parzen import GRNNRegressor, PNNClassifier
 from parzen._committee.corrections.axes import Axes, Axis, offered
+from parzen._committee.corrections.steps import Residuals
 from parzen._committee.tasks import task_of
 from parzen._data.rows import Rows
 from parzen.search import Committee
@@ -60,7 +61,9 @@ def test_they_are_saved_and_owe_nothing_to_the_threads_or_to_other_queries(case)
 
 
 def test_a_window_says_nothing_of_an_unknown_cell(case):
-    model, X, _, _ = case
+    model, X, y, _ = case
+    X = X[:3000].assign(to=np.r_[[f"rare {i}" for i in range(99)], X["to"][99:3000]])
+    model = GRNNRegressor(model.smoothing_).fit(X, y[:3000])  # those share a bin
     fitted = model._model.prepare(1)
     trend, queries = fitted.panel.members["trend", "near"], X[:50].assign(to="new", x=np.nan)
     queries = fitted._look(model._ask(queries)[1], 1)[1]
@@ -131,4 +134,6 @@ def test_more_values_than_an_axis_has_room_for_share_its_last_bin():
 def test_on_a_log_scale_an_error_in_a_large_target_matters_more():
     y = np.array([[100.0], [1000], [1900]])
     task = task_of(Rows(y, y, np.ones(3)), {0: 1.0})
-    np.testing.assert_allclose(task.stakes(task.values(np.arcsinh(y))), [0.1, 1, 1.9], rtol=1e-3)
+    fits, axes = task.values(np.arcsinh(y)), Axes.of([Axis(0, 8, True)], y)
+    weights = Residuals.of(axes, Rows(y, y, np.ones(3)), (fits, fits), task, 1).weights
+    np.testing.assert_allclose(weights, [0.1, 1, 1.9], rtol=1e-3)

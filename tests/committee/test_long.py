@@ -6,6 +6,7 @@ import pytest
 from parzen import GRNNRegressor, PNNClassifier
 from parzen._committee import holdouts
 from parzen._committee.blend import HeldOut, learn_blend
+from parzen._committee.members import parzen
 from parzen._committee.members.pattern_weights import PatternWeights
 from parzen._committee.panel import all_seats
 from parzen._committee.tasks import task_of
@@ -46,6 +47,11 @@ def test_how_many_rows_are_held_out(shape, n_targets, sizes, rng):
     np.testing.assert_allclose([len(test) for test in tests], sizes, atol=2)
 
 
+def test_rows_that_are_worth_few_get_every_fold(rng):
+    found = together(Rows(rng.normal(size=(6000, 2)), rng.normal(size=(6000, 1)), np.ones(6000)))
+    assert len(holdouts.held_out(found.rows, holdouts.near_scale(found)._replace(worth=30), 1)) == 3
+
+
 @pytest.mark.parametrize(
     ("n_kernels", "noise", "stays"), [(100, 0.2, 1), (10**6, 0.2, 0), (10**6, 0.6, 1)]
 )
@@ -72,6 +78,15 @@ def test_the_kernels_search_is_as_long_as_its_weight_deserves(is_rough, rng, mon
     assert np.isfinite(model.class_log_density(model.patterns_[:5])).all()
 
 
+def test_a_local_linear_fit_must_pay_for_its_time(rng, monkeypatch):
+    X = rng.random((300, 2))
+    y, ridges = rng.normal(np.sin(5 * X[:, 0]) + 3 * X[:, 1], 0.05), []
+    for price in (parzen.PLANE_PRICE, 1000):
+        monkeypatch.setattr(parzen, "PLANE_PRICE", price)
+        ridges.append(GRNNRegressor(QUICK).fit(X, y).smoothing_.ridge)
+    assert [ridge is None for ridge in ridges] == [False, True]
+
+
 def test_a_member_answers_only_the_queries_that_it_has_a_say_in(rng, monkeypatch):
     X = rng.normal(size=(40, 3)).repeat(8, axis=0)
     model = GRNNRegressor().fit(rng.normal(X, 0.05), X[:, 0] * X[:, 1] + np.sin(9 * X[:, 2]))
@@ -85,9 +100,11 @@ def test_a_member_answers_only_the_queries_that_it_has_a_say_in(rng, monkeypatch
     assert counts == [90, 10]
 
 
-@pytest.mark.parametrize(("sigma", "n_each", "most"), [(Gradient(), 2, 0.4), (QUICK, 3, 0.23)])
-def test_many_classes_of_a_few_rows_are_not_learned_by_heart(sigma, n_each, most, rng):
-    y = np.arange(2000) % 100
-    X, n = rng.normal(rng.normal(0, 0.7, (100, 8))[y], 0.3), 100 * n_each
+@pytest.mark.parametrize(
+    ("sigma", "k", "n_each", "most"), [(Gradient(max_iter=12), 300, 2, 0.7), (QUICK, 100, 3, 0.23)]
+)
+def test_many_classes_of_a_few_rows_are_not_learned_by_heart(sigma, k, n_each, most, rng):
+    y = np.arange(2000) % k
+    X, n = rng.normal(rng.normal(0, 0.7, (k, 8))[y], 0.3), k * n_each
     P = PNNClassifier(sigma).fit(X[:n], y[:n]).predict_proba(X[n:])
-    assert np.square(P - np.eye(100)[y[n:]]).sum(axis=1).mean() < most
+    assert np.square(P - np.eye(k)[y[n:]]).sum(axis=1).mean() < most

@@ -26,8 +26,8 @@ from parzen._data.rows import Rows
 from parzen._data.summaries import sums_by
 
 N_FOLDS = 3
-# At each scale, folds are added until they hold out the first of these, and up to the second are
-# scored: a few weights and gains are known from so many.
+# At each scale, folds are added until they are worth the first of these in independent rows, and up
+# to the second are scored: a few weights and gains are known from so many.
 LEAST_SCORED, SCORED_ROWS = 1000, 2100
 SCORED_NUMBERS = (
     2**19
@@ -87,8 +87,9 @@ def held_out(rows: Rows, scale: Scale, n_targets: int) -> list[np.ndarray]:
     rows are dear, for their columns or their classes, makes do with them."""
     folds = dealt(rows._replace(groups=scale.groups), scale.n_folds)
     tests = [test for k in range(scale.n_folds) if len(test := np.flatnonzero(folds == k))]
-    n_wanted = min(LEAST_SCORED, SCORED_NUMBERS / (rows.X.shape[1] + n_targets))
-    return tests[: math.ceil(scale.n_folds * n_wanted / len(folds))]
+    n_affordable = SCORED_NUMBERS / (rows.X.shape[1] + n_targets)
+    share = min(LEAST_SCORED / scale.worth, n_affordable / len(folds))
+    return tests[: min(math.ceil(scale.n_folds * share), N_FOLDS)]
 
 
 def stranger_distance(found: Together, places: Places, n_threads: int | None) -> float:
