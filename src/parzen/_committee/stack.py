@@ -144,7 +144,7 @@ def _clustered(singly: CrossFit, advance: Advance) -> CrossFit:
 def _blend(fit: CrossFit) -> Blend:
     fit.ask(fit, fit.learned)
     n_rows = len(fit.found.places)
-    n_kernels = {seat: seat.kind.n_kernels(own[-1], n_rows) for seat, own in fit.learned.items()}
+    n_kernels = {seat: seat.kind.n_kernels(own[0], n_rows) for seat, own in fit.learned.items()}
     return learn_blend(fit.table.task, fit.held, n_kernels)
 
 

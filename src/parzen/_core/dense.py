@@ -24,10 +24,13 @@ def single(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array, np.float32)
 
 
-def matern(A: np.ndarray, B: np.ndarray, costs: np.ndarray) -> np.ndarray:
+def matern(
+    A: np.ndarray, B: np.ndarray, costs: np.ndarray, memory: np.ndarray | None = None
+) -> np.ndarray:
     """(1 + d) exp(−d) by (row of A, row of B).
 
-    Rows end with one code for each of the `costs`, which add to d² where the codes differ.
+    Rows end with one code for each of the `costs`, which add to d² where the codes differ. Any
+    `memory` for the result must have room for B to be padded to a whole number of vectors.
     """
     n, d = len(B), B.shape[1] - len(costs)
     centre = B[:, :d].mean(axis=0)  # which keeps the dot products from cancelling
@@ -36,8 +39,9 @@ def matern(A: np.ndarray, B: np.ndarray, costs: np.ndarray) -> np.ndarray:
         Z = single(rows[:, :d] - centre)
         return Z, single(rows[:, d:].T), np.einsum("ij,ij->i", Z, Z)
 
-    padded = np.vstack((B, B[[0] * (-n % blocks().lanes)]))  # to a whole number of vectors
-    K = np.empty((len(A), len(padded)), np.float32)
+    padded = np.vstack((B, B[[0] * (-n % blocks().lanes)]))
+    size = len(A) * len(padded)
+    K = (np.empty(size, np.float32) if memory is None else memory[:size]).reshape(len(A), -1)
     blocks().kernel(points(A), points(padded), single(costs), K)
     return K[:, :n]
 

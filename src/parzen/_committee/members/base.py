@@ -32,7 +32,7 @@ class Member:
 
     @classmethod
     def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:
-        """How many it sums for a query, which is the time that its weight must pay for."""
+        """How many it sums for a query, given a fold's settings: the time that it must pay for."""
         return 0
 
     @classmethod

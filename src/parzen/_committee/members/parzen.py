@@ -26,15 +26,15 @@ FOLD_STEPS, FOLD_SCORED = 12, 1024
 # is searched for as `Gradient` does.
 SMALL_WEIGHT, FULL_WEIGHT = 0.1, 0.5
 PATTERNS_EACH = 12  # carry kernels in a search, for each row that it scores
-# A local-linear fit takes several times as long. It must save up to this share of the loss, and
-# half of that at so many rows.
+PLANE_COST = 4  # about how many times as long a local-linear fit takes
+# So it must save up to this share of the loss, and half of that at so many rows.
 PLANE_PRICE, PLANE_ROWS = 0.025, 20_000
 
 
 def learn_kernel(whole: Lesson, pilot: Smoothing | None, weight: float) -> Smoothing:
     """For all the rows. It scores more of them, the more `weight` this member has earned; and with
-    little, a fold's kernel will do."""
-    if pilot and weight < SMALL_WEIGHT:
+    little, a fold's kernel will do, unless the table is so short that a search costs little."""
+    if pilot and weight < SMALL_WEIGHT and len(whole.found.places) > FOLD_SCORED:
         return pilot
     effort = min(weight / FULL_WEIGHT, 1) ** 2
     n_scored = round(FOLD_SCORED + (KernelSearch.max_rows - FOLD_SCORED) * effort)
@@ -77,7 +77,8 @@ class Parzen(Member):
 
     @classmethod
     def n_kernels(cls, settings: MemberSettings, n_rows: int) -> int:
-        return n_rows
+        is_linear = "kernel" in settings and settings["kernel"].ridge is not None
+        return n_rows * (PLANE_COST if is_linear else 1)
 
     @classmethod
     def fit(cls, settings: MemberSettings, table: Table) -> Self:

@@ -98,9 +98,13 @@ def _in_blocks(
     # W is U, whitened by D. It is in float64, since the identity subtracts nearly equal numbers.
     W = np.empty((n, N_LANDMARKS + additive.shape[1]))
 
+    # The strips share one array, since the allocator keeps smaller ones once they are freed.
+    ends = np.cumsum([BLOCK * (start + BLOCK) for start in starts])
+    memory = np.split(np.empty(ends[-1], np.float32), ends[:-1])
+
     def prepared(start: int) -> tuple[np.ndarray, np.ndarray]:
         block = slice(start, start + BLOCK)
-        strip = matern(Z[: block.stop], Z[block], costs)
+        strip = matern(Z[: block.stop], Z[block], costs, memory[start // BLOCK])
         low = divided(root, matern(landmarks, Z[block], costs)).T
         L = factor(strip[start:], noise[block], (-1, low))
         W[block] = divided(L, np.hstack((low, additive[block]), dtype=np.float32))

@@ -91,6 +91,7 @@ class Trend(Member):
         rows = _inside(table.distinct, table, settings["row_worth"])
         axes = Axes.of(axes_of(windows), sampled(rows, SEARCHED_ROWS).X)
         part = trend.residuals(axes, table.basis, table.task, table.n_threads, rows)
+        del rows  # its cells may be a copy of the whole table's
         return trend.corrected(windows, axes, table.task, replayed(windows, [part], part.are_odds))
 
     def residuals(
@@ -138,7 +139,7 @@ def _effects(ridge: Ridge, table: Table) -> np.ndarray:
 def _inside(rows: Rows, table: Table, row_worth: float) -> Rows:
     """Within the range of the table's rows, as queries are, and weighing what they are worth."""
     edges = Edges.of(table.rows.X, table.source.settings.schema.coded, are_closed=True)
-    X = edges.clamped(rows.X) if edges.are_passed(rows.X) else rows.X
+    X = rows.X.clip(*edges) if edges.are_passed(rows.X) else rows.X
     return rows._replace(X=X, weights=evened(rows) * row_worth)
 
 
