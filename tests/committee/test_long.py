@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from parzen import GRNNRegressor, PNNClassifier
-from parzen._committee import holdouts
+from parzen._committee import holdouts, stack
 from parzen._committee.blend import HeldOut, learn_blend
 from parzen._committee.members import parzen
 from parzen._committee.members.pattern_weights import PatternWeights
@@ -45,6 +45,13 @@ def test_how_many_rows_are_held_out(shape, n_targets, sizes, rng):
     )
     tests = holdouts.held_out(found.rows, holdouts.near_scale(found), n_targets)
     np.testing.assert_allclose([len(test) for test in tests], sizes, atol=2)
+
+
+def test_a_group_that_is_all_of_the_sample_is_not_held_out(rng, monkeypatch):
+    monkeypatch.setattr(stack, "rows_for", lambda plan: 50)
+    X = rng.normal(size=(600, 2))
+    model = GRNNRegressor(QUICK).fit(X, X[:, 0], groups=np.arange(600) == 7)
+    assert model.score(X, X[:, 0]) > 0.9
 
 
 def test_rows_that_are_worth_few_get_every_fold(rng):

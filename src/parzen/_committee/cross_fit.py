@@ -44,7 +44,9 @@ class CrossFit:
         advance: Advance,
     ) -> None:
         self.found, self.table, self.scale, self.has_edges = found, table, scale, has_edges
-        self.tests = held_out(found.rows, scale, len(table.task.mean))
+        tests, sample = held_out(found.rows, scale, len(table.task.mean)), table.rows.ids
+        # One group can be so large that the table's sample has no other.
+        self.tests = [test for test in tests if not np.isin(np.asarray(sample), test).all()]
         *self.folds, self.whole = side_by_side(
             lambda test: self._lesson(test, n_steps),
             [*self.tests, np.zeros(0, np.intp)],

@@ -29,9 +29,7 @@ N_FOLDS = 3
 # At each scale, folds are added until they are worth the first of these in independent rows, and up
 # to the second are scored: a few weights and gains are known from so many.
 LEAST_SCORED, SCORED_ROWS = 1000, 2100
-SCORED_NUMBERS = (
-    2**19
-)  # cells and targets of the held-out rows, which bounds the folds of a wide table
+SCORED_NUMBERS = 2**19  # cells and targets of held-out rows, which bounds a wide table's folds
 # Near the rows, a long table scores twice as many, since its members differ by less. Its one fold
 # is as little as an eighth of it, so that they are judged at nearly the size at which they answer.
 MOST_SCORED, MOST_FOLDS = 2 * SCORED_ROWS, 8

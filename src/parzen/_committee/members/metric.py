@@ -110,10 +110,8 @@ class MetricLearner:
         table, self.n_patterns = lesson.table, round(WEIGHTED_ROWS * lesson.effort)
         rows = sampled(lesson.grouped(table.rows), self.n_patterns)
         self.layout, self.task, self.worth = layout, table.task, lesson.worth
-        self.groups, self.inputs = (
-            np.array(rows.groups, np.int64),
-            layout.inputs(trend.coefficients),
-        )
+        self.groups = np.array(rows.groups, np.int64)
+        self.inputs = layout.inputs(trend.coefficients)
         self.block = round(BLOCK * max(len(self.groups) / SHORT_TABLE, 1) ** 0.25 / 8) * 8
         self.is_alone = len(np.unique(self.groups)) == len(self.groups)
         self.q, n_coded, weights = layout.n_coordinates, len(layout.coded), evened(rows)
@@ -221,9 +219,8 @@ class MetricLearner:
         mapping = sparse.coo_array((single(weights), places), (len(weights), self.q))
         Z = self.columns @ (mapping if matrix is None else single(mapping @ matrix))
         Z = np.hstack((Z, self.codes))
-        return np.argpartition(-matern(Z[anchors], Z, np.square(code_scales)), self.block)[
-            :, : self.block
-        ]
+        K = matern(Z[anchors], Z, np.square(code_scales))
+        return np.argpartition(-K, self.block)[:, : self.block]
 
     def settings(self, x: np.ndarray) -> dict[str, Any]:
         """For `PatternWeights.fit`."""
