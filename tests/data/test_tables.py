@@ -202,7 +202,7 @@ def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):
     for n_levels in (3, 3000):
         tracemalloc.start()
         table = X.assign(level=(X["level"] % n_levels).astype("category"))
-        GRNNRegressor().fit(table, y).predict(table)
+        GRNNRegressor(n_threads=1).fit(table, y).predict(table)  # or jobs' peaks may coincide
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 4000 * 3000  # a byte for each row and level

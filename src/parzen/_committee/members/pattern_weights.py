@@ -73,22 +73,25 @@ class PatternWeights(Member):
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
         rows = sampled(table.rows, settings["n_patterns"])
         task, q = table.task, settings["n_coordinates"]
-        terms, weights, mixing = table.terms[rows.ids], evened(rows), settings["mixing"]
+        terms, weights, mixing = table.terms, evened(rows), settings["mixing"]
         places = settings["terms"], settings["coordinates"]
         mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], q))
         if is_dense := terms.shape[1] * q <= DENSE:
             mapping, mixing = mapping.toarray() if mixing is None else mapping @ mixing, None
         coded, code_scales = settings["coded"], settings["code_scales"]
-        patterns = _coordinates(terms @ mapping, mixing, rows.X[:, coded])
+        patterns = _coordinates(terms[rows.ids] @ mapping, mixing, rows.X[:, coded])
 
         used = np.flatnonzero(settings["variances"])
-        roots = np.sqrt(settings["variances"][used])
-        additive = np.c_[terms[:, used] * roots, np.ones(len(terms))]
-        noise = settings["noise"] * np.average(weights, weights=weights) / weights
-        values = table.values[rows.ids, : task.rank]
-        alpha = solve(_geometry(patterns, code_scales), additive, noise, values, table.n_threads)
+        variances, own = settings["variances"][used], np.ix_(np.asarray(rows.ids), used)
+        alpha = solve(
+            _geometry(patterns, code_scales),
+            np.c_[terms[own] * np.sqrt(variances), np.ones(len(weights))],
+            settings["noise"] * np.average(weights, weights=weights) / weights,
+            table.values[rows.ids, : task.rank],
+            table.n_threads,
+        )
         trend = np.zeros((terms.shape[1], task.rank))
-        trend[used] = roots[:, None] * (additive[:, :-1].T @ alpha)
+        trend[used] = variances[:, None] * (terms[own].T @ alpha)
         matrix = np.hstack((mapping, trend)) if is_dense else sparse.hstack((mapping, trend), "csr")
         return cls(matrix, mixing, coded, code_scales, patterns, alpha, task.spread)
 
