@@ -28,7 +28,7 @@ from parzen._model.interface import Rule
 from parzen._model.layer import reached
 from parzen._model.local_linear import LocalLinear
 from parzen._model.placement import Placement
-from parzen._model.regression import Regression, local_fits
+from parzen._model.regression import local_fits
 from parzen.distributed._model import ShardedModel, by_block, reduced, whole
 
 
@@ -82,10 +82,8 @@ class ShardedCommittee(ShardedModel):
 
     def _blended(self, X: Any, finish: Any, n_threads: int | None) -> Any:
         """Unless the Parzen member has weight in the blend, no shard is read."""
-        fitted, placement, plane = self.prepare(n_threads), self.placement, None
-        if self.sample.classes is None:
-            rows, ridge = self.sample.rows, self.sample.smoothing.ridge
-            plane = Regression(self.sample.layer, rows, placement.kernel, ridge).plane
+        fitted, placement = self.prepare(n_threads), self.placement
+        plane = self.sample.regression.plane if self.sample.classes is None else None
         placement = replace(placement, priors=placement.totals / placement.totals.sum())
         shared, placed, planar = whole(fitted), whole(placement), whole(plane)
 

@@ -25,7 +25,7 @@ from parzen._gradient.search import MAX_PATTERNS
 from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 from parzen.distributed._committee import ShardedCommittee
-from parzen.distributed._model import ShardedModel
+from parzen.distributed._model import ShardedModel, whole
 from parzen.distributed._shards import (
     aligned_with,
     blocks_of,
@@ -118,7 +118,7 @@ def _sharded(sample: ParzenModel, shards: list[Any]) -> ShardedModel:
 
 
 def _shards(arrays: list[Any], schema: Schema, classify: bool) -> list[Any]:
-    shared = dask.delayed(schema, traverse=False)
+    shared = whole(schema)
     return [dask.delayed(checked)(*shard, shared, classify) for shard in raw_shards(arrays)]
 
 
