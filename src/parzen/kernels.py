@@ -46,6 +46,10 @@ class Kernel(BaseEstimator):
         """The logarithm of the kernel's height, at sigma = 1."""
         raise NotImplementedError
 
+    def log_profile(self, u: np.ndarray) -> np.ndarray:
+        """At squared distances that have been multiplied by the square of `unit`."""
+        raise NotImplementedError
+
     def reach(self, p: int, tail: float) -> float:
         """How far along an axis the kernel extends, at sigma = 1, short of this share of it."""
         raise NotImplementedError
@@ -94,6 +98,9 @@ class Gaussian(Kernel):
     def log_normaliser(self, p: int) -> float:
         return p * math.log(self.sharpness / math.sqrt(2 * math.pi))
 
+    def log_profile(self, u: np.ndarray) -> np.ndarray:
+        return -u / LOG2_E
+
     def reach(self, p: int, tail: float) -> float:
         return math.sqrt(-2 * math.log(tail)) / self.sharpness
 
@@ -109,6 +116,9 @@ class Exponential(Kernel):
 
     def log_normaliser(self, p: int) -> float:
         return p / 2 * math.log((p + 1) / math.pi) + math.lgamma(p / 2 + 1) - math.lgamma(p + 1)
+
+    def log_profile(self, u: np.ndarray) -> np.ndarray:
+        return -np.sqrt(u) / LOG2_E
 
     def reach(self, p: int, tail: float) -> float:
         return 1 - math.log(tail) / math.sqrt(2)
@@ -131,6 +141,9 @@ class Compact(Kernel):
     def log_normaliser(self, p: int) -> float:
         log_gammas = math.lgamma(p / 2 + self.power + 1) - math.lgamma(self.power + 1)
         return log_gammas + p * math.log(self.unit(p) / math.sqrt(math.pi))
+
+    def log_profile(self, u: np.ndarray) -> np.ndarray:
+        return np.where(u <= 1, self.power * np.log(np.maximum(1 - u, 1e-300)), -np.inf)
 
     def reach(self, p: int, tail: float) -> float:
         return 1 / self.unit(p)

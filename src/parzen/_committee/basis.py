@@ -309,15 +309,20 @@ def _in_knees(X: np.ndarray, centre: np.ndarray, knee: np.ndarray) -> np.ndarray
         return np.minimum(np.maximum((X - centre) / knee, -1e100), 1e100)
 
 
+def rare_targets(rows: Rows) -> np.ndarray:
+    """By (row, term), what a rare level's terms are the means of."""
+    targets = centred_targets(rows, RARE_TERMS)[:, :RARE_TERMS]
+    targets /= mean_and_spread(targets, rows.weights)[1].max() or 1
+    return np.pad(targets, ((0, 0), (0, RARE_TERMS - targets.shape[1])))
+
+
 def _rare_means(
     plan: Plan, slots: dict[int, np.ndarray], rows: Rows
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """By column, each level's terms; and side by side, each row's without its group."""
     tables, own = {}, [np.zeros((len(rows.y), 0))]
     if plan.rare:
-        targets = centred_targets(rows, RARE_TERMS)[:, :RARE_TERMS]
-        targets /= mean_and_spread(targets, rows.weights)[1].max() or 1
-        targets = np.pad(targets, ((0, 0), (0, RARE_TERMS - targets.shape[1])))
+        targets = rare_targets(rows)
     for f, prior in plan.rare.items():
         is_rare = (slots[f] == plan.n_plain)[:, None]
         codes = level_codes(rows.X[:, f], len(is_rare) - 2)

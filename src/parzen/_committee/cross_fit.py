@@ -112,7 +112,8 @@ class CrossFit:
                 table, X = self.folds[i].table, scored.X[own]
                 panel = Panel.fitted(settings, table, self.has_edges)
                 queries, asked = panel.queries(X), dict.fromkeys(seats, slice(None))
-                for seat, found in panel.outputs(X, queries, asked, table.n_threads).items():
+                untempered = panel.untempered(X, queries, asked, table.n_threads)
+                for seat, found in panel.tempered(untempered).items():
                     outputs[seat][:, own] = found
                 self.held.ends[..., own] = panel.ends
                 if owner is self:

@@ -24,26 +24,40 @@ STRAIGHT = 3.0  # ranges of the column, beyond which a step counts by its logari
 
 def end_slopes(ridge: Ridge, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The rise for each knee, by (end, numeric column, target); and its variance."""
+    sums, p = _slope_sums(ridge, table), len(table.basis.plan.numeric)
+    slopes, errors, kept = _believed(ridge, sums)
+    variances = errors + np.square(slopes).mean(axis=1) * np.square(1 - kept)
+    return (slopes * kept[:, None]).reshape(2, p, table.values.shape[1]), variances.reshape(2, p)
+
+
+def slope_responses(ridge: Ridge, table: Table) -> sparse.csr_array:
+    """How those rises change with the active coefficients, by (end and column, term)."""
+    kept = _believed(ridge, sums := _slope_sums(ridge, table))[2]
+    return sparse.csr_array(sums * (kept * (3 - 2 * kept))[:, None])
+
+
+def _slope_sums(ridge: Ridge, table: Table) -> sparse.csr_array:
+    """By (end and column, active term), what gives the slopes before they are doubted."""
     basis, plan, used = table.basis, table.basis.plan, ridge.active[:-1]
     extremes = np.array([end.reduce(table.rows.X, axis=0) for end in (np.fmin, np.fmax)])
     ends, p = np.nan_to_num(basis.bent(extremes)), len(plan.numeric)
     points = np.vstack((ends, ends + OUTER * (ends[::-1] - ends)))
     terms = basis.formed(basis.terms(table.rows.X[[0] * 4], (points, np.ones_like(points))))
     runs = np.sinh(points[:2]) - np.sinh(points[2:])
+    runs = np.where(abs(runs) > 1e-100, runs, np.inf)
 
     own = np.flatnonzero(np.isin(plan.owners[used], plan.numeric))
     columns = np.searchsorted(plan.numeric, plan.owners[used[own]])
-    rises = (terms[:2] - terms[2:])[:, used[own]] / np.where(abs(runs) > 1e-100, runs, np.inf)[
-        :, columns
-    ]
+    rises = (terms[:2] - terms[2:])[:, used[own]] / runs[:, columns]
     places = np.r_[columns, p + columns], np.r_[own, own]
-    sums = sparse.csr_array((rises.ravel(), places), (2 * p, len(ridge.active)))
+    return sparse.csr_array((rises.ravel(), places), (2 * p, len(ridge.active)))
+
+
+def _believed(ridge: Ridge, sums: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slopes, their squared errors, and the share of each that counts."""
     slopes = sums @ ridge.coefficients[ridge.active]
-    errors = ridge.variances_of(sums) * ridge.noise()
-    sizes = np.square(slopes).mean(axis=1)
-    kept = sizes / (sizes + DOUBT**2 * errors + 1e-300)
-    variances = errors + sizes * np.square(1 - kept)
-    return (slopes * kept[:, None]).reshape(2, p, table.values.shape[1]), variances.reshape(2, p)
+    errors, sizes = ridge.variances_of(sums) * ridge.noise(), np.square(slopes).mean(axis=1)
+    return slopes, errors, sizes / (sizes + DOUBT**2 * errors + 1e-300)
 
 
 class Edges(NamedTuple):
@@ -73,6 +87,11 @@ class Edges(NamedTuple):
         self, X: np.ndarray, basis: Basis, guess: Guess, slopes: np.ndarray, variances: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What the steps past the edges add to an output, by (target, row), and to its variance."""
+        steps = self.steps(X, basis, guess)
+        return (steps @ slopes).sum(axis=0).T, np.einsum("enp,ep->n", np.square(steps), variances)
+
+    def steps(self, X: np.ndarray, basis: Basis, guess: Guess) -> np.ndarray:
+        """Past the edges, in knees, by (end, row, numeric column)."""
         numeric = basis.plan.numeric
         cells, low, high = X[:, numeric], self.low[numeric], self.high[numeric]
         with np.errstate(all="ignore"):
@@ -82,5 +101,4 @@ class Edges(NamedTuple):
             steps = np.arcsinh(((likely - inside) / reach).clip(-1e300, 1e300))
             steps *= reach / basis.knee
         steps = np.where(np.isfinite(cells) & np.isfinite(steps), steps, 0)
-        sides = np.array([steps.clip(max=0), steps.clip(0)])
-        return (sides @ slopes).sum(axis=0).T, np.einsum("enp,ep->n", np.square(sides), variances)
+        return np.array([steps.clip(max=0), steps.clip(0)])

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parzen._committee.edges import Edges
+from parzen._committee.members.base import Output
 from parzen._committee.nearby import Near, Nearby, Places
-from parzen._committee.panel import Panel
+from parzen._committee.panel import Panel, Seat
 from parzen._committee.repeats import counts_of
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Queries, Source, Table
@@ -16,6 +17,17 @@ from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Merged, observations
 
 BATCH = 2**19  # numbers for the queries that are answered at a time, which bounds the memory
+
+
+class View(NamedTuple):
+    """All that is known of some queries before their answers are blended."""
+
+    X: np.ndarray  # in the committee's order
+    queries: Queries
+    near: Near
+    shares: np.ndarray  # by (blend, query)
+    outputs: dict[Seat, Output]
+    is_blank: np.ndarray  # whether nothing is known of a query
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +69,7 @@ class Fitted:
         return Fitted.load, (self.saved(), self.learned, self.source)
 
     @cached_property
-    def _nearby(self) -> Nearby:
+    def nearby(self) -> Nearby:
         rows, task, features = self.source.every, self.source.task, self.source.features()
         if self.counts is None:
             return Nearby(Places.of(features, rows.X))
@@ -71,9 +83,9 @@ class Fitted:
         width = self.learned.short.width if self.learned.short else 0.0
         cells = self.panel.edges.widened(X) if queries.is_beyond else X
         if queries.unknown is None:
-            return X, queries, self._nearby(cells, n_threads, width)
-        cells = self._nearby.features.without(cells, queries.unknown > 0)  # unseen levels too
-        near = self._nearby(cells, n_threads, width)
+            return X, queries, self.nearby(cells, n_threads, width)
+        cells = self.nearby.features.without(cells, queries.unknown > 0)  # unseen levels too
+        near = self.nearby(cells, n_threads, width)
         return X, queries, near.farther(queries.unknown @ self.steps, width)
 
     @serial_blas()
@@ -107,21 +119,27 @@ class Fitted:
     def _answers(
         self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None
     ) -> np.ndarray:
-        task, blends, short = self.source.task, self.learned.blends, self.learned.short
+        view = self.view(X, n_threads, parzen)
+        answers = self.blended(view.outputs, view.shares, view.near)
+        return np.where(view.is_blank, self.source.task.prior, answers)
+
+    def view(self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None = None) -> View:
         X, queries, near = self._look(X, n_threads)
-        unknown = 0.0
+        unknown, is_blank, blends = np.zeros(len(X)), np.zeros(len(X), bool), self.learned.blends
         if queries.unknown is not None:
             unknown = np.minimum(queries.unknown @ self.steps / (self.steps.sum() + 1e-100), 1)
+            is_blank = self.nearby.features.unknown_share(queries.unknown > 0) == 1
         shares = blends.shares(near.distances, unknown)
-        outputs = self.panel.outputs(X, queries, blends.asked(shares), n_threads, parzen)
-        mixed = blends(task, outputs, self.panel.ends, shares)
+        outputs = self.panel.untempered(X, queries, blends.asked(shares), n_threads, parzen)
+        return View(X, queries, near, shares, outputs, is_blank)
+
+    def blended(self, outputs: dict[Seat, Output], shares: np.ndarray, near: Near) -> np.ndarray:
+        task, short = self.source.task, self.learned.short
+        mixed = self.learned.blends(task, self.panel.tempered(outputs), self.panel.ends, shares)
         if doubt := self.learned.doubt:
             both = np.array([mixed, task.observed(np.zeros_like(mixed))])
             mixed = task.mixed(both, np.array([[1 - doubt], [doubt]]))
         if short:
             both = np.array([mixed, task.observed(near.means)])
             mixed = task.mixed(both, short.shares(near.counts * (1 - shares[1])))
-        if queries.unknown is None:
-            return task.answers(mixed)
-        is_blank = self._nearby.features.unknown_share(queries.unknown > 0) == 1
-        return np.where(is_blank, task.prior, task.answers(mixed))
+        return task.answers(mixed)

@@ -11,6 +11,7 @@ from parzen._committee.basis import Plan
 from parzen._committee.fitted import Fitted
 from parzen._committee.panel import FAR
 from parzen._committee.settings import CommitteeSettings, pruned
+from parzen._committee.shares import Shares
 from parzen._committee.stack import Trials, in_order, retried
 from parzen._committee.table import Source, Table
 from parzen._committee.tasks import Task, load_task, on_links, save_task, task_of
@@ -145,10 +146,29 @@ class CommitteeModel(ParzenModel):
     def means(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
         return self.prepare(n_threads)(X, n_threads).T
 
-    def class_shares(self, X: np.ndarray, n_threads: int | None) -> np.ndarray | None:
-        if self.classes is None:
-            return None
-        return self.log_joint(X, n_threads, decision.log_posterior)[self.classes.present]
+    @serial_blas()
+    def largest_shares(
+        self, X: np.ndarray, top: int, n_threads: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A row that the model has set aside has a share of 0."""
+        fitted, learned, rows = self.prepare(n_threads), self.learned, self.rows
+        table, found = self.table(
+            learned.order, learned.links, learned.plan, learned.most_rows, n_threads
+        )
+        keys = np.asarray(table.distinct.keys)
+        order = np.argsort(keys)
+        places = order[np.searchsorted(keys[order], found.stand_ins).clip(max=len(keys) - 1)]
+        weights = rows.weights * (keys[places] == found.stand_ins)
+        portions = weights / np.maximum(np.bincount(places, weights)[places], 1e-300)
+
+        def finish(answers: np.ndarray, drift: np.ndarray) -> np.ndarray:
+            if self.classes is None or not self.classes.has_priors:
+                return answers
+            return by_priors(answers - drift, self.classes, table.task)
+
+        largest = list(Shares(fitted, table, places, portions, finish).largest(X, top))
+        leading, shares = (np.reshape([own[i] for own in largest], (-1, top)) for i in (0, 1))
+        return leading.astype(np.intp), shares
 
 
 def by_priors(logs: np.ndarray, classes: Classes, task: Task) -> np.ndarray:

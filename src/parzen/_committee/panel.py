@@ -74,34 +74,42 @@ class Panel:
         unknown[:, numeric] *= 1 - np.square(shares)
         return Queries(X, basis.terms(X, (bent, shares)), unknown, is_beyond)
 
+    @property
+    def guide(self) -> Seat:
+        return GUIDE if GUIDE in self.members else Seat(Trend.name, NEAR)
+
     def continued(self, X: np.ndarray, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
         """What steps past the edges add to every output, by (target, row), and to its variance."""
         if not queries.is_beyond:
             return np.zeros((len(self.task.mean), len(X))), np.zeros(len(X))
-        guide = self.members.get(GUIDE) or self.members[Seat(Trend.name, NEAR)]
+        guide = self.members[self.guide]
         return self.edges.continued(X, self.basis, self.guess, guide.slopes, guide.slope_variances)
 
-    def outputs(
+    def untempered(
         self,
         X: np.ndarray,
         queries: Queries,
         asked: Asked,
         n_threads: int | None,
         parzen: np.ndarray | None = None,
-    ) -> dict[Seat, np.ndarray]:
-        """By (target, row), for the queries that were made of X; 0 where a seat is not asked.
-        The `parzen` member's may be given."""
+    ) -> dict[Seat, Output]:
+        """For the queries that were made of X; 0 where a seat is not asked. The `parzen` member's
+        means may be given."""
         (rise, variance), outputs = self.continued(X, queries), {}
         for seat, rows in asked.items():
             if seat == MARGINAL and parzen is not None:
                 own = Output(parzen[:, rows])
             else:
                 own = self.members[seat](queries.take(rows), self.basis, n_threads)
-            outputs[seat] = np.zeros_like(rise)
-            outputs[seat][:, rows] = self.task.tempered(
-                own.means + rise[:, rows], own.variances + variance[rows]
-            )
+            means, variances = np.zeros_like(rise), np.zeros(len(X))
+            means[:, rows] = own.means + rise[:, rows]
+            variances[rows] = own.variances + variance[rows]
+            outputs[seat] = Output(means, variances)
         return outputs
+
+    def tempered(self, outputs: dict[Seat, Output]) -> dict[Seat, np.ndarray]:
+        """By (target, row)."""
+        return {seat: self.task.tempered(*own) for seat, own in outputs.items()}
 
     def saved(self) -> dict[str, Any]:
         return {

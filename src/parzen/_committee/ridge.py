@@ -5,6 +5,7 @@ the block's coefficients that the rows determine. Blocks of one kind are pooled 
 alike. So a few strong columns stand out from many useless ones, and many weak ones are all kept.
 """
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +103,18 @@ class Ridge:
             return np.square(solve_triangular(self._factor, dense.T, lower=True)).sum(axis=0)
         known = solve_triangular(self._factor, (rooted @ self._rows.T).T, lower=True)
         return ((rooted * rooted).sum(axis=1) - np.square(known).sum(axis=0)).clip(0)
+
+    def divided(self, sums: np.ndarray) -> np.ndarray:
+        """By the loss's curvature: the move of the `active` coefficients under each column."""
+        return self.roots[:, None] * self._solve(self.roots[:, None] * sums)
+
+    def curved(self, curvatures: np.ndarray) -> Ridge:
+        """For `divided`, a copy whose loss has these by row."""
+        other = copy.copy(self)
+        if not np.allclose(self.weights * curvatures, self.row_weights):
+            other.row_weights, other._gram, other._is_stale = self.weights * curvatures, None, True
+            other._measure(reweigh=False)
+        return other
 
     def noise(self, determined: np.ndarray | None = None) -> float:
         """The variance of one row about the fit."""

@@ -19,6 +19,9 @@ def looked_up(
     answers: np.ndarray,
     n_threads: int,
 ) -> np.ndarray: ...
+def blur(
+    table: np.ndarray, sizes: np.ndarray, is_blurred: np.ndarray, axes: np.ndarray
+) -> np.ndarray: ...
 def slopes_at(
     fits: np.ndarray, targets: np.ndarray, weights: np.ndarray, are_odds: bool, n_threads: int
 ) -> np.ndarray: ...

@@ -167,6 +167,19 @@ cdef double* blurred(
     return table
 
 
+def blur(
+    double[:, ::1] table, const int64_t[::1] sizes, const uint8_t[::1] is_blurred,
+    const int64_t[::1] axes
+):
+    """One window's table by (cell, channel), under its kernel. The table is used up."""
+    cdef Grid grid = Grid(
+        NULL, &sizes[0], &is_blurred[0], NULL, NULL, 0, 1, table.shape[1], axes.shape[0]
+    )
+    cdef double[:, ::1] spare = np.empty_like(table)
+    cdef double* result = blurred(&grid, &axes[0], &table[0, 0], &spare[0, 0])
+    return np.asarray(table if result == &table[0, 0] else spare)
+
+
 cdef void judge(
     const Grid* grid, const int64_t* axes, const double* ridges, Py_ssize_t n_ridges, double rate,
     double largest, double* memory, double* gains

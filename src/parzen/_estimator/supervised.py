@@ -31,6 +31,7 @@ from parzen._estimator.streams import Ledger, usual_values
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows, without
+from parzen._model.importances import importances
 from parzen.kernels import Gaussian, as_kernel
 from parzen.search import Committee, Grid, Search
 from parzen.smoothing import Smoothing, as_smoothing, published
@@ -178,9 +179,14 @@ class ParzenEstimator(TableEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the mean squared distance between rows, in kernel widths."""
+        """How much the answers depend on each column; they add up to 1.
+
+        It is the mean squared change in the probabilities, or in the prediction, when that column
+        is swapped between training rows. It is worked out on first use.
+        """
         check_is_fitted(self)
-        return self._model.importances()
+        model = self._model
+        return model.derived("importances", lambda: importances(model, self.n_threads)).copy()
 
     def explain(self, X: ArrayLike, top: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The training rows that carry each prediction.

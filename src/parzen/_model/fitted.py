@@ -175,20 +175,14 @@ class ParzenModel(Model):
             means[block.rows] = block.columns[0, 0].T
         return means
 
-    def class_shares(self, X: np.ndarray, n_threads: int | None) -> np.ndarray | None:
-        """By (class, row), the log probabilities that rows share, if they are not the kernel's."""
-        return None
-
     def largest_shares(
         self, X: np.ndarray, top: int, n_threads: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """By (query, rank), the rows that carry most of each answer, or -1; and their shares."""
         places, shares = np.empty((len(X), top), np.intp), np.empty((len(X), top))
-        blended = self.class_shares(X, n_threads)
         for block in self.layer.columns(self.layer.patterns, X, n_threads, largest=top):
             assert block.sources is not None
             by_class = decision.log_posterior(self.placement.log_joint(block, X))
-            by_class = by_class if blended is None else blended[:, block.rows]
             logs = decision.log(block.columns[0]) + by_class[:, None]
             logs, sources = (a.reshape(-1, a.shape[2]).T for a in (logs, block.sources))
             order = np.argsort(-logs, axis=1, kind="stable")[:, :top]
@@ -196,10 +190,3 @@ class ParzenModel(Model):
             places[block.rows] = np.where(logs > -np.inf, sources, -1)
             shares[block.rows] = np.exp(logs)
         return places, shares
-
-    def importances(self) -> np.ndarray:
-        """Each feature's share of the mean squared distance between rows, in kernel widths."""
-        shares = self.placement.features.column_variances(self.rows.X, self.rows.weights)
-        shares = np.bincount(self.schema.owners, shares)
-        shares = shares if shares.any() else np.ones_like(shares)
-        return shares / shares.sum()

@@ -67,6 +67,24 @@ class LocalLinear:
         steps = centres[:, : len(self.origin)] - self.origin
         return matmul(np.where(np.isnan(steps), 0, steps), self.axes)
 
+    def weights(
+        self,
+        shares: np.ndarray,
+        coordinates: np.ndarray,
+        query: np.ndarray,
+        ridge: float,
+        ignored: np.ndarray | None,
+    ) -> np.ndarray:
+        """Each pattern's weight in one query's plane, from its share of the kernel.
+
+        A prediction is linear in the means of y and of z y. Made-up targets, each with one of those
+        at 1, give its coefficients.
+        """
+        units, products = np.eye(self.d + 1), (coordinates.T * shares) @ coordinates
+        means = np.r_[units[0], shares @ coordinates, units[1:].ravel(), products[self.upper]]
+        (found,) = self.predict(means[:, None], query, [ridge], ignored)[0]
+        return shares * (found[0] + coordinates @ found[1:])
+
     def predict(
         self,
         means: np.ndarray,

@@ -1,6 +1,6 @@
 """Where a smoothing puts each row's kernel, and how their sums are read as densities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -52,6 +52,10 @@ class Placement:
         terms = ClassTerms.of(smoothing, labels, features.n_numeric)
         means = total(partial(_mean_parts, features, totals)) if terms.pull else None
         return cls(features, kernel, terms, totals, priors, means)
+
+    def by_frequency(self) -> Placement:
+        """With the classes' frequencies as their priors."""
+        return replace(self, priors=self.totals / self.totals.sum())
 
     def layer(
         self, rows: Rows, tags: np.ndarray | None = None, narrowings: tuple[float, ...] = (1.0,)

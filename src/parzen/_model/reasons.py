@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from parzen._data.features import FeatureMap
+from parzen._data.features import FeatureMap, Marginal
 
 HELD_CELLS = 2**21  # of altered queries at a time, which bounds the memory
 
@@ -29,12 +29,21 @@ def without_each(
 
 def paired_distances(features: FeatureMap, X: np.ndarray, others: np.ndarray) -> np.ndarray:
     """From each query to its own training row, in sigmas, over what the query knows."""
-    distances, d = np.empty(len(X)), features.n_measured
+    distances = np.empty(len(X))
     for part in features.marginals(X):
-        steps = np.nan_to_num(part.Z - features(others[part.rows]))
-        steps[:, d:] = steps[:, d:] != 0
-        steps *= features.scale
-        if part.ignored is not None:
-            steps[:, :d] -= (part.ignored.mT @ (part.ignored @ steps[:, :d, None]))[..., 0]
-        distances[part.rows] = np.hypot.reduce(steps, axis=1)
+        steps = steps_between(features, part, features(others[part.rows])[:, None])
+        distances[part.rows] = np.hypot.reduce(steps[:, 0], axis=1)
     return distances
+
+
+def steps_between(features: FeatureMap, part: Marginal, Z: np.ndarray) -> np.ndarray:
+    """From some queries to the points Z, by (query, point, coordinate), in sigmas. What a query
+    does not know is left out, and a code's step is its cost or 0."""
+    steps, d = Z - part.Z[:, None], features.n_measured
+    if part.is_unknown is not None:
+        steps = np.nan_to_num(steps, copy=False)
+    steps[..., d:] = steps[..., d:] != 0
+    steps *= features.scale
+    if part.ignored is not None:
+        steps[..., :d] -= steps[..., :d] @ part.ignored.mT @ part.ignored
+    return steps

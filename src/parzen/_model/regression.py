@@ -62,12 +62,12 @@ def local_fits(
         return means.T
     fits = np.empty((len(X), plane.n_targets(len(means))))
     for part in features.marginals(X):
-        ignored = _directions(part, len(plane.axes))
+        ignored = ignored_directions(part, len(plane.axes))
         fits[part.rows] = plane.predict(means[:, part.rows], part.Z, [ridge], ignored)[0]
     return fits
 
 
-def _directions(part: Marginal, n_measured: int) -> np.ndarray | None:
+def ignored_directions(part: Marginal, n_measured: int) -> np.ndarray | None:
     """The ignored directions of some queries, spelled out even where they are axes."""
     if part.ignored is not None or part.is_unknown is None:
         return part.ignored

@@ -82,9 +82,8 @@ class ShardedCommittee(ShardedModel):
 
     def _blended(self, X: Any, finish: Any, n_threads: int | None) -> Any:
         """Unless the Parzen member has weight in the blend, no shard is read."""
-        fitted, placement = self.prepare(n_threads), self.placement
+        fitted, placement = self.prepare(n_threads), self.placement.by_frequency()
         plane = self.sample.regression.plane if self.sample.classes is None else None
-        placement = replace(placement, priors=placement.totals / placement.totals.sum())
         shared, placed, planar = whole(fitted), whole(placement), whole(plane)
 
         def answer(cells: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from parzen._committee.basis import Basis, Product
+from parzen._committee.moves import Influence
 from parzen._committee.table import Lesson, Queries, Source, Table
 
 MemberSettings = dict[str, Any]  # plain numbers and arrays, none of which is a row's value
@@ -40,6 +41,10 @@ class Member:
         raise NotImplementedError
 
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
+        raise NotImplementedError
+
+    def influence(self, settings: MemberSettings, table: Table) -> Influence:
+        """How its outputs depend on the targets of the table that it was fitted to."""
         raise NotImplementedError
 
     def saved(self) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """The Parzen kernel that `Gradient` learns, on every row."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
+from parzen._committee.moves import Change, Influence
 from parzen._committee.table import Lesson, Queries, Source, Table
 from parzen._committee.tasks.base import KernelOutputs
 from parzen._data.holdout import Together, leave_one_out
 from parzen._gradient.search import KernelSearch
+from parzen._model.influence import KernelInfluence
 from parzen._model.placement import Placement
 from parzen._model.settings import Settings
 from parzen.smoothing import Smoothing
@@ -67,6 +71,7 @@ class Parzen(Member):
     name = "parzen"
     serves_far = False  # its search is dear, and a kernel's mean says little far away
 
+    placement: Placement
     outputs: KernelOutputs
 
     @classmethod
@@ -87,6 +92,15 @@ class Parzen(Member):
     def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
         return Output(self.outputs(queries.X, n_threads))
 
+    def influence(self, settings: MemberSettings, table: Table) -> Influence:
+        kernel = KernelInfluence(self.placement, table.distinct, table.source.smoothing.ridge)
+
+        def influence(queries: Queries, query: int) -> Callable[[Change], np.ndarray]:
+            moved = table.task.kernel_moves(kernel, queries.X[query : query + 1])
+            return lambda change: moved(change.rows, change.values) - change.drift
+
+        return lambda queries: partial(influence, queries)
+
     def saved(self) -> dict[str, Any]:
         return {}
 
@@ -105,5 +119,5 @@ class Parzen(Member):
             np.ones(1),
             rows,
             lambda function: function(rows),
-        )
-        return cls(task.kernel_outputs(placement, rows, smoothing.ridge))
+        ).by_frequency()
+        return cls(placement, task.kernel_outputs(placement, rows, smoothing.ridge))

@@ -8,7 +8,7 @@ that differs. The second sum is an additive trend, to which f returns far from t
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,15 +17,24 @@ from scipy import sparse
 from parzen._committee.basis import Basis
 from parzen._committee.members.base import Member, MemberSettings, Output
 from parzen._committee.members.metric import Layout, MetricLearner
-from parzen._committee.members.solver import solve
+from parzen._committee.members.solver import Operator, solver
 from parzen._committee.members.trend import Trend
+from parzen._committee.moves import (
+    Change,
+    Influence,
+    Linear,
+    Moves,
+    spread_over,
+    through_rare_levels,
+)
 from parzen._committee.table import Lesson, Queries, Table
 from parzen._core.crew import side_by_side
-from parzen._core.dense import MATERN
+from parzen._core.dense import MATERN, matern
 from parzen._core.geometry import Geometry
 from parzen._core.signed import SignedPatterns
 from parzen._data.encoding import gap_coded
 from parzen._data.holdout import sampled
+from parzen._data.rows import Rows
 from parzen._data.weights import evened
 
 DENSE = 2**18  # entries, up to which the map from terms to coordinates is one dense matrix
@@ -73,7 +82,7 @@ class PatternWeights(Member):
     def fit(cls, settings: MemberSettings, table: Table) -> Self:
         rows = sampled(table.rows, settings["n_patterns"])
         task, q = table.task, settings["n_coordinates"]
-        terms, weights, mixing = table.terms, evened(rows), settings["mixing"]
+        terms, mixing = table.terms, settings["mixing"]
         places = settings["terms"], settings["coordinates"]
         mapping = sparse.csr_array((settings["weights"], places), (terms.shape[1], q))
         if is_dense := terms.shape[1] * q <= DENSE:
@@ -81,17 +90,11 @@ class PatternWeights(Member):
         coded, code_scales = settings["coded"], settings["code_scales"]
         patterns = _coordinates(terms[rows.ids] @ mapping, mixing, rows.X[:, coded])
 
-        used = np.flatnonzero(settings["variances"])
-        variances, own = settings["variances"][used], np.ix_(np.asarray(rows.ids), used)
-        alpha = solve(
-            _geometry(patterns, code_scales),
-            np.c_[terms[own] * np.sqrt(variances), np.ones(len(weights))],
-            settings["noise"] * np.average(weights, weights=weights) / weights,
-            table.values[rows.ids, : task.rank],
-            table.n_threads,
-        )
-        trend = np.zeros((terms.shape[1], task.rank))
-        trend[used] = variances[:, None] * (terms[own].T @ alpha)
+        additive = _additive(settings, terms[rows.ids])
+        solve = _solver(settings, rows, patterns, additive, task.rank, table.n_threads)
+        alpha = solve(table.values[rows.ids, : task.rank])
+        trend, used = np.zeros((terms.shape[1], task.rank)), settings["variances"] > 0
+        trend[used] = np.sqrt(settings["variances"][used, None]) * (additive.T @ alpha)[:-1]
         matrix = np.hstack((mapping, trend)) if is_dense else sparse.hstack((mapping, trend), "csr")
         return cls(matrix, mixing, coded, code_scales, patterns, alpha, task.spread)
 
@@ -99,12 +102,62 @@ class PatternWeights(Member):
     def _weighted(self) -> SignedPatterns:
         return SignedPatterns(_geometry(self.patterns, self.code_scales), self.alpha)
 
-    def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
+    def placed(
+        self, queries: Queries, basis: Basis, n_threads: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The queries' coordinates, and their additive trends."""
         products = self.product(basis, self.matrix)(queries.terms, n_threads)
-        rank = len(self.spread)
-        Z = _coordinates(products[:, :-rank], self.mixing, queries.X[:, self.coded])
+        Z, trends = np.split(products, [-len(self.spread)], axis=1)
+        return _coordinates(Z, self.mixing, queries.X[:, self.coded]), trends
+
+    def __call__(self, queries: Queries, basis: Basis, n_threads: int | None) -> Output:
+        Z, trends = self.placed(queries, basis, n_threads)
         sums = self._weighted.sums(Z, MATERN, n_threads=n_threads)[0, 0].T
-        return Output(((sums + products[:, -rank:] + self.alpha.sum(axis=0)) @ self.spread).T)
+        return Output(((sums + trends + self.alpha.sum(axis=0)) @ self.spread).T)
+
+    def influence(self, settings: MemberSettings, table: Table) -> Influence:
+        """A fit is k(x)ᵀ (K + noise)⁻¹ times the values, so one more solve gives their weights."""
+        rows, basis, task = sampled(table.rows, settings["n_patterns"]), table.basis, table.task
+        additive, rank = _additive(settings, table.terms[rows.ids]), len(self.spread)
+        solve = _solver(settings, rows, self.patterns, additive, 1, table.n_threads)
+        trend = sparse.csr_array(self.matrix[:, -rank:]).toarray()
+
+        def influence(queries: Queries) -> Moves:
+            Z = self.placed(queries, basis, table.n_threads)[0]
+            kernels = matern(Z.clip(-1e4, 1e6), self.patterns, np.square(self.code_scales))
+            kernels = kernels.T + additive @ _additive(settings, basis.formed(queries.terms)).T
+            weights = spread_over(table, np.asarray(rows.ids), solve(kernels).T[..., None])
+            linear = Linear(weights, through_rare_levels(table, queries.X, trend, -weights))
+            outputs, totals = self(queries, basis, table.n_threads).means.T, weights.sum(axis=1)
+
+            def moves(query: int, change: Change) -> np.ndarray:
+                fits = linear(query, change, rank) - totals[query] * change.shifts[:, :rank]
+                steps = fits @ self.spread
+                return (steps + (outputs[query] + steps) * task.stretch(change.shifts)).T
+
+            return lambda query: partial(moves, query)
+
+        return influence
+
+
+def _additive(settings: MemberSettings, terms: np.ndarray) -> np.ndarray:
+    """The rows whose dot products are the kernel's second sum, and its 1."""
+    used = settings["variances"] > 0
+    return np.c_[terms[:, used] * np.sqrt(settings["variances"][used]), np.ones(len(terms))]
+
+
+def _solver(
+    settings: MemberSettings,
+    rows: Rows,
+    patterns: np.ndarray,
+    additive: np.ndarray,
+    n_targets: int,
+    n_threads: int | None,
+) -> Operator:
+    weights = evened(rows)
+    noise = settings["noise"] * np.average(weights, weights=weights) / weights
+    geometry = _geometry(patterns, settings["code_scales"])
+    return solver(geometry, additive, noise, n_targets, n_threads)
 
 
 def _coordinates(Z: np.ndarray, mixing: np.ndarray | None, cells: np.ndarray) -> np.ndarray:

@@ -29,19 +29,20 @@ N_SHARES = 4  # of the rows, whose products are made side by side
 Operator = Callable[[np.ndarray], np.ndarray]
 
 
-def solve(
+def solver(
     geometry: Geometry,
     additive: np.ndarray,
     noise: np.ndarray,
-    targets: np.ndarray,
+    n_targets: int,
     n_threads: int | None,
-) -> np.ndarray:
+) -> Operator:
+    """What gives α for targets by (row, target), of which about so many will come."""
     n, d = len(noise), geometry.n_measured
     Z, costs = geometry.X.clip(-1e4, 1e4), np.square(geometry.scale[d:])
     for f in range(d, Z.shape[1]):  # codes by first row, so that the blocks owe nothing to them
         _, first, codes = np.unique(geometry.X[:, f], return_index=True, return_inverse=True)
         Z[:, f] = np.argsort(np.argsort(first))[codes]
-    is_whole = n <= min(ONE_BLOCK + EACH_TARGET * (targets.shape[1] - 1), LARGEST_BLOCK)
+    is_whole = n <= min(ONE_BLOCK + EACH_TARGET * (n_targets - 1), LARGEST_BLOCK)
     order = np.arange(n) if is_whole else neighbourly_order(Z * geometry.scale, RUN)
     Z, additive, noise = Z[order], additive[order], noise[order]
     operators = _whole if is_whole else _in_blocks
@@ -50,9 +51,12 @@ def solve(
     def product(v: np.ndarray) -> np.ndarray:
         return by_kernel(single(v)) + additive @ (additive.T @ v) + noise[:, None] * v
 
-    alpha = np.empty_like(targets)
-    alpha[order] = _descended(product, inverse, targets[order])
-    return alpha
+    def solve(targets: np.ndarray) -> np.ndarray:
+        alpha = np.empty_like(targets)
+        alpha[order] = _descended(product, inverse, targets[order])
+        return alpha
+
+    return solve
 
 
 def _descended(product: Operator, inverse: Operator, targets: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from parzen._committee.corrections.search import choose_windows
 from parzen._committee.corrections.steps import MOST_TARGETS, Residuals, Window
 from parzen._committee.edges import Edges, end_slopes
 from parzen._committee.members.base import Member, MemberSettings, Output
+from parzen._committee.members.trend_influence import TrendInfluence
 from parzen._committee.ridge import Note, Ridge, learn_ridge
 from parzen._committee.table import Lesson, Queries, Source, Table
 from parzen._committee.tasks import Task
@@ -116,6 +117,17 @@ class Trend(Member):
         if self.corrections:
             sums[:, self.corrections.targets] += self.corrections(X, n_threads)
         return Output((sums + self.coefficients[-1]).T, variances)
+
+    def influence(self, settings: MemberSettings, table: Table) -> TrendInfluence:
+        share, windows = settings["independence"], load_windows(settings["windows"])
+        weights, variances = table.weights * share, settings["variances"] / share
+        ridge = Ridge(table.terms, table.values, weights, table.task, variances, self.coefficients)
+        ridge.outputs = ridge.terms @ self.coefficients[ridge.active]
+        rows = _inside(table.distinct, table, settings["row_worth"])
+        part = self.corrections and self.residuals(
+            self.corrections.axes, table.basis, table.task, table.n_threads, rows
+        )
+        return TrendInfluence(ridge, table, windows, rows.X, part or None)
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"corrections": self.corrections and self.corrections.saved()}

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from parzen._data.rows import Rows
+from parzen._model.influence import KernelInfluence
 from parzen._model.placement import Placement
 
 # From shares by (member, row): minus the log likelihood of the mixture, and its slope in them.
 Misfit = Callable[[np.ndarray], tuple[float, np.ndarray]]
 KernelOutputs = Callable[[np.ndarray, int | None], np.ndarray]
+# From some rows and the changes in their values: by (target, row), those in one query's outputs.
+KernelMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # A member's calibration is by (setting, target), with these settings. `BELOW` and `ABOVE` are the
 # shares that are kept of an output's overshoot past the least and the greatest target. `PER_REACH`
 # is 1 over the largest output that was tested, beyond which a gain takes no more away.
@@ -135,4 +138,35 @@ class Task:
     @property
     def prior(self) -> np.ndarray:
         """The answer to a query of which nothing is known."""
+        raise NotImplementedError
+
+    # Changing one row's target. Arrays are by (row, target), unless they are answers.
+
+    @property
+    def n_turns(self) -> int:
+        """The ways in which a target is changed, over which a row's share is averaged."""
+        return 1
+
+    def changes(self, y: np.ndarray, turns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """In the `values`, and in what is `poolable`. With no turns, their mean over all."""
+        raise NotImplementedError
+
+    def shares(self, before: np.ndarray, after: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """By row, from one query's answer, and its answers after each row's change."""
+        raise NotImplementedError
+
+    def curvatures(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The loss's, as one target's output rises and its rivals' fall; and the factor by which
+        those rivals raise it. One column stands for targets that all have the same."""
+        return np.ones((len(expected), 1)), np.ones(1)
+
+    def drift(self, shifts: np.ndarray) -> np.ndarray:
+        """How far the output that knows nothing moves, when `mean` does by these values."""
+        return shifts
+
+    def stretch(self, shifts: np.ndarray) -> np.ndarray | float:
+        """The share by which `spread` then grows."""
+        return 0.0
+
+    def kernel_moves(self, kernel: KernelInfluence, x: np.ndarray) -> KernelMoves:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """Classes: outputs are logits over the classes' frequencies, and probabilities are mixed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from parzen._committee.tasks.base import (
     LEAST_GAIN,
     TEMPER,
     UNCALIBRATED,
+    KernelMoves,
     KernelOutputs,
     Misfit,
     Task,
@@ -22,6 +23,7 @@ from parzen._data.rows import Rows
 from parzen._data.summaries import NO_UNDERFLOW, log_total
 from parzen._data.weights import evened
 from parzen._model.decision import log_posterior, posterior
+from parzen._model.influence import KernelInfluence
 from parzen._model.placement import Placement
 
 FLOOR = 1e-3  # on a Parzen probability over its class's frequency: Gaussian tails are too thin
@@ -84,7 +86,6 @@ class Classification(Task):
     def kernel_outputs(
         self, placement: Placement, rows: Rows, ridge: float | None
     ) -> KernelOutputs:
-        placement = replace(placement, priors=placement.totals / placement.totals.sum())
         layer = placement.layer(rows)
 
         def outputs(X: np.ndarray, n_threads: int | None) -> np.ndarray:
@@ -185,3 +186,39 @@ class Classification(Task):
     @property
     def prior(self) -> np.ndarray:
         return np.log(self.mean)[:, None]
+
+    @property
+    def n_turns(self) -> int:
+        return max(len(self.mean) - 1, 1)
+
+    def changes(self, y: np.ndarray, turns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """A row is relabelled as the class so many places after the next."""
+        k, own = len(self.mean), self.values(y)
+        if turns is None:
+            changes = (1 - k * (own + self.mean)) / self.n_turns
+        else:
+            changes = self.values((y + 1 + turns) % k) - own
+        return changes, changes
+
+    def shares(self, before: np.ndarray, after: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return posterior(before)[y, 0] - posterior(after)[y, np.arange(len(y))]
+
+    def curvatures(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The other classes give way by their shares of the rest of the probability."""
+        P = (expected + self.mean).clip(1e-12, 1 - 1e-12)
+        squares = np.square(P[:, : len(self.mean) if self.rank > 1 else 1])
+        own = np.sqrt(squares) - squares
+        rivals = (np.square(P).sum(axis=1, keepdims=True) - squares) * squares / np.square(own)
+        curvatures = own * (1 + rivals.clip(1 / self.rank, 1))
+        return curvatures, curvatures.sum(axis=0) / own.sum(axis=0)
+
+    def drift(self, shifts: np.ndarray) -> np.ndarray:
+        return np.log1p(np.maximum(shifts / self.mean, -0.5))  # or a lone row's would be infinite
+
+    def stretch(self, shifts: np.ndarray) -> np.ndarray | float:
+        return np.expm1(-self.drift(shifts) / 2 + shifts / (2 - 2 * self.mean + 1e-12))
+
+    def kernel_moves(self, kernel: KernelInfluence, x: np.ndarray) -> KernelMoves:
+        moved = kernel.relabelled(x)
+        before = self.outputs_of(moved(np.zeros(1, np.intp), np.zeros((1, len(self.mean)))))
+        return lambda rows, changes: self.outputs_of(moved(rows, changes)) - before

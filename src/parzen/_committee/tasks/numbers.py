@@ -17,6 +17,7 @@ from parzen._committee.tasks.base import (
     LEAST_GAIN,
     PER_REACH,
     UNCALIBRATED,
+    KernelMoves,
     KernelOutputs,
     Misfit,
     Task,
@@ -25,12 +26,14 @@ from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
 from parzen._data.warps import Warp
 from parzen._data.weights import HEAVY, evened
+from parzen._model.influence import KernelInfluence
 from parzen._model.placement import Placement
 from parzen._model.regression import Regression
 
 LEAST_NOISE = 1e-9  # of the targets' variance, so that an exact fit stays well conditioned
 FALSE_OVERSHOOTS = 8.0  # held-out outputs wrongly past an end, at which 1/e of an overshoot is kept
 LONG_TAIL = 0.2  # a tail longer than a normal one by this share keeps 1/e of an overshoot
+NUDGE = 1e-3  # of a deviation: a change in a target that is small, yet far above rounding
 LARGEST_CORRECTION = 3.0  # in the targets' deviations: no held-out mean is farther off
 
 
@@ -194,6 +197,21 @@ class Numbers(Task):
     @property
     def prior(self) -> np.ndarray:
         return self.summary[1, :, None]
+
+    def changes(self, y: np.ndarray, turns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(y.shape, NUDGE), self.poolable(y + NUDGE * self.unit) - self.poolable(y)
+
+    def shares(self, before: np.ndarray, after: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The mean over the targets that vary."""
+        nudges = self.changes(y, None)[1]
+        slopes = (after - before).T / np.where(nudges > 0, nudges, np.inf)
+        return slopes.sum(axis=1) / max(np.count_nonzero(self.unit), 1)
+
+    def kernel_moves(self, kernel: KernelInfluence, x: np.ndarray) -> KernelMoves:
+        weights = kernel.weights(x)
+        fits = weights @ kernel.rows.y
+        is_free = (fits >= kernel.rows.y.min(axis=0)) & (fits <= kernel.rows.y.max(axis=0))
+        return lambda rows, changes: (weights[rows, None] * changes * is_free).T
 
 
 def _signed(means: np.ndarray, low: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Merged(NamedTuple):
     keys: np.ndarray  # their X as `comparable` gives it
     counts: np.ndarray  # how many of the given rows each stands for
     named: np.ndarray | None  # the user's groups
+    stand_ins: np.ndarray  # by given row, the key of the one that stands for it, if rows have ids
 
 
 def named_groups(rows: Rows) -> np.ndarray | None:
@@ -80,6 +81,7 @@ def merged(rows: Rows, coded: Sequence[int] = ()) -> Merged:
     """So that neither the order of rows, nor the codes of the `coded` columns, nor the scale of the
     weights, nor the choice between repeats and weights changes what is learned from the rows."""
     rows = rows._replace(groups=named_groups(rows))
+    stand_ins = np.arange(len(rows.y)) if rows.ids is None else rows.ids.copy()
     if not (is_counted := class_shares(rows) > NEGLIGIBLE).all():
         rows = rows.take(np.flatnonzero(is_counted))
     X, y, groups, keys = rows.X, rows.y, rows.groups, comparable(rows, coded)
@@ -88,6 +90,7 @@ def merged(rows: Rows, coded: Sequence[int] = ()) -> Merged:
     if len(first) < len(y):
         first, copies = distinct_rows(places, y, *([] if groups is None else [groups]))
     weights, counts = np.bincount(copies, rows.weights), np.bincount(copies)
+    stand_ins[is_counted] = stand_ins[is_counted][first][copies]
     if not rows.has_classes and (factors := trust(rows.take(first), coded)).min() < 1:
         kept = factors > NEGLIGIBLE
         first, weights, counts = first[kept], (weights * factors)[kept], counts[kept]
@@ -100,7 +103,7 @@ def merged(rows: Rows, coded: Sequence[int] = ()) -> Merged:
         keys=None if rows.ids is None else rows.ids[first],
     )
     keys = distinct.X if keys is X else keys[first]
-    return Merged(distinct, keys, counts, None if groups is None else groups[first])
+    return Merged(distinct, keys, counts, None if groups is None else groups[first], stand_ins)
 
 
 def capped(counts: np.ndarray, rank: int = SPIKE_RANK) -> np.ndarray:
