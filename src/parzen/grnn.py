@@ -7,19 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen._committee.model import CommitteeModel
 from parzen._data.parameters import check_numbers, check_option
-from parzen._data.rows import Rows, Store
-from parzen._data.schema import Schema
+from parzen._data.rows import Rows
 from parzen._data.targets import check_groups, check_targets, check_weights
 from parzen._estimator.base import atomic
 from parzen._estimator.lazy import blockwise
 from parzen._estimator.supervised import ParzenEstimator
 from parzen._model.fitted import ParzenModel
 from parzen._model.local_linear import EXACT, check_plane_size
-from parzen._model.quantiles import Quantiles
-from parzen.kernels import NAMED, Gaussian
-from parzen.search import Gradient
+from parzen._uncertainty.calibration import distributed
 
 
 class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
@@ -141,8 +137,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         """Quantiles of the target at each row of X, by (row, quantile); with several targets, by
         (row, quantile, target).
 
-        They never cross, and they widen where the noise does and far from the data. The first call
-        may have to measure the model's errors, by fitting it again, and later calls reuse them.
+        Each is the least value at which `predict_cdf` reaches its probability, so they never cross.
 
         Parameters
         ----------
@@ -150,26 +145,27 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         quantiles : float or array-like of float
             Between 0 and 1. ``[0.05, 0.95]`` gives a 90% interval.
         """
-        model, X = self._ask(X)
         levels = check_numbers("quantiles", quantiles).ravel()
         if not (len(levels) and (levels > 0).all() and (levels < 1).all()):
             raise ValueError(f"quantiles must lie strictly between 0 and 1; got {quantiles!r}.")
-        found = model.derived("quantiles", lambda: self._measured(model))(X, levels, self.n_threads)
-        return found.reshape(len(X), len(levels), *self._target_shape)
+        return self._distributed(X, levels, is_inverse=True)
 
-    def _measured(self, model: ParzenModel) -> Quantiles:
-        """A learned kernel is learned anew in each fold, since it remembers the rows."""
+    def predict_cdf(self, X: ArrayLike, values: ArrayLike) -> np.ndarray:
+        """The probability that the target is at most each value, by (row, value); with several
+        targets, by (row, value, target).
 
-        def refit(rows: Rows, schema: Schema, is_local_mean: bool) -> ParzenModel:
-            other = ParzenModel(
-                Store(rows), schema, model.smoothing, model.kernel, None, model.degree
-            )
-            if is_local_mean:
-                other = replace(other, kernel=NAMED["gaussian"], degree=0)
-            elif model.smoothing.knee is None or not isinstance(model.kernel, Gaussian):
-                return other
-            search = Gradient("diagonal", warp=True) if is_local_mean else Gradient()
-            return search.smoothed(other, rows, other.settings(n_threads=self.n_threads))[0]
+        The distribution comes from the errors on held-out rows. It has atoms where targets pile up,
+        and is wider where errors are larger and for a query that is unlike the training rows.
 
-        known = model.residuals(self.n_threads) if isinstance(model, CommitteeModel) else None
-        return Quantiles(model, refit, self.n_threads, known)
+        Parameters
+        ----------
+        X : table of shape (n_queries, n_features)
+        values : float or array-like of shape (n_values,)
+            The same for every row, in the target's units.
+        """
+        return self._distributed(X, check_numbers("values", values).ravel(), is_inverse=False)
+
+    def _distributed(self, X: ArrayLike, asked: np.ndarray, is_inverse: bool) -> np.ndarray:
+        model, X = self._ask(X)
+        found = distributed(model, X, asked, is_inverse, self.n_threads)
+        return found.reshape(len(X), len(asked), *self._target_shape)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from parzen._data.parameters import check_coverage
 from parzen._data.rows import Rows
 from parzen._data.targets import check_groups, check_labels, check_weights
 from parzen._estimator.base import atomic
@@ -15,6 +16,7 @@ from parzen._estimator.supervised import ParzenEstimator
 from parzen._model import decision
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
+from parzen._uncertainty.calibration import sets
 from parzen.kernels import Taylor
 
 
@@ -207,3 +209,20 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
         model, X = self._ask(X)
         assert model.classes is not None
         return model.classes.labels[model.decisions(X, self.n_threads)]
+
+    @available_if(_has_density)
+    def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> np.ndarray:
+        """The classes that cannot be ruled out, as booleans by (row, class).
+
+        Of the new rows of each class, rare or common, about `coverage` have that class in their
+        sets. A class with too few rows to promise that is in every set, and no set is empty.
+        Priors and losses change nothing here.
+
+        Parameters
+        ----------
+        X : table of shape (n_queries, n_features)
+        coverage : float, default=0.9
+            Between 0 and 1.
+        """
+        model, X = self._ask(X)
+        return sets(model, X, check_coverage(coverage), self.n_threads)

@@ -77,6 +77,12 @@ class Edges(NamedTuple):
     def clamped(self, X: np.ndarray) -> np.ndarray:
         return np.where(np.isfinite(X), X.clip(self.low, self.high), X)
 
+    def heeded(self, X: np.ndarray, heeds: np.ndarray) -> np.ndarray:
+        """With only a share, by column, of each step past an edge."""
+        inside = self.clamped(X)
+        with np.errstate(invalid="ignore"):
+            return np.where(inside != X, inside * (1 - heeds) + X * heeds, X)
+
     def widened(self, X: np.ndarray) -> np.ndarray:
         """Cells that are still far where those of X are, but whose distances cannot overflow."""
         with np.errstate(over="ignore"):

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._committee.edges import Edges
+from parzen._committee.heed import heeds_of
 from parzen._committee.members.base import Output
 from parzen._committee.nearby import Near, Nearby, Places
 from parzen._committee.panel import Panel, Seat
 from parzen._committee.repeats import counts_of
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Queries, Source, Table
+from parzen._committee.trials import Sounding
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Merged, observations
 
@@ -39,6 +41,7 @@ class Fitted:
     panel: Panel
     steps: np.ndarray  # by column, the mean squared distance that it puts between two rows
     counts: np.ndarray | None  # by row, its weight under the short kernel, if there is one
+    heeds: np.ndarray  # by column, the share of a step past its edges that counts
 
     @classmethod
     def of(cls, learned: CommitteeSettings, table: Table, found: Merged) -> Fitted:
@@ -52,17 +55,24 @@ class Fitted:
                 found.rows, found.counts, *observations(found)
             )
         steps = 2 * features.column_variances(table.rows.X, table.rows.weights)
-        return cls(
-            learned, source, Panel.fitted(learned.members, table, learned.has_edges), steps, counts
-        )
+        panel = Panel.fitted(learned.members, table, learned.has_edges)
+        fitted = cls(learned, source, panel, steps, counts, np.ones(len(steps)))
+
+        def mixed(X: np.ndarray) -> np.ndarray:
+            answers = fitted(X.take(np.argsort(learned.order), axis=1), table.n_threads)
+            return source.task.unanswered(answers).T
+
+        fitted.heeds[:] = heeds_of(table, panel, steps, mixed)
+        return fitted
 
     def saved(self) -> dict[str, Any]:
-        return {"panel": self.panel.saved(), "steps": self.steps, "counts": self.counts}
+        arrays = {"steps": self.steps, "counts": self.counts, "heeds": self.heeds}
+        return arrays | {"panel": self.panel.saved()}
 
     @classmethod
     def load(cls, state: dict[str, Any], learned: CommitteeSettings, source: Source) -> Fitted:
         panel = Panel.load(state["panel"], learned.plan, source)
-        return cls(learned, source, panel, state["steps"], state["counts"])
+        return cls(learned, source, panel, state["steps"], state["counts"], state["heeds"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers, which pack the rows anew."""
@@ -79,6 +89,8 @@ class Fitted:
     def _look(self, X: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, Queries, Near]:
         """X in the committee's order, its queries, and what is near them."""
         X = X.take(self.learned.order, axis=1).astype(np.float64, copy=False)
+        if self.panel.edges.are_passed(X):
+            X = self.panel.edges.heeded(X, self.heeds)
         queries = self.panel.queries(X)
         width = self.learned.short.width if self.learned.short else 0.0
         cells = self.panel.edges.widened(X) if queries.is_beyond else X
@@ -87,11 +99,6 @@ class Fitted:
         cells = self.nearby.features.without(cells, queries.unknown > 0)  # unseen levels too
         near = self.nearby(cells, n_threads, width)
         return X, queries, near.farther(queries.unknown @ self.steps, width)
-
-    @serial_blas()
-    def distances(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """Logarithms, to the nearest row. An unknown cell adds its column's mean squared step."""
-        return self._look(X, n_threads)[-1].distances
 
     def clamped(self, X: np.ndarray) -> np.ndarray:
         """The cells at which members answer, still in the user's order."""
@@ -105,23 +112,23 @@ class Fitted:
 
         `parzen` are that member's outputs, if they were summed over other rows than these.
         """
+        return self.sounded(X, n_threads, parzen).answers
+
+    def sounded(
+        self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None = None
+    ) -> Sounding:
+        def sounded(run: slice) -> Sounding:
+            view = self.view(X[run], n_threads, None if parzen is None else parzen[:, run])
+            answers = self.blended(view.outputs, view.shares, view.near)
+            answers = np.where(view.is_blank, self.source.task.prior, answers)
+            variances = self.panel.variances(view.X, view.queries)
+            return Sounding(answers, view.near.distances, view.shares[2], variances)
+
         if len(X) == 1:  # BLAS runs this on one thread by itself
-            return self._answers(X, n_threads, parzen)
+            return sounded(slice(None))
         step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.source.task.mean)), 256)
-        runs = [slice(start, start + step) for start in range(0, len(X), step)]
-
-        def answers(run: slice) -> np.ndarray:
-            return self._answers(X[run], n_threads, None if parzen is None else parzen[:, run])
-
         with serial_blas():
-            return np.hstack([answers(run) for run in runs])
-
-    def _answers(
-        self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None
-    ) -> np.ndarray:
-        view = self.view(X, n_threads, parzen)
-        answers = self.blended(view.outputs, view.shares, view.near)
-        return np.where(view.is_blank, self.source.task.prior, answers)
+            return Sounding.joined([sounded(slice(i, i + step)) for i in range(0, len(X), step)])
 
     def view(self, X: np.ndarray, n_threads: int | None, parzen: np.ndarray | None = None) -> View:
         X, queries, near = self._look(X, n_threads)

@@ -9,22 +9,21 @@ import numpy as np
 from parzen._committee import format2
 from parzen._committee.basis import Plan
 from parzen._committee.fitted import Fitted
-from parzen._committee.panel import FAR
 from parzen._committee.settings import CommitteeSettings, pruned
 from parzen._committee.shares import Shares
-from parzen._committee.stack import Trials, in_order, retried
+from parzen._committee.stack import in_order, retried
 from parzen._committee.table import Source, Table
 from parzen._committee.tasks import Task, load_task, on_links, save_task, task_of
+from parzen._committee.trials import Trials
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Merged, merged, together, without_identifiers
-from parzen._data.rows import Rows, joined
+from parzen._data.rows import Rows
 from parzen._data.slips import trust
 from parzen._data.weights import NEGLIGIBLE
 from parzen._model import decision
 from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.interface import Rule
-from parzen._model.quantiles import Residuals
 from parzen.smoothing import reordered
 
 
@@ -99,20 +98,6 @@ class CommitteeModel(ParzenModel):
 
     def keep_trials(self, trials: dict[str, Trials]) -> None:
         self.derived("tried", lambda: trials)
-
-    def residuals(self, n_threads: int | None) -> Residuals:
-        """Of a regression's trials. Each weighs as much as the gate gives its scale's blend."""
-        rows, parts, fitted = self.store.rows, [], self.prepare(n_threads)
-        for scale, trials in (by_scale := self.trials(n_threads)).items():
-            far, answers = self.learned.blends.gate(trials.distances), trials.answers.T
-            weights = trials.weights / (trials.weights.sum() or 1)
-            weights *= far if scale == FAR else 1 - far
-            own = rows.take(np.searchsorted(np.asarray(rows.ids), trials.ids))
-            parts.append(Rows(own.X, np.c_[answers, own.y - answers], weights, trials.ids))
-        distances = np.concatenate([own.distances for own in by_scale.values()])
-        return Residuals(
-            joined(*parts), np.exp(2 * distances), lambda X, n: np.exp(2 * fitted.distances(X, n))
-        )
 
     def saved(self, n_threads: int | None) -> dict[str, Any]:
         fitted, trials = self.prepare(n_threads), self.trials(n_threads)

@@ -78,12 +78,22 @@ class Panel:
     def guide(self) -> Seat:
         return GUIDE if GUIDE in self.members else Seat(Trend.name, NEAR)
 
+    @property
+    def effects(self) -> np.ndarray:
+        """By column, the variance of its curve, in the trend in which that is largest."""
+        return np.max([own.effects for own in self.members.values() if isinstance(own, Trend)], 0)
+
     def continued(self, X: np.ndarray, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
         """What steps past the edges add to every output, by (target, row), and to its variance."""
         if not queries.is_beyond:
             return np.zeros((len(self.task.mean), len(X))), np.zeros(len(X))
         guide = self.members[self.guide]
         return self.edges.continued(X, self.basis, self.guess, guide.slopes, guide.slope_variances)
+
+    def variances(self, X: np.ndarray, queries: Queries) -> np.ndarray:
+        """Of an output, from those steps and from unknown cells."""
+        variances = self.continued(X, queries)[1]
+        return variances if queries.unknown is None else variances + queries.unknown @ self.effects
 
     def untempered(
         self,

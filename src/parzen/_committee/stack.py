@@ -27,6 +27,7 @@ from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import MOST_ROWS, Source, Table, rows_for
 from parzen._committee.tasks import Task, on_links, task_of
 from parzen._committee.tasks.link import choose_links
+from parzen._committee.trials import KNOWN, Trials, revisited
 from parzen._core.crew import side_by_side
 from parzen._data.holdout import (
     Together,
@@ -43,18 +44,9 @@ from parzen.smoothing import Smoothing, reordered
 UNTESTED_DOUBT = 0.5  # if no class could be held out: so unsure, yet the likeliest class still wins
 
 
-class Trials(NamedTuple):
-    """The committee's answers for rows that it had not seen, from which its errors are known."""
-
-    ids: np.ndarray  # the rows' arrival numbers
-    weights: np.ndarray
-    answers: np.ndarray  # by (target, row), as `Task.answers` gives them
-    distances: np.ndarray  # logarithms, to the nearest row that was not held out with it
-
-
 class Learned(NamedTuple):
     smoothing: Smoothing
-    trials: dict[str, Trials]  # by scale
+    trials: dict[str, Trials]  # by kind
     losses: dict[str, float]  # near the rows: each member's, then the committee's
 
 
@@ -64,7 +56,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     coded, owners = settings.schema.coded, settings.schema.owners
     order = column_order(merged(without_identifiers(rows, coded), coded).rows, coded)
     found, settings = _found(rows, settings, order)
-    links = choose_links(found, settings.schema)
+    links, y = choose_links(found, settings.schema), found.rows.y
     task, found = task_of(found.rows, links), found._replace(rows=on_links(found.rows, links))
     source = Source(found.rows, settings, unlearned_kernel(found, settings), task)
     plan = Plan.of(sampled(found.rows, MOST_ROWS), settings.schema)
@@ -99,7 +91,7 @@ def learn(rows: Rows, settings: Settings, n_steps: int, advance: Advance) -> Lea
     committee = learned.saved(settings.labels or list(range(len(task.mean))), weights)
     committee["corrections"] = shown_windows(learned, owners[order].tolist())
     smoothing = replace(reordered(kernel, np.argsort(order)), committee=committee)
-    return Learned(smoothing, _trials(task, blends, held), losses)
+    return Learned(smoothing, _trials(blends, (singly, clustered), y, places), losses)
 
 
 def retried(
@@ -108,7 +100,7 @@ def retried(
     """The trials of a committee with these settings. For the rows that it learned from, they are
     those that `learn` gave."""
     found, settings = _found(rows, settings, learned.order)
-    task, blends = task_of(found.rows, learned.links), learned.blends
+    task, blends, y = task_of(found.rows, learned.links), learned.blends, found.rows.y
     found = found._replace(rows=on_links(found.rows, learned.links))
     kernel = reordered(smoothing, learned.order)
     warps = replace(unlearned_kernel(found, settings), centre=kernel.centre, knee=kernel.knee)
@@ -116,8 +108,9 @@ def retried(
     table = Table.of(source, found.rows, learned.plan, learned.most_rows)
     places = _places(table, kernel)
     singly = CrossFit(found, table, near_scale(found), learned.has_edges, learned.n_steps, _silent)
-    seats = [*blends.near.weights, *blends.far.weights]
-    return _trials(task, blends, _crossed(singly, _clustered(singly, _silent), seats, places))
+    clustered = _clustered(singly, _silent)
+    _crossed(singly, clustered, [*blends.near.weights, *blends.far.weights], places)
+    return _trials(blends, (singly, clustered), y, places)
 
 
 def _silent(n_steps: int) -> None:
@@ -192,13 +185,14 @@ def _at_new_places(
     return rows.take(places[order]), mixed[:, order]
 
 
-def _trials(task: Task, blends: Blends, held: dict[str, HeldOut]) -> dict[str, Trials]:
-    return {
-        scale: Trials(
-            np.asarray(own.rows.keys),
-            own.rows.weights,
-            task.answers(blends.held_out(task, own)),
-            own.distances,
-        )
-        for scale, own in held.items()
-    }
+def _trials(
+    blends: Blends, fits: tuple[CrossFit, CrossFit], y: np.ndarray, places: Places
+) -> dict[str, Trials]:
+    """`y` are the distinct rows' targets in the user's units."""
+    trials, (found, table) = {}, (fits[0].found, fits[0].table)
+    for fit in fits:
+        answers = table.task.answers(blends.held_out(table.task, fit.held))
+        rows = fit.held.rows._replace(groups=fit.scale.groups[fit.held.rows.ids])
+        seen = 1 - 1 / fit.scale.n_folds
+        trials[fit.scale.name] = Trials.of(rows, answers, fit.held.distances, seen)
+    return trials | {KNOWN: revisited(trials[NEAR], found, y, places, table.n_threads)}

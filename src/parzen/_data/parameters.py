@@ -45,3 +45,10 @@ def as_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, Integral):
         return int(random_state or 0)
     return int(as_generator(random_state).integers(2**31))
+
+
+def check_coverage(coverage: Any) -> float:
+    found = check_numbers("coverage", coverage)
+    if found.ndim or not 0 < found < 1:
+        raise ValueError(f"coverage must be a number strictly between 0 and 1; got {coverage!r}.")
+    return float(found)

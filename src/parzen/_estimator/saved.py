@@ -17,6 +17,7 @@ from parzen._data.schema import Schema
 from parzen._estimator.streams import Ledger, usual_values
 from parzen._model.classes import Classes, binding
 from parzen._model.fitted import ParzenModel
+from parzen._uncertainty.calibration import restore_calibration, saved_calibration
 from parzen.kernels import as_kernel
 from parzen.search import Search
 
@@ -33,6 +34,7 @@ def model_state(model: ParzenModel, n_threads: int | None) -> State:
         "classes": model.classes and asdict(model.classes),
         "degree": model.degree,
         "committee": model.saved(n_threads) if isinstance(model, CommitteeModel) else None,
+        "calibration": saved_calibration(model, n_threads),
     }
 
 
@@ -43,6 +45,7 @@ def model_from(state: State, n_threads: int | None) -> ParzenModel:
     model = seated(ParzenModel(store, schema, state["smoothing"], kernel, classes, state["degree"]))
     if isinstance(model, CommitteeModel) and state["committee"]:
         model.restore(state["committee"])
+    restore_calibration(model, state.get("calibration"))
     model.prepare(n_threads)
     return model
 

@@ -32,6 +32,7 @@ from parzen._model.classes import Classes
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows, without
 from parzen._model.importances import importances
+from parzen._uncertainty.calibration import calibration, is_quick
 from parzen.kernels import Gaussian, as_kernel
 from parzen.search import Committee, Grid, Search
 from parzen.smoothing import Smoothing, as_smoothing, published
@@ -73,6 +74,8 @@ class ParzenEstimator(TableEstimator):
         model = self._smoothed(model, rows)  # a splitter's indices count weightless rows too
         self._adopt(model if rows.weights.all() else with_rows(model, model.store.rows))
         self._model.prepare(self.n_threads)
+        if self.search_results_ and is_quick(self._model):  # the search has left its trials
+            calibration(self._model, self.n_threads)
 
     def _extend(self, model: ParzenModel, table: Cells, rows: Rows) -> None:
         """Add rows, and search again if that is due."""

@@ -135,6 +135,10 @@ class Task:
         """Log probabilities under the classes' frequencies, or means in the user's units."""
         raise NotImplementedError
 
+    def unanswered(self, answers: np.ndarray) -> np.ndarray:
+        """Outputs that would give these answers."""
+        raise NotImplementedError
+
     @property
     def prior(self) -> np.ndarray:
         """The answer to a query of which nothing is known."""

@@ -183,6 +183,10 @@ class Classification(Task):
     def answers(self, mixed: np.ndarray) -> np.ndarray:
         return mixed
 
+    def unanswered(self, answers: np.ndarray) -> np.ndarray:
+        outputs = answers - self.prior
+        return outputs - outputs.mean(axis=0)
+
     @property
     def prior(self) -> np.ndarray:
         return np.log(self.mean)[:, None]

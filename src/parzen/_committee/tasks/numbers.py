@@ -194,6 +194,9 @@ class Numbers(Task):
         low, _, high = self.summary
         return -_signed(-_signed(linked(means, self.knees, inverse=True), low), -high).T
 
+    def unanswered(self, answers: np.ndarray) -> np.ndarray:
+        return self.values(linked(answers.T, self.knees)).T
+
     @property
     def prior(self) -> np.ndarray:
         return self.summary[1, :, None]

@@ -1,0 +1,34 @@
+"""How far a step past the edge of a column counts: not at all, if the model ignores that column.
+
+Otherwise a serial number would put every new row far from the old ones, and carry a chance slope a
+long way. A column is heeded if it makes some part of the answers' variance, or has a sure slope.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from parzen._committee.panel import Panel
+from parzen._committee.table import Table
+from parzen._model.importances import swapped, swapping_rows
+
+N_ROWS, MOST_COLUMNS = 48, 40  # between which the likeliest columns are swapped
+# From ignored to heeded in full: a column's share of the variance, and its slope in standard errors.
+SHARES, STANDARD_ERRORS = (0.005, 0.015), (3, 5)
+
+
+def heeds_of(
+    table: Table, panel: Panel, steps: np.ndarray, mixed: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """By column. `mixed` gives the model's answers by (row, target), on the scale of its outputs."""
+    numeric, guide = table.basis.plan.numeric, panel.members[panel.guide]
+    tried = numeric[np.argsort(-steps[numeric].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
+    X, donors = swapping_rows(table.rows, N_ROWS)
+    before, changes = swapped(mixed, X, donors, np.equal.outer(tried, range(len(steps))))
+    variances = panel.effects * table.task.rank
+    variances[tried] = np.maximum(variances[tried], changes / 2)
+    heeds = np.interp(variances / (before.var(axis=0).sum() + 1e-100), SHARES, (0, 1))
+    sureness = np.square(guide.slopes).mean(axis=2) / (guide.slope_variances + 1e-300)
+    by_slope = np.interp(np.sqrt(sureness.max(axis=0)), STANDARD_ERRORS, (0, 1))
+    heeds[numeric] = np.maximum(heeds[numeric], by_slope)
+    return heeds

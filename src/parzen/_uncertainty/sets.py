@@ -1,0 +1,74 @@
+"""The classes that cannot be ruled out: Mondrian conformal prediction.
+
+A class's p-value is the share of its own held-out rows that were given a lower probability of it.
+Of n such rows, the k-th lowest has k / (n + 1) of new ones below it. So no p-value is less than
+1 / (n + 1), and a class with few rows is never ruled out.
+
+Where no trials are like a query, a probability over its class's frequency serves as a p-value. By
+Markov's inequality, that is safe if the probabilities are calibrated.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parzen._committee.trials import Sounding
+from parzen._data.summaries import members_by
+from parzen._uncertainty.held_out import HeldOut
+from parzen._uncertainty.kinds import Kinds
+
+# At most these levels are kept of a class's p-values, most of them where sets are asked for.
+LEVELS = np.r_[np.geomspace(0.001, 0.05, 12), np.linspace(0.05, 1, 20)[1:]]
+LEAST_LOG = -1e6  # stands for a probability of 0
+TIE = 1e-9  # of logarithms, which are equal within the accuracy contract
+
+
+class Sets(NamedTuple):
+    kinds: Kinds
+    curves: dict[str, np.ndarray]  # by kind, then by (log probability or p-value, class, knot)
+    log_frequencies: np.ndarray
+
+    @classmethod
+    def of(cls, held: dict[str, HeldOut], kinds: Kinds, totals: np.ndarray) -> Sets:
+        curves = {kind: _curves(own, len(totals)) for kind, own in held.items()}
+        return cls(kinds, curves, np.log(totals / totals.sum()))
+
+    def __call__(self, sounding: Sounding, coverage: float) -> np.ndarray:
+        """By (class, row). If every class could be ruled out, the least unlike the query stays."""
+        logs = sounding.answers.clip(LEAST_LOG) + TIE
+        safe = np.exp((logs - self.log_frequencies[:, None]).clip(-700, 0))
+        values = safe * sounding.unknown
+        for kind, shares in self.kinds(sounding.distances).items():
+            some, own = np.flatnonzero(shares), safe
+            if kind in self.curves:
+                by_class = zip(logs[:, some], *self.curves[kind], strict=True)
+                own = np.array([np.interp(*each) for each in by_class])
+            else:
+                own = safe[:, some] if self.curves else np.ones((len(safe), len(some)))
+            values[:, some] += own * (shares * (1 - sounding.unknown))[some]
+        is_kept = values > 1 - coverage + TIE
+        is_kept[(values + TIE * safe).argmax(axis=0), np.arange(len(sounding.unknown))] = True
+        return is_kept
+
+    def saved(self) -> tuple[Any, ...]:
+        return tuple(self.kinds), *self[1:]
+
+    @classmethod
+    def load(cls, state: tuple[Any, ...]) -> Sets:
+        return cls(Kinds(*state[0]), *state[1:])
+
+
+def _curves(held: HeldOut, n_classes: int) -> np.ndarray:
+    curves = np.ones((2, n_classes, len(LEVELS)))
+    for code, rows in enumerate(members_by(held.rows.y)):
+        if len(rows):
+            rows = rows[np.argsort(held.answers[code, rows])]
+            shares = held.rows.weights[rows] / held.rows.weights[rows].sum()
+            one = np.square(shares) @ (1 / held.counts[rows])  # an observation's share
+            # A row of several observations spans the levels from its first to its last.
+            ends = shares.cumsum()
+            levels = np.c_[np.minimum(ends - shares + one, ends), ends].ravel() / (1 + one)
+            curves[1, code] = LEVELS.clip(one / (1 + one), 1)
+            logs = held.answers[code, rows].clip(LEAST_LOG).repeat(2)
+            curves[0, code] = np.interp(curves[1, code], np.maximum.accumulate(levels), logs)
+    return curves
