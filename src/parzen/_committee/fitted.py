@@ -14,6 +14,7 @@ from parzen._committee.panel import Panel, Seat
 from parzen._committee.repeats import counts_of
 from parzen._committee.settings import CommitteeSettings
 from parzen._committee.table import Queries, Source, Table
+from parzen._committee.tasks import Task
 from parzen._committee.trials import Sounding
 from parzen._core.runtime import serial_blas
 from parzen._data.holdout import Merged, observations
@@ -78,9 +79,13 @@ class Fitted:
         """For Dask's workers, which pack the rows anew."""
         return Fitted.load, (self.saved(), self.learned, self.source)
 
+    @property
+    def task(self) -> Task:
+        return self.source.task
+
     @cached_property
     def nearby(self) -> Nearby:
-        rows, task, features = self.source.every, self.source.task, self.source.features()
+        rows, task, features = self.source.every, self.task, self.source.features()
         if self.counts is None:
             return Nearby(Places.of(features, rows.X))
         rows = rows._replace(weights=self.counts).take(self.counts > 0)
@@ -120,13 +125,13 @@ class Fitted:
         def sounded(run: slice) -> Sounding:
             view = self.view(X[run], n_threads, None if parzen is None else parzen[:, run])
             answers = self.blended(view.outputs, view.shares, view.near)
-            answers = np.where(view.is_blank, self.source.task.prior, answers)
+            answers = np.where(view.is_blank, self.task.prior, answers)
             variances = self.panel.variances(view.X, view.queries)
             return Sounding(answers, view.near.distances, view.shares[2], variances)
 
         if len(X) == 1:  # BLAS runs this on one thread by itself
             return sounded(slice(None))
-        step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.source.task.mean)), 256)
+        step = max(BATCH // (self.learned.plan.n_plain + 16 * len(self.task.mean)), 256)
         with serial_blas():
             return Sounding.joined([sounded(slice(i, i + step)) for i in range(0, len(X), step)])
 
@@ -141,7 +146,7 @@ class Fitted:
         return View(X, queries, near, shares, outputs, is_blank)
 
     def blended(self, outputs: dict[Seat, Output], shares: np.ndarray, near: Near) -> np.ndarray:
-        task, short = self.source.task, self.learned.short
+        task, short = self.task, self.learned.short
         mixed = self.learned.blends(task, self.panel.tempered(outputs), self.panel.ends, shares)
         if doubt := self.learned.doubt:
             both = np.array([mixed, task.observed(np.zeros_like(mixed))])

@@ -13,14 +13,14 @@ from parzen._committee.table import Table
 from parzen._model.importances import swapped, swapping_rows
 
 N_ROWS, MOST_COLUMNS = 48, 40  # between which the likeliest columns are swapped
-# From ignored to heeded in full: a column's share of the variance, and its slope in standard errors.
+# From ignored to heeded: a column's share of the variance, and its slope in standard errors.
 SHARES, STANDARD_ERRORS = (0.005, 0.015), (3, 5)
 
 
 def heeds_of(
     table: Table, panel: Panel, steps: np.ndarray, mixed: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """By column. `mixed` gives the model's answers by (row, target), on the scale of its outputs."""
+    """By column. `mixed` gives the whole model's outputs by (row, target)."""
     numeric, guide = table.basis.plan.numeric, panel.members[panel.guide]
     tried = numeric[np.argsort(-steps[numeric].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
     X, donors = swapping_rows(table.rows, N_ROWS)

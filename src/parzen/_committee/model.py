@@ -1,6 +1,6 @@
 """The model whose answers are a committee's."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,8 +28,34 @@ from parzen.smoothing import reordered
 
 
 @dataclass(frozen=True, eq=False)
-class CommitteeModel(ParzenModel):
-    """A `ParzenModel` whose answers are a blend. Its densities are still the Parzen kernel's."""
+class BlendedModel(ParzenModel):
+    """A `ParzenModel` whose answers are those of what it prepares. Its densities are still the
+    Parzen kernel's."""
+
+    def pruned_committee(self) -> dict[str, Any] | None:
+        committee = self.smoothing.committee
+        return committee and pruned(committee, self.settings().labels, self.schema)
+
+    def log_joint(
+        self, X: np.ndarray, n_threads: int | None = None, then: Rule = None
+    ) -> np.ndarray:
+        assert self.classes is not None
+        own = self.prepare(n_threads)
+        log_joint = by_priors(own.sounded(X, n_threads).answers, self.classes, own.task)
+        log_joint = self._with_absent(log_joint, -np.inf)
+        return np.asfortranarray(then(log_joint) if then else log_joint)
+
+    def decisions(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        assert self.classes is not None
+        return decision.merits(self.log_joint(X, n_threads), self.classes.loss).argmax(axis=0)
+
+    def means(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
+        return self.prepare(n_threads).sounded(X, n_threads).answers.T
+
+
+@dataclass(frozen=True, eq=False)
+class CommitteeModel(BlendedModel):
+    """Its members are fitted to its rows."""
 
     @cached_property
     def rows(self) -> Rows:
@@ -40,10 +66,6 @@ class CommitteeModel(ParzenModel):
     def learned(self) -> CommitteeSettings:
         targets = self.settings().labels or list(range(self.store.rows.y[0].size))
         return CommitteeSettings.load(self.smoothing.committee or {}, targets)
-
-    def pruned_committee(self) -> dict[str, Any] | None:
-        committee = self.smoothing.committee
-        return committee and pruned(committee, self.settings().labels, self.schema)
 
     # What is made of the rows
 
@@ -115,22 +137,6 @@ class CommitteeModel(ParzenModel):
 
     # Answers
 
-    def log_joint(
-        self, X: np.ndarray, n_threads: int | None = None, then: Rule = None
-    ) -> np.ndarray:
-        assert self.classes is not None
-        fitted = self.prepare(n_threads)
-        log_joint = by_priors(fitted(X, n_threads), self.classes, fitted.source.task)
-        log_joint = self._with_absent(log_joint, -np.inf)
-        return np.asfortranarray(then(log_joint) if then else log_joint)
-
-    def decisions(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
-        assert self.classes is not None
-        return decision.merits(self.log_joint(X, n_threads), self.classes.loss).argmax(axis=0)
-
-    def means(self, X: np.ndarray, n_threads: int | None = None) -> np.ndarray:
-        return self.prepare(n_threads)(X, n_threads).T
-
     @serial_blas()
     def largest_shares(
         self, X: np.ndarray, top: int, n_threads: int | None
@@ -164,10 +170,13 @@ def by_priors(logs: np.ndarray, classes: Classes, task: Task) -> np.ndarray:
 
 
 def seated(model: ParzenModel) -> ParzenModel:
-    """The same rows and smoothing, as a committee if the smoothing has one, and otherwise not."""
+    """The same rows and smoothing, as a committee if the smoothing has one, and otherwise not. A
+    condensed committee stays as it is."""
     committee = model.smoothing.committee
+    if model.is_condensed:
+        return model
     kind = CommitteeModel if committee else ParzenModel
-    model = model if type(model) is kind else kind(*(getattr(model, f.name) for f in fields(model)))
+    model = model if type(model) is kind else kind(*model.parts)
     if committee and isinstance(model, CommitteeModel) and format2.is_its(committee):
         with serial_blas():
             committee = format2.upgraded(

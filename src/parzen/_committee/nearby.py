@@ -15,6 +15,10 @@ from parzen._model.layer import mapped
 LEAST, MOST = 1e-3, 1e6  # kernel widths: any nearer is at a row, and any farther is no farther
 
 
+def log_distances(squares: np.ndarray) -> np.ndarray:
+    return np.log(np.fmin(np.maximum(squares, 0), MOST**2) + LEAST**2) / 2
+
+
 class Near(NamedTuple):
     """By query."""
 
@@ -25,7 +29,7 @@ class Near(NamedTuple):
     @property
     def distances(self) -> np.ndarray:
         """Logarithms."""
-        return np.log(np.fmin(self.squares, MOST**2) + LEAST**2) / 2
+        return log_distances(self.squares)
 
     def farther(self, more: np.ndarray, width: float) -> Near:
         """As if each query's squared distance to every row were so much more."""

@@ -70,7 +70,8 @@ class Shares:
         found = side_by_side(lambda s: self.influence(s)(view.queries), seats, self.table.n_threads)
         moves: dict[Seat | None, Moves] = dict(zip(seats, found, strict=True))
         if view.queries.is_beyond:
-            assert isinstance(guide := self.influence(panel.guide), TrendInfluence)
+            guide = self.influence(panel.guide)
+            assert isinstance(guide, TrendInfluence)
             moves[None] = guide.beyond(panel.edges.steps(view.X, panel.basis, panel.guess))
         return moves
 
@@ -80,14 +81,14 @@ class Shares:
         shares, n_turns = tried(np.arange(len(self.places)), None), self.task.n_turns
         is_rough, count = np.ones(len(shares), bool), min(top, MOST_LEADERS)
         for _ in range(ROUNDS):
-            if not is_rough[(rows := _leading(shares, count + SPARE_LEADERS))[:count]].any():
+            if not is_rough[(rows := leading(shares, count + SPARE_LEADERS))[:count]].any():
                 break
             rows = rows[is_rough[rows]]
             each = tried(rows.repeat(n_turns), np.tile(np.arange(n_turns), len(rows)))
             shares[rows], is_rough[rows] = each.reshape(len(rows), n_turns).mean(axis=1), False
-        least = abs(shares[~is_rough][_leading(shares[~is_rough], count)[-1]])
+        least = abs(shares[~is_rough][leading(shares[~is_rough], count)[-1]])
         shares[is_rough] = shares[is_rough].clip(-least, least) * (1 - 1e-9)  # behind the leaders
-        return (rows := _leading(shares, top)), shares[rows]
+        return (rows := leading(shares, top)), shares[rows]
 
     def _tried(
         self, view: View, by_seat: dict[Seat | None, Moves], query: int
@@ -141,7 +142,7 @@ class Shares:
         return weights / (weights.sum() or 1)
 
 
-def _leading(shares: np.ndarray, count: int) -> np.ndarray:
+def leading(shares: np.ndarray, count: int) -> np.ndarray:
     """The places of the largest in size, in order. Ties go to the earlier."""
     sizes = abs(shares)
     least = np.partition(sizes, -count)[-count] if count < len(sizes) else 0

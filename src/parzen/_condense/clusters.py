@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from parzen._condense.pinned import Pinned
 from parzen._core.packing import neighbourly_order
-from parzen._data.summaries import distinct_rows
+from parzen._data.rows import Rows
+from parzen._data.schema import Schema
+from parzen._data.summaries import distinct_rows, means_by
 
 CHUNK = 4096  # rows clustered at a time, which keeps the cost linear
 CHUNK_CLUSTERS = 64  # the least for a chunk, or its borders would shape most of them
@@ -43,3 +46,17 @@ def cluster(Z: np.ndarray, classes: np.ndarray, weights: np.ndarray, n_clusters:
             codes[chunk] = n_used + found
             n_used += k
     return np.unique(codes, return_inverse=True)[1][copies]
+
+
+def patterns_of(rows: Rows, clusters: np.ndarray, schema: Schema, Z: np.ndarray) -> Rows:
+    """One row for each cluster, numbered from 0, with the mean of its known numbers. `Z` are the
+    coordinates in which the rows were clustered."""
+    pinned, weights = Pinned.of(rows, clusters, schema, Z), np.bincount(clusters, rows.weights)
+    X, first = rows.X[:, pinned.numeric], np.unique(clusters, return_index=True)[1]
+    origins = np.nan_to_num(X[first])  # so that a value that a whole cluster shares stays exact
+    steps = means_by(clusters, np.nan_to_num(X / 2 - origins[clusters] / 2), rows.weights)
+    known = means_by(clusters, ~np.isnan(X), rows.weights)
+    X = pinned.into(origins + 2 * steps / np.maximum(known, 1e-300))
+    y = rows.y[first] if rows.has_classes else means_by(clusters, rows.y, rows.weights)
+    places = np.arange(len(X))
+    return Rows(X.astype(rows.X.dtype), y, weights, np.full(len(X), -1), places, places)

@@ -41,10 +41,22 @@ class SignedPatterns:
         n_threads: int | None = None,
     ) -> np.ndarray:
         """Σ_j w_j v_j K(q, x_j) by (knot, class, column, query). None stands for the patterns."""
+        return self.sums_and_nearest(queries, knots, FLOAT64, tags, n_threads)[0]
+
+    def sums_and_nearest(
+        self,
+        queries: np.ndarray | None,
+        knots: Knots,
+        dtype: np.dtype,
+        tags: np.ndarray | None,
+        n_threads: int | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """With each query's least squared distance, if the kernel decays. In float32, a sum has
+        that precision's contract."""
         geometry, terms, n_columns = self.geometry, self._terms, len(self._units)
-        accuracy = contract(knots, FLOAT64, geometry.X.shape[1], self._doublings)
+        accuracy = contract(knots, dtype, geometry.X.shape[1], self._doublings)
         n_threads = runtime.thread_count(n_threads, is_long=True)
-        packed = geometry.packed(FLOAT64, knots, accuracy, n_threads)
+        packed = geometry.packed(dtype, knots, accuracy, n_threads)
         if packed.pack not in self._slots:
             # One column can ride in the place of the weights, where it costs nothing.
             load = (terms[:, 0], None) if n_columns == 1 else (None, terms)
@@ -53,14 +65,16 @@ class SignedPatterns:
 
         n_queries = len(geometry.X if queries is None else queries)
         result = np.empty((len(knots.rates), len(geometry.sizes), n_columns, n_queries))
+        nearest = np.empty(n_queries)
         for run in runs(geometry, packed, request, queries, tags):
+            nearest[run.rows] = run.nearest.min(axis=0)
             sums = run.sums[:, :, None] if n_columns == 1 else run.columns[:, :, :n_columns]
             if knots.profiles[0].decays:
                 sums = sums * _decayed(knots, run.nearest)[:, :, None]
             if run.firsts is not None:
                 sums = np.add.reduceat(sums, run.firsts, axis=1)
             result[..., run.rows] = sums
-        return result * self._units[:, None]
+        return result * self._units[:, None], nearest
 
 
 def _decayed(knots: Knots, u: np.ndarray) -> np.ndarray:

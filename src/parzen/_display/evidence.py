@@ -13,6 +13,8 @@ from parzen._display.table import AS_TYPED, Table, as_text, html, plain
 
 # What fits on a screen. The tables hold everything.
 SHOWN_QUERIES, SHOWN_FEATURES, SHOWN_ROWS, SHOWN_CHARACTERS = 3, 10, 5, 24
+COVERAGE = 0.9  # of the set or interval that is shown
+SHOWN_CLASSES = 6
 ATYPICAL = 0.05  # a typicality is a p-value, and below the usual 5% a row is called unusual
 
 
@@ -27,9 +29,11 @@ class Evidence:
     ----------
     answers : dict
         For each ``query``: its ``key`` in its own frame's index, the ``answer``, a classifier's
-        ``probability`` of that answer, and the query's ``typicality``.
+        ``probability`` of that answer and its ``set`` of labels as in `predict_set`, or the ``low``
+        and ``high`` ends of a regressor's interval, and the query's ``typicality``. The set or the
+        interval has a coverage of 90%.
     rows : dict
-        The training rows behind each ``query``, largest share first: the row's ``key`` in the
+        The training rows behind each ``query``, by size of share: the row's ``key`` in the
         training frame's index (or else its arrival number), its ``target``, its ``share`` of the
         answer as in `explain`, and its ``distance`` from the query, in sigmas.
     features : dict
@@ -37,7 +41,7 @@ class Evidence:
         prediction, less the same when that feature is unknown. With several targets, it is the
         length of that change.
     members : dict
-        By name, each member's weight in the answers. Shares and distances are the Parzen member's.
+        By name, each member's weight in the answers. Distances are the Parzen member's.
     query_values, row_values : dict
         By feature, the values of the queries, and of the rows in ``rows``.
     """
@@ -59,12 +63,19 @@ class Evidence:
         found = {
             name: column[query : query + 1].tolist()[0] for name, column in self.answers.items()
         }
-        answer = f"Case {as_text(found['key'])}: {as_text(found['answer'])}"
+        answer, doubt = f"Case {as_text(found['key'])}: {as_text(found['answer'])}", []
         if "probability" in found:
             answer += f", with probability {_percent(found['probability'])}"
+            labels = [_short(label) for label in found["set"]]
+            if len(labels) > SHOWN_CLASSES:
+                labels[SHOWN_CLASSES:] = [f"and {len(labels) - SHOWN_CLASSES:,} more"]
+            doubt = [f"Not ruled out, at {COVERAGE:.0%} coverage: {', '.join(labels)}."]
+        elif not np.isnan(found["low"]).any():
+            low, high = as_text(found["low"]), as_text(found["high"])
+            doubt = [f"The {COVERAGE:.0%} interval is from {low} to {high}."]
         verdict = "unusual, so take care" if found["typicality"] < ATYPICAL else "ordinary"
         rank = f"{_percent(found['typicality'])} of the training rows are at least as unusual"
-        return [f"{answer}.", f"It is {verdict}: {rank}."]
+        return [f"{answer}.", *doubt, f"It is {verdict}: {rank}."]
 
     def _change(self, effect: float, largest: float) -> str:
         if "probability" in self.answers:
@@ -94,11 +105,19 @@ class Evidence:
             columns.append([*head, *(self.row_values[name][place] for name in names)])
         return [[_short(cell) for cell in column] for column in columns]
 
+    def _meaning(self) -> str:
+        """Of a share."""
+        if len(self.members) == 1:
+            return "the part of the answer that rests on a training row"
+        if "probability" in self.answers:
+            return "how far the probability of a row's class would fall if it were relabelled"
+        return "the part of any change in a row's target that the answer would follow"
+
     def _notes(self) -> list[str]:
         unit = "the points of probability that" if "probability" in self.answers else "what"
         notes = [
             f"effect: {unit} knowing the feature adds to the answer.",
-            "share: the part of the answer that rests on a training row.",
+            f"share: {self._meaning()}.",
             "distance: from this case to that row, in kernel widths.",
         ]
         if len(self.members) > 1:
@@ -126,8 +145,9 @@ class Evidence:
     def _repr_html_(self) -> str:
         parts = []
         for query in self.answers["query"][:SHOWN_QUERIES]:
-            answer, verdict = map(escape, self._headline(query))
-            parts.append(f"<p><strong>{answer}</strong><br>{verdict}</p>{html(self._sheet(query))}")
+            answer, *lines = map(escape, self._headline(query))
+            headline = "<br>".join([f"<strong>{answer}</strong>", *lines])
+            parts.append(f"<p>{headline}</p>{html(self._sheet(query))}")
         notes = "<br>".join(map(escape, self._notes()))
         return f'<div class="{AS_TYPED}">{"".join(parts)}<p><small>{notes}</small></p></div>'
 
@@ -162,6 +182,7 @@ class Evidence:
         colors = ["C1" if is_classifier and target != answer else "C0" for target in targets]
         labels = [f"row {_short(k)}: {_short(t)}" for k, t in zip(keys, targets, strict=True)]
         _bars(ax[1], 100 * self.rows["share"][places], labels, colors)
+        ax[1].axvline(0, color="black", linewidth=0.8)
         ax[1].set(title="The training rows behind it", xlabel="Share of the answer (%)")
         if is_own:
             plotting.as_typed(ax[0].figure.suptitle("\n".join(self._headline(query))))
@@ -176,7 +197,7 @@ def _bars(ax: Any, lengths: np.ndarray, labels: list[str], colors: Any) -> None:
 
 def _percent(share: float) -> str:
     """Never rounded to a certainty that it is not."""
-    if 0 < share < 0.001 or share > 0.999:
+    if 0 < share < 0.001 or 0.999 < share <= 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}"
 

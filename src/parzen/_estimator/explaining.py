@@ -1,18 +1,23 @@
 """Gathers the evidence for a model's answers, in the user's own names and values."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 
+from parzen._core.crew import side_by_side
 from parzen._data.columns import as_objects
 from parzen._data.schema import Schema
 from parzen._data.tables import Source
 from parzen._data.values import values
-from parzen._display.evidence import Evidence
+from parzen._display.evidence import COVERAGE, Evidence
 from parzen._display.table import Table
 from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 from parzen._model.reasons import paired_distances, without_each
+from parzen._uncertainty.calibration import calibration, distributed, sets
 
 
 def gather(
@@ -20,13 +25,15 @@ def gather(
 ) -> Evidence:
     X = model.schema.cells(source).astype(np.float64, copy=False)
     (m, p), rows = source.shape, model.store.rows
-    answers, effects = (_regressed if model.classes is None else _classified)(model, X, n_threads)
+    model.prepare(n_threads)  # once, before the jobs need it
+    jobs: list[Callable[[], Any]] = [
+        partial(model.largest_shares, X, top, n_threads),
+        partial(_regressed if model.classes is None else _classified, model, X, n_threads),
+        partial(model.typicality, X, n_threads),
+    ]
+    (places, shares), (answers, effects), typicality = side_by_side(call, jobs, n_threads)
     keys = np.arange(m) if source.index is None else source.keys()
-    answers = Table(
-        query=np.arange(m), key=keys, **answers, typicality=model.typicality(X, n_threads)
-    )
-
-    places, shares = model.largest_shares(X, top, n_threads)
+    answers = Table(query=np.arange(m), key=keys, **answers, typicality=typicality)
     queries = np.nonzero(places >= 0)[0]
     shares = shares[places >= 0]
     behind = rows.take(places[places >= 0])
@@ -65,7 +72,10 @@ def _classified(
     effects = whole[:, None] - without_each(
         model.placement.features, model.schema.owners, X, probability
     )
-    return {"answer": model.classes.labels[codes], "probability": whole}, effects
+    kept = _objects(
+        tuple(model.classes.labels[own].tolist()) for own in sets(model, X, COVERAGE, n_threads)
+    )
+    return {"answer": model.classes.labels[codes], "probability": whole, "set": kept}, effects
 
 
 def _regressed(
@@ -79,7 +89,11 @@ def _regressed(
         lambda cells, _: model.means(cells, n_threads),
     )
     effects = steps[..., 0] if whole.shape[1] == 1 else np.hypot.reduce(steps, axis=2)
-    return {"answer": _column(whole)}, effects
+    ends = np.full((len(X), 2, whole.shape[1]), np.nan)
+    if calibration(model, n_threads):
+        ends = distributed(model, X, 0.5 + np.array([-0.5, 0.5]) * COVERAGE, True, n_threads)
+    found = {"answer": whole, "low": ends[:, 0], "high": ends[:, 1]}
+    return {name: _column(own) for name, own in found.items()}, effects
 
 
 def _query_values(schema: Schema, source: Source) -> list[np.ndarray]:

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from parzen._committee.further import lacks_folding, read_further
 from parzen._committee.model import seated
 from parzen._condense import condensed
+from parzen._condense.model import settled, unsettled
 from parzen._data.naming import with_ids, with_keys
 from parzen._data.parameters import check_count, check_option, check_threads
 from parzen._data.readings.forms import load_forms
@@ -89,7 +90,7 @@ class ParzenEstimator(TableEstimator):
         if is_changed and not rows.weights.all():  # a weightless row brings no level
             model = with_rows(model, store.rows)
         if is_due or (is_changed and self._searches_readings() and lacks_folding(model.schema)):
-            model = self._smoothed(model, model.store.rows)
+            model = self._smoothed(model := unsettled(model), model.store.rows)
         self._adopt(model)
 
     def _noted(self, rows: Rows, before: ParzenModel, after: ParzenModel) -> bool:
@@ -147,7 +148,7 @@ class ParzenEstimator(TableEstimator):
 
     def _adopt(self, model: ParzenModel) -> None:
         """Take a new model, and show it in the public attributes."""
-        model = seated(model)
+        model = seated(settled(model))
         self._model, self.smoothing_ = model, published(model.smoothing, model.schema)
         self.sigma_ = self.smoothing_.sigma
 
@@ -203,10 +204,13 @@ class ParzenEstimator(TableEstimator):
         Returns
         -------
         indices : ndarray of shape (n_queries, top)
-            Arrival numbers, largest share first. -1 stands where too few rows have any share.
+            Arrival numbers, by size of share. -1 stands where a kernel reaches too few rows.
         shares : ndarray of shape (n_queries, top)
-            Over all training rows they sum to 1, and over a class's rows to its probability.
-            For regression they are the kernel weights of the local fit.
+            For the default, how much the answer rests on that row's target. In a regression, it is
+            the change in the prediction for a unit change in that target. In a classification, it
+            is how far the probability of the row's class would fall if the row were relabelled.
+            Either can be negative. For a pure Parzen model, it is the row's part of the kernel sum:
+            those add up to 1, and over a class's rows to its probability.
         """
         model, X = self._ask(X)
         places, shares = model.largest_shares(X, _checked_top(model, top), self.n_threads)
@@ -271,7 +275,7 @@ class ParzenEstimator(TableEstimator):
         self._ledger = self._ledger and self._ledger.relabelled(_labels(before), _labels(model))
         if is_due:
             with suppress(ValueError):  # too few rows for a splitter must not stop the forgetting
-                model = self._smoothed(model, model.store.rows)
+                model = self._smoothed(own := unsettled(model), own.store.rows)
         if isinstance(self.sigma, Smoothing):  # it is saved too, and may hold what they alone had
             self.sigma = published(model.smoothing, model.schema)
         self._adopt(model)
@@ -280,8 +284,9 @@ class ParzenEstimator(TableEstimator):
     def condense(self, n_patterns: int) -> Self:
         """A new model with at most `n_patterns` weighted patterns in place of the training rows.
 
-        Each pattern stands for a cluster of rows. Its index, for `explain` and `forget`, is its
-        place in ``patterns_``. This model is left as it is.
+        It is small and fast, and is fitted to give this model's answers. It has intervals or sets
+        of its own, and no keys. Each pattern stands for a cluster of rows. Its index, for `explain`
+        and `forget`, is its place in ``patterns_``. This model is left as it is.
         """
         check_is_fitted(self)
         n_patterns, other = check_count("n_patterns", n_patterns), shallow_copy(self)
@@ -289,6 +294,8 @@ class ParzenEstimator(TableEstimator):
             other._adopt(condensed(other._model, n_patterns, self.n_threads))
             other._n_arrived, other.search_results_ = len(other._model.store), {}
             other._usual = None
+            if isinstance(other.sigma, Smoothing):  # it is saved too, and may name every level
+                other.sigma = other.smoothing_
         return copy.deepcopy(other)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """The fitted model: rows, a smoothing and a kernel."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,6 +37,15 @@ class ParzenModel(Model):
     kernel: Kernel
     classes: Classes | None  # None for regression
     degree: int | str = 0  # as the user gave it
+
+    is_condensed: ClassVar[bool] = (
+        False  # as a committee, which keeps levels that none of its rows has
+    )
+
+    @property
+    def parts(self) -> list[Any]:
+        """The fields that every kind of model has."""
+        return [getattr(self, field.name) for field in fields(ParzenModel)]
 
     def settings(self, **others: Any) -> Settings:
         labels = (
@@ -82,6 +91,11 @@ class ParzenModel(Model):
 
     def prepare(self, n_threads: int | None) -> Any:
         """Do now what would make the first answer slow. Packing rows is quick, so it can wait."""
+
+    @property
+    def links(self) -> dict[int, float]:
+        """By target, the knee of the scale on which it is fitted, if that is not its own."""
+        return (self.smoothing.committee or {}).get("links", {})
 
     def pruned_committee(self) -> dict[str, Any] | None:
         """The smoothing's committee, less the labels and levels that these rows lack."""

@@ -20,14 +20,15 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
         raise ValueError("Forgetting these rows would leave the model with none.")
     before = model.store.rows
     gone, kept = before.X[is_gone], before.take(np.flatnonzero(~is_gone))
-    schema = model.schema
+    smoothing = _recentred(model.smoothing, gone, kept.X, (schema := model.schema).coded)
+    model = replace(model, smoothing=_rebent(smoothing, gone, kept.X, schema.coded))
+    if model.is_condensed:
+        return with_rows(model, kept)
     for f in schema.positions(Kind.ORDERED):  # other declared levels stay, with or without rows
         lost = set(np.setdiff1d(gone[:, f], kept.X[:, f]).tolist())
         levels = {level: rank for level, rank in schema.field(f).levels.items() if rank not in lost}
         schema = replace(schema, fields=schema.fields | {f: Field(Kind.ORDERED, levels)})
-    smoothing = _recentred(model.smoothing, gone, kept.X, schema.coded)
-    smoothing = _rebent(smoothing, gone, kept.X, schema.coded)
-    model = with_rows(replace(model, schema=schema, smoothing=smoothing), kept)
+    model = with_rows(replace(model, schema=schema), kept)
     return replace(model, schema=_unworded(model.schema))
 
 
@@ -40,21 +41,26 @@ def _unworded(schema: Schema) -> Schema:
 
 def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:
     """The model of other rows that have its codes, less the labels and levels that they lack."""
-    schema, X = model.schema.pruned(rows.X)
+    schema, X = (model.schema, rows.X) if model.is_condensed else model.schema.pruned(rows.X)
     classes, y = (
         (None, rows.y) if model.classes is None else model.classes.recounted(rows.y, rows.weights)
     )
     model = replace(model, store=Store(rows._replace(X=X, y=y)), schema=schema, classes=classes)
-    smoothing, labels = model.smoothing, model.settings().labels or []
+    pruned = pruned_smoothing(model)
+    return model if pruned == model.smoothing else replace(model, smoothing=pruned)
+
+
+def pruned_smoothing(model: ParzenModel) -> Smoothing:
+    """Less the labels and levels that the model lacks."""
+    schema, smoothing, labels = model.schema, model.smoothing, model.settings().labels or []
     scores = smoothing.level_scores or {}
-    pruned = replace(
+    return replace(
         smoothing,
         widths=_only(labels, smoothing.widths),
         offsets=_only(labels, smoothing.offsets),
         level_scores={f: _only([*schema.field(f).levels, None], scores[f]) for f in scores} or None,
         committee=model.pruned_committee(),
     )
-    return model if pruned == smoothing else replace(model, smoothing=pruned)
 
 
 def _only(keys: list[Any], entries: dict[Any, Any]) -> dict[Any, Any]:

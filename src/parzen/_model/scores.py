@@ -205,7 +205,6 @@ def best_fit(
     code_sigmas: np.ndarray,
     constant: np.ndarray,
     linear: np.ndarray,
-    criterion: str = "brier",
     price: float = 0.0,
 ) -> tuple[float, float | None]:
     """The best sigma and ridge, of the constant and the linear fits that the settings allow.
@@ -219,7 +218,7 @@ def best_fit(
     )
     choices: list[tuple[float, float, float | None]] = []
     if settings.degree != 1:
-        scores = objective().scores(constant, [criterion])[0]
+        scores = objective().scores(constant, ["brier"])[0]
         choices += [(score, constant[j], None) for j, score in enumerate(scores)]
     if settings.degree:
         table = objective(RIDGES).scores(linear, ["brier"]) * (1 + price)

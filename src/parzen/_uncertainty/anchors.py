@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     """Held-out rows, on the scale of the link."""
 
     y: np.ndarray
+    errors: np.ndarray
     centres: np.ndarray
     log_scales: np.ndarray
     weights: np.ndarray  # they add up to their worth
@@ -36,7 +37,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, x: np.ndarray, knots: np.ndarray, is_atom: np.ndarray | bool = False) -> Cells:
-        """A row at a knot lies half on each side, unless it is an atom, whose knot is there twice."""
+        """A row at a knot lies half on each side, unless it is an atom, which has two knots."""
         left, right = knots.searchsorted(x), knots.searchsorted(x, "right")
         last = len(knots) - 1
         return cls(knots, np.where(is_atom, left + 1, [left, right]).clip(min(1, last), last))

@@ -22,13 +22,9 @@ Calibration = Sets | list[Distribution]
 
 
 def calibration(model: ParzenModel, n_threads: int | None) -> Any:
-    def made() -> Calibration:
-        held, links = held_out(model, n_threads), {}
-        if isinstance(model, CommitteeModel):
-            links = model.learned.links
-        return learned(held, model.rows, links, model.schema)
-
-    return model.derived(NAME, made)
+    return model.derived(
+        NAME, lambda: learned(held_out(model, n_threads), model.rows, model.links, model.schema)
+    )
 
 
 def is_quick(model: ParzenModel) -> bool:
@@ -43,11 +39,14 @@ def saved_calibration(model: ParzenModel, n_threads: int | None) -> Any:
     return own.saved() if isinstance(own, Sets) else [each.saved() for each in own]
 
 
-def restore_calibration(model: ParzenModel, state: Any) -> None:
-    if state is not None and model.classes is not None:
-        model.derived(NAME, lambda: Sets.load(state))
-    elif state is not None:
-        model.derived(NAME, lambda: [Distribution.load(own) for own in state])
+def load_calibration(state: Any) -> Calibration:
+    return (
+        [Distribution.load(own) for own in state] if isinstance(state, list) else Sets.load(state)
+    )
+
+
+def keep_calibration(model: ParzenModel, own: Calibration) -> None:
+    model.derived(NAME, lambda: own)
 
 
 @serial_blas()

@@ -39,12 +39,12 @@ class Distribution(NamedTuple):
         """Of target t. `rows` are all the model's."""
         support, scales, samples = Support.of(rows.y[:, t], rows.weights, knee), {}, {}
         for kind, own in held.items():
-            y, centres = support.onto_axis(own.rows.y[:, t]), support.onto_axis(own.answers[t])
+            y, centres = support.onto_axis(own.rows.y[:, t]), support.onto_axis(own.predictions[t])
             weights = own.rows.weights * (own.counts.sum() / own.rows.weights.sum())
-            errors = own.rows._replace(y=y - centres, weights=weights)
+            errors = own.rows._replace(y=y - support.onto_axis(own.answers[t]), weights=weights)
             cues, n_columns = np.c_[centres, own.distances], MOST_COLUMNS * (kind != FAR)
             scales[kind], logs = Scale.learned(errors, cues, schema, n_columns)
-            samples[kind] = Sample(y, centres, logs, weights, np.asarray(errors.groups))
+            samples[kind] = Sample(y, errors.y, centres, logs, weights, np.asarray(errors.groups))
         near, least_far = samples[NEAR], 1.0
         if far := samples.get(FAR):
             least_far = _least_far(near, far)
@@ -57,7 +57,7 @@ class Distribution(NamedTuple):
         ends = support.onto_axis(np.quantile(rows.y[:, t], [0, 1])) - [ROUNDING, 0]
         below = law(near.centres, DEVIATION * np.exp(near.log_scales), 0.0, ends, False, 1)
         n_past = near.weights @ abs(below - [0, 1])
-        usual = np.average(np.square(near.y - near.centres), weights=near.weights)
+        usual = np.average(np.square(near.errors), weights=near.weights)
         explained = np.cov(near.centres, aweights=near.weights, ddof=0)
         support = support.bounded(rows.y[:, t], n_past)
         return cls(support, kinds, scales, law, float(usual), float(explained), least_far)
@@ -121,7 +121,7 @@ def _least_far(near: Sample, far: Sample) -> float:
     Were the rest normal, the second and third moments would give their variance and that share.
     The larger the share, the nearer a stranger is taken to be to a blind guess.
     """
-    errors = [abs(own.y - own.centres) + 1e-30 for own in (near, far)]
+    errors = [abs(own.errors) + 1e-30 for own in (near, far)]
     usual = np.average(errors[0], weights=near.weights)
     size, square, cube = (np.average(errors[1] ** k, weights=far.weights) for k in (1, 2, 3))
     remembered = max(1 - (usual / size) ** 2, 0) ** RECALL

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._committee.holdouts import LEAST_SCORED
-from parzen._committee.model import CommitteeModel
+from parzen._committee.model import BlendedModel, CommitteeModel
 from parzen._committee.nearby import Nearby, Places
 from parzen._committee.panel import NEAR
 from parzen._committee.trials import KNOWN, Sounding, Trials, revisited
@@ -32,6 +32,9 @@ class HeldOut(NamedTuple):
     answers: np.ndarray
     distances: np.ndarray
     counts: np.ndarray
+    # The predictions by which they are like a query. Among twins that is the whole model's, since
+    # within one place a held-out answer only mirrors its row's error.
+    predictions: np.ndarray
 
 
 def held_out(model: ParzenModel, n_threads: int | None) -> dict[str, HeldOut]:
@@ -45,14 +48,15 @@ def held_out(model: ParzenModel, n_threads: int | None) -> dict[str, HeldOut]:
         if len(some := np.flatnonzero(trials.weights > 0)):
             rows = every.take(np.searchsorted(np.asarray(every.ids), trials.ids))
             rows = Rows(rows.X.astype(np.float64), rows.y, trials.weights, trials.groups, rows.ids)
-            answers = trials.answers
+            answers = predictions = trials.answers
             if kind == KNOWN:
-                answers = _among_twins(trials, rows, sounded(model, rows.X, n_threads).answers)
+                predictions = sounded(model, rows.X, n_threads).answers
+                answers = _among_twins(trials, rows, predictions)
             elif kind == NEAR and not rows.has_classes:
                 whole = sounded(model, rows.X, n_threads).answers
-                answers = answers + (1 - trials.seen**LEARNING_RATE) * (whole - answers)
-            own = answers[:, some], trials.distances[some], trials.counts[some]
-            found[kind] = HeldOut(rows.take(some), *own)
+                answers = predictions = whole + trials.seen**LEARNING_RATE * (answers - whole)
+            parts = answers, trials.distances, trials.counts, predictions
+            found[kind] = HeldOut(rows.take(some), *(part[..., some] for part in parts))
     return found
 
 
@@ -71,8 +75,8 @@ def _among_twins(trials: Trials, rows: Rows, whole: np.ndarray) -> np.ndarray:
 
 
 def sounded(model: ParzenModel, X: np.ndarray, n_threads: int | None) -> Sounding:
-    if hasattr(fitted := model.prepare(n_threads), "sounded"):
-        return fitted.sounded(X, n_threads)
+    if isinstance(model, BlendedModel):
+        return model.prepare(n_threads).sounded(X, n_threads)
     features, rows = model.placement.features, model.rows
     nearby = model.derived("nearby", lambda: Nearby(Places.of(features, rows.X)))
     unknown = np.zeros(len(X))
@@ -80,10 +84,10 @@ def sounded(model: ParzenModel, X: np.ndarray, n_threads: int | None) -> Soundin
         steps = model.derived("steps", lambda: features.column_variances(rows.X, rows.weights))
         unknown = is_unknown @ steps / (steps.sum() + 1e-100)
     distances = nearby(X.astype(np.float64, copy=False), n_threads).distances
-    return Sounding(_answers(model, X, n_threads), distances, unknown, np.zeros(len(X)))
+    return Sounding(answers_of(model, X, n_threads), distances, unknown, np.zeros(len(X)))
 
 
-def _answers(model: ParzenModel, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+def answers_of(model: ParzenModel, X: np.ndarray, n_threads: int | None) -> np.ndarray:
     """As `Trials` has them."""
     if (classes := model.classes) is None:
         return model.means(X, n_threads).T
@@ -113,7 +117,7 @@ def _refitted(model: ParzenModel, n_threads: int | None) -> dict[str, Trials]:
             if model.smoothing.knee is not None and isinstance(model.kernel, Gaussian):
                 other = Gradient().smoothed(other, seen, settings)[0]
             tests.append(test[np.asarray(sampled(rows.take(test), MOST_SCORED).ids)])
-            answers.append(_answers(other, rows.X[tests[-1]], n_threads))
+            answers.append(answers_of(other, rows.X[tests[-1]], n_threads))
     scored, places = rows.take(np.concatenate(tests)), Places.of(model.placement.features, rows.X)
     distances = Nearby(places, rows.groups)(scored.X, n_threads, groups=scored.groups).distances
     scored = scored._replace(weights=scored.weights * found.size / rows.weights.sum())

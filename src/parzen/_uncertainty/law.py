@@ -48,7 +48,7 @@ class Law(NamedTuple):
     def learned(cls, sample: Sample, piles: np.ndarray) -> Law:
         """`piles` are targets that may be atoms, the largest first."""
         y, weights, anchors = sample.y, sample.weights, Anchors(sample)
-        z, is_piled = (y - sample.centres) / np.exp(sample.log_scales), np.isin(y, piles)
+        z, is_piled = sample.errors / np.exp(sample.log_scales), np.isin(y, piles)
         by_error = Cells.of(z, np.unique(quantiles(z, weights, ERROR_LEVELS)))
         values = np.union1d(quantiles(y, weights, np.linspace(0, 1, N_VALUES)), piles)
         by_value = Cells.of(y, np.sort(np.r_[values, piles]), is_piled)
@@ -101,12 +101,12 @@ def _staying(
     anchors: Anchors, kernel: np.ndarray, kinds: np.ndarray, by_value: Cells, by_error: Cells
 ) -> np.ndarray:
     """By kind of row, the share that stays. Brier's score at some thresholds is quadratic in it."""
-    _, centres, log_scales, weights, _ = (own[anchors.judged, None] for own in anchors.sample)
+    y, errors, _, log_scales, weights, _ = (own[anchors.judged, None] for own in anchors.sample)
     truth, last = by_value.below(anchors.judged), len(by_error.knots) - 1
     levels = np.average(truth, axis=0, weights=weights[:, 0])
     ranks = levels[:-1].searchsorted((np.arange(N_THRESHOLDS) + 0.5) / N_THRESHOLDS)
     knots = np.r_[ranks, (ranks - 1).clip(0)]  # so that an atom is seen from both sides
-    places = places_among((by_value.knots[knots] - centres) / np.exp(log_scales), by_error.knots)
+    places = places_among((by_value.knots[knots] - y + errors) / np.exp(log_scales), by_error.knots)
     left, totals = places.astype(np.intp), anchors.held_out(kernel, by_error)[:, -1:] + 1e-12
 
     misses, changes = truth[:, knots], np.zeros((len(PRIORS), *left.shape))

@@ -35,6 +35,7 @@ LEAST_GAIN = 6.0  # nats on the held-out rows: the best of a thousand windows on
 MOST_STEPS = 160  # for one target; several cost more, and get this over the root of their number
 RIVALS = 12  # of the earlier candidates are judged again at each step
 STALLED = 4  # times as many, and the neighbours of all that were chosen, before the search ends
+ROOM_EACH = 0.1  # of the room that is left, which one more table may take
 
 Candidate = tuple[int, ...]  # places among the axes, ascending
 Fitter = Callable[[Rows], tuple[np.ndarray, np.ndarray]]
@@ -48,9 +49,11 @@ def choose_windows(
     coded: list[int],
     start: list[Window],
     n_threads: int | None,
+    room: float = math.inf,
 ) -> list[Window]:
     """`rows` have weights that add up to their worth, and `fitter` gives what is to be corrected.
-    `columns` are in order of effect. The search goes on from the windows at the `start`."""
+    `columns` are in order of effect. The search goes on from the windows at the `start`.
+    Their tables together hold at most `room` numbers."""
     folds = dealt(rows, n_chains).clip(0)
     rows, counts = rows.take(np.argsort(folds, kind="stable")), np.bincount(folds)
     by_column = {f: offered(rows.X[:, f], f, f in coded) for f in columns[:MOST_COLUMNS].tolist()}
@@ -60,7 +63,7 @@ def choose_windows(
     residuals = Residuals.of(
         Axes.of(axes, rows.X), rows, fitter(rows), task, n_threads, np.r_[0, counts.cumsum()]
     )
-    search = _Search(axes, residuals, task)
+    search = _Search(axes, residuals, task, room)
     for window in start:
         search.resume(window)
     while len(search.chosen) * math.sqrt(residuals.targets.shape[1]) < MOST_STEPS:
@@ -70,7 +73,8 @@ def choose_windows(
 
 
 class _Search:
-    def __init__(self, axes: list[Axis], residuals: Residuals, task: Task) -> None:
+    def __init__(self, axes: list[Axis], residuals: Residuals, task: Task, room: float) -> None:
+        self.room = room / residuals.targets.shape[1]  # in cells
         self.axes, self.residuals, self.task = axes, residuals, task
         self.sizes, self.columns = residuals.axes.sizes.tolist(), [axis.column for axis in axes]
         self.most_cells = len(residuals.targets) / residuals.targets.shape[1]
@@ -117,9 +121,9 @@ class _Search:
 
     def _best(self, candidates: list[Candidate]) -> tuple[Candidate, float] | None:
         own = self.residuals
-        candidates = [
-            c for c in candidates if math.prod(self.sizes[a] for a in c) <= self.most_cells
-        ]
+        tabled = {window for window, _ in self.chosen}
+        most = min(self.most_cells, ROOM_EACH * (self.room - sum(map(self._cells, tabled))))
+        candidates = [own for own in candidates if own in tabled or self._cells(own) <= most]
         if not candidates:
             return None
         n_threads = threads_for(len(candidates) * own.targets.size // n_chains, own.n_threads)
@@ -130,6 +134,9 @@ class _Search:
         self.gains.update(zip(candidates, gains.max(axis=1).tolist(), strict=True))
         best, ridge = np.unravel_index(gains.argmax(), gains.shape)
         return (candidates[best], float(RIDGES[ridge])) if gains.max() > LEAST_GAIN else None
+
+    def _cells(self, window: Candidate) -> int:
+        return math.prod(self.sizes[a] for a in window)
 
     def _noise(self) -> float:
         """From each row's residual in the chain that has not seen it."""

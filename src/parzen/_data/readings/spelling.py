@@ -78,17 +78,19 @@ class Spelling:
             numbers[new] = A @ self.loadings
         return numbers
 
-    def pruned(self, texts: list[str]) -> Spelling:
-        """With only these texts and their n-grams. Their own numbers do not change."""
-        is_used = np.isin(self.buckets, grams(texts).indices, kind="table")
+    def knowing(self, texts: list[str]) -> Spelling:
+        """With only these texts' own numbers."""
         is_kept = np.isin(self.known, digests(texts))
+        return replace(self, known=self.known[is_kept], numbers=self.numbers[is_kept])
+
+    def pruned(self, texts: list[str]) -> Spelling:
+        """With only the n-grams of these texts."""
+        is_used = np.isin(self.buckets, grams(texts).indices, kind="table")
         return replace(
             self,
             buckets=self.buckets[is_used],
             rarities=self.rarities[np.r_[is_used, True]],
             loadings=self.loadings[is_used],
-            known=self.known[is_kept],
-            numbers=self.numbers[is_kept],
         )
 
 

@@ -46,11 +46,12 @@ class Text(Form):
             found |= {f"{SPELLING} {i}": Column(Kind.NUMBER, x) for i, x in enumerate(numbers.T)}
         return found
 
-    def pruned(self, levels: Iterable[Any]) -> Text:
-        """With no text or n-gram in its spelling that these levels lack."""
+    def pruned(self, levels: Iterable[Any], keeps_grams: bool = False) -> Text:
+        """With no text in its spelling that these levels lack, and perhaps no such n-gram."""
         if not self.spelling:
             return self
-        return replace(self, spelling=self.spelling.pruned([tidied(level) for level in levels]))
+        spelling = self.spelling.knowing(texts := [tidied(level) for level in levels])
+        return replace(self, spelling=spelling if keeps_grams else spelling.pruned(texts))
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"spelling": self.spelling and vars(self.spelling)}
