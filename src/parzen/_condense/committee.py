@@ -15,7 +15,7 @@ from parzen._condense.clusters import cluster, patterns_of
 from parzen._condense.embedding import learn_metric
 from parzen._condense.levels import common_levels, recoded, recoded_basis
 from parzen._condense.model import CondensedModel
-from parzen._condense.probes import probes
+from parzen._condense.probes import Parents
 from parzen._condense.student import Served, Student
 from parzen._condense.surface import Surface
 from parzen._condense.teaching import Lesson, corrected, first_metric, fit_surface
@@ -33,8 +33,8 @@ WIDEST = 20.0  # the mean squared distance between two rows, with which a metric
 
 def condensed_committee(
     model: CommitteeModel, n_patterns: int, n_threads: int | None
-) -> tuple[CondensedModel, np.ndarray]:
-    """With each row's cluster."""
+) -> tuple[CondensedModel, np.ndarray, Parents]:
+    """With each row's cluster, and what made the probes."""
     fitted, whole, old = model.prepare(n_threads), model.rows, model.schema
     task, order, n_patterns = (
         fitted.source.task,
@@ -47,8 +47,8 @@ def condensed_committee(
     clusters = cluster(Z, whole.classes, whole.weights, n_patterns)
     patterns = patterns_of(whole, clusters, old, Z)
 
-    some = sampled(whole._replace(weights=evened(whole)), SEARCHED_ROWS)
-    asked = probes(some, Z[some.ids], old, n_probes)
+    parents = Parents(whole._replace(weights=evened(whole)), Z, old)
+    asked = parents.probes(n_probes, SEARCHED_ROWS)
     outputs = task.unanswered(fitted(asked.X, n_threads)).T
     values, weights = task.expected(outputs), asked.weights / asked.weights.mean()
     few = sampled(asked._replace(weights=weights * task.stakes(outputs)), n_probes)
@@ -76,7 +76,7 @@ def condensed_committee(
     if model.classes is not None:
         patterns = patterns._replace(y=np.flatnonzero(model.classes.present)[patterns.y])
     small = replace(model, store=Store(patterns), schema=schema)
-    return CondensedModel.of(small, student, alpha, float(whole.weights.mean())), clusters
+    return CondensedModel.of(small, student, alpha, float(whole.weights.mean())), clusters, parents
 
 
 def _coordinates(fitted: Fitted, X: np.ndarray, n_threads: int | None) -> np.ndarray:

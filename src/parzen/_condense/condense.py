@@ -21,9 +21,9 @@ def condensed(model: ParzenModel, n_patterns: int, n_threads: int | None) -> Par
             "one's errors. Condense the whole model instead."
         )
     if isinstance(model, CommitteeModel):
-        student, clusters = condensed_committee(model, n_patterns, n_threads)
-        return replace(student, calibration=inherited(model, student, clusters, n_threads))
-    small, clusters = condensed_kernel(model, n_patterns, n_threads)
+        student, *origins = condensed_committee(model, n_patterns, n_threads)
+        return replace(student, calibration=inherited(model, student, *origins, n_threads))
+    small, *origins = condensed_kernel(model, n_patterns, n_threads)
     if not isinstance(model.kernel, Taylor):
-        keep_calibration(small, inherited(model, small, clusters, n_threads))
+        keep_calibration(small, inherited(model, small, *origins, n_threads))
     return small

@@ -36,7 +36,7 @@ class Curves(NamedTuple):
         sizes = np.array([len(own) + 1 for own in cells])
         bounds = np.r_[0, sizes.cumsum()]
         knots = np.concatenate([np.r_[own, np.nan] for own in cells])
-        table = np.zeros((len(knots) + 1, matrix.shape[1]), np.float32)
+        table = np.zeros((len(knots), matrix.shape[1]), np.float32)
         by_column = members_by(np.r_[plan.owners, range(p)])
         for start in range(0, sizes.max(), BATCH):
             places = np.arange(start, min(start + BATCH, sizes.max()))[:, None]

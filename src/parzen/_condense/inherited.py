@@ -2,6 +2,7 @@
 
 A row pulls the whole model's answer away from its held-out one, and the small model follows some
 share of that pull. Its own answer, less that share, is what it would have said without the row.
+It also imitates better at the rows than at new points, so the rest of that gap is put back.
 """
 
 import numpy as np
@@ -12,52 +13,95 @@ from parzen._committee.tasks.numbers import linked
 from parzen._committee.trials import KNOWN
 from parzen._condense.levels import recoded
 from parzen._condense.model import CondensedModel
+from parzen._condense.probes import Parents
 from parzen._data.features import FeatureMap
 from parzen._model.decision import log_posterior
 from parzen._model.fitted import ParzenModel
 from parzen._uncertainty.calibration import Calibration, learned
 from parzen._uncertainty.held_out import HeldOut, held_out, sounded
 
-LEAST_LOG = -20.0  # of a probability: any less says no more
+FLOOR = 0.05  # of its class's frequency is added to a probability, or a kernel's tails would rule
 FEW_ROWS = 2  # of a cluster, which would lie elsewhere without one of them
 
 
 def inherited(
-    whole: ParzenModel, small: ParzenModel, clusters: np.ndarray, n_threads: int | None
+    whole: ParzenModel,
+    small: ParzenModel,
+    clusters: np.ndarray,
+    parents: Parents,
+    n_threads: int | None,
 ) -> Calibration:
     """`clusters` has the pattern that stands for each of the whole model's rows."""
-    before, links = held_out(whole, n_threads), whole.links
-    knees = np.array([links.get(t, np.inf) for t in range(whole.rows.y[0].size)])
-
-    def outputs(answers: np.ndarray) -> np.ndarray:
-        if whole.classes is None:
-            return linked(answers.T, knees).T
-        return (logs := answers.clip(LEAST_LOG)) - logs.mean(axis=0)
-
-    after, sizes = dict[str, HeldOut](), np.bincount(clusters)
+    before, pair, after = held_out(whole, n_threads), _Pair(whole, small, n_threads), {}
+    sizes, twinned = np.bincount(clusters), before[KNOWN].rows.ids if KNOWN in before else []
     for kind, held in before.items():
-        X = recoded(held.rows.X, whole.schema, small.schema)
-        predictions = sounded(small, X, n_threads).answers
-        own, without = outputs(predictions), outputs(held.answers)
-        pulls = outputs(sounded(whole, held.rows.X, n_threads).answers) - without
-        steps = np.array([own - without, pulls]) / (abs(pulls).max() or 1)
-        products = np.einsum("atn,tn,n->a", steps, steps[1], held.rows.weights)
-        own = own - np.clip(products[0] / (products[1] + 1e-100), 0, 1) * pulls
-        answers = log_posterior(own) if whole.classes else linked(own.T, knees, inverse=True).T
+        rows, places = held.rows, np.searchsorted(np.asarray(whole.rows.ids), held.rows.ids)
+        answers, own, seen = pair.outputs(rows.X)
+        predictions, moves = answers, -pair.followed(held, own, seen)
+        if kind == NEAR:
+            moves += pair.unseen_gaps(own, seen, parents.children(places, seed=1))
+        answers = pair.moved(answers, moves)
 
         # A new place has no pattern of its own.
-        mine = clusters[np.searchsorted(np.asarray(whole.rows.ids), np.asarray(held.rows.ids))]
-        is_own = sizes[mine] <= FEW_ROWS
-        if KNOWN in before:
-            is_own |= np.isin(np.asarray(held.rows.ids), np.asarray(before[KNOWN].rows.ids))
-        distances = _distances(small, X, np.where(is_own & (kind != KNOWN), mine, -1), n_threads)
-        rows = held.rows._replace(X=recoded(held.rows.X, whole.schema, small.schema, np.nan))
-        predictions = predictions if kind == KNOWN else answers
-        after[kind] = HeldOut(rows, answers, distances, held.counts, predictions)
-    if FAR in after and NEAR in after:  # a cluster cannot be left out, so they keep their lead
+        is_own = (sizes[clusters[places]] <= FEW_ROWS) | np.isin(rows.ids, twinned)
+        skipped = np.where(is_own & (kind != KNOWN), clusters[places], -1)
+        after[kind] = HeldOut(
+            rows._replace(X=recoded(rows.X, whole.schema, small.schema, lost=np.nan)),
+            answers,
+            _distances(small, recoded(rows.X, whole.schema, small.schema), skipped, n_threads),
+            held.counts,
+            predictions if kind == KNOWN else answers,
+        )
+    if FAR in after and NEAR in after:  # their clusters cannot be skipped, so they keep their lead
         shift = np.median(after[NEAR].distances) - np.median(before[NEAR].distances)
         after[FAR] = after[FAR]._replace(distances=before[FAR].distances + shift)
-    return learned(after, whole.rows, links, small.schema)
+    return learned(after, whole.rows, whole.links, small.schema)
+
+
+class _Pair:
+    """Compares *outputs*, by (target, row): centred log probabilities, or means on their links."""
+
+    def __init__(self, whole: ParzenModel, small: ParzenModel, n_threads: int | None) -> None:
+        self.whole, self.small, self.n_threads = whole, small, n_threads
+        self.knees = np.array([whole.links.get(t, np.inf) for t in range(whole.rows.y[0].size)])
+        totals = np.bincount(whole.rows.classes, whole.rows.weights)
+        self.frequencies = (totals / totals.sum())[:, None]
+
+    def _of(self, answers: np.ndarray) -> np.ndarray:
+        if self.whole.classes is None:
+            return linked(answers.T, self.knees).T
+        return (logs := np.log(np.exp(answers) + FLOOR * self.frequencies)) - logs.mean(axis=0)
+
+    def moved(self, answers: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        if self.whole.classes is None:
+            return linked((self._of(answers) + moves).T, self.knees, inverse=True).T
+        return log_posterior(answers + moves)
+
+    def outputs(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The small model's answers and outputs, and the outputs of the whole one."""
+        own = sounded(self.small, recoded(X, self.whole.schema, self.small.schema), self.n_threads)
+        seen = sounded(self.whole, X, self.n_threads)
+        return own.answers, self._of(own.answers), self._of(seen.answers)
+
+    def followed(self, held: HeldOut, own: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Only an answer that has seen its row goes with that row's held-out error."""
+        rows, without = held.rows, self._of(held.answers)
+        if rows.has_classes:
+            errors = np.equal.outer(range(len(own)), rows.y) - np.exp(held.answers)
+        else:
+            errors = np.sign(rows.y.T - held.answers)
+        moved, pulled = (np.vdot(errors * rows.weights, each - without) for each in (own, seen))
+        return np.clip(moved / pulled if pulled > 0 else 0, 0, 1) * (seen - without)
+
+    def unseen_gaps(self, own: np.ndarray, seen: np.ndarray, children: np.ndarray) -> np.ndarray:
+        """Noise, as large as the gaps at some new children are beyond those at their rows. Signs
+        alternate, since a gap near a row would otherwise go with that row's error."""
+        outputs = np.array([(own, seen), self.outputs(children)[1:]])
+        values = np.exp(log_posterior(outputs)) if self.whole.classes else outputs
+        gaps = np.diff(values, axis=1)
+        at_rows, at_children = np.square(gaps / (abs(gaps).max() or 1)).sum(axis=(1, 2, 3))
+        share = np.sqrt(max(1 - at_rows / (at_children + 1e-100), 0))
+        return share * (outputs[1, 0] - outputs[1, 1]) * np.resize([1, -1], own.shape[1])
 
 
 def _distances(

@@ -48,8 +48,10 @@ class CondensedModel(BlendedModel):
     def of(
         cls, model: BlendedModel, student: Student, alpha: np.ndarray, unit: float
     ) -> CondensedModel:
-        """`model` holds the patterns."""
-        model, rows = replace(model, smoothing=pruned_smoothing(model)), model.store.rows
+        """`model` holds the patterns. Only their levels need scores."""
+        rows = model.store.rows
+        scores = with_rows(ParzenModel(*model.parts), rows).smoothing.level_scores
+        model = replace(model, smoothing=replace(pruned_smoothing(model), level_scores=scores))
         root = whitened(Z := student.placed(rows.X, 1).Z, Z)[0]
         heights = root @ (root.T @ alpha) + NOISE * unit / rows.weights[:, None] * alpha
         ids = np.asarray(rows.ids)

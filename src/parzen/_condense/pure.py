@@ -14,7 +14,7 @@ from parzen._condense.clusters import cluster
 from parzen._condense.imitation import imitate
 from parzen._condense.levels import recoded
 from parzen._condense.pinned import Pinned
-from parzen._condense.probes import probes
+from parzen._condense.probes import Parents
 from parzen._data.holdout import sampled
 from parzen._data.levels import spelled_out
 from parzen._data.rows import Rows, Store
@@ -37,8 +37,8 @@ LEAST_LOG = -30.0  # of a probability, so that a compact kernel's zeros leave a 
 
 def condensed_kernel(
     model: ParzenModel, n_patterns: int, n_threads: int | None
-) -> tuple[ParzenModel, np.ndarray]:
-    """With each row's cluster. A regression keeps its degree."""
+) -> tuple[ParzenModel, np.ndarray, Parents]:
+    """With each row's cluster, and what made the probes. A regression keeps its degree."""
     whole, features, centres = model.rows, model.placement.features, model.layer.geometry.X
     origin = centres[0].astype(np.float64) * (np.arange(len(features.sigma)) < features.n_measured)
 
@@ -64,19 +64,23 @@ def condensed_kernel(
         patterns = patterns._replace(X=round_(features(cells(patterns.X))))
 
     count = STEP_WORK // (len(model.placement.totals) * centres.shape[1])
-    some = sampled(whole, count := min(max(count, FEWEST_PROBES), MOST_PROBES))
-    asked = probes(some, spelled[some.ids], model.schema, count)
+    count = min(max(count, FEWEST_PROBES), MOST_PROBES)
+    asked = (parents := Parents(whole, spelled, model.schema)).probes(count, count * 3 // 4)
     answers, small = answers_of(model, asked.X, n_threads), built(patterns, model)
     judged = sampled(asked, N_JUDGED)
     loss = _loss(model, judged, answers[:, judged.ids], n_threads)
     small = min(_resized(small), key=loss)
 
     if model.classes is None:
-        X, homes = recoded(asked.X, model.schema, small.schema), clusters[some.ids][asked.ids]
+        X, homes = recoded(asked.X, model.schema, small.schema), clusters[asked.ids]
         asked = Rows(X, answers.T, asked.weights, homes)
-        return _adjusted(small, asked, model.regression.target_range, loss, n_threads), clusters
+        return (
+            _adjusted(small, asked, model.regression.target_range, loss, n_threads),
+            clusters,
+            parents,
+        )
     if len(answers) == 1 or not isinstance(model.kernel, Gaussian):
-        return small, clusters
+        return small, clusters, parents
     terms, sharpness = model.placement.terms._replace(pull=0.0), model.kernel.sharpness
     patterns, factor, log_gains = imitate(
         Rows(round_(features(asked.X)), np.exp(answers).T, asked.weights / asked.weights.mean()),
@@ -91,7 +95,11 @@ def condensed_kernel(
     smoothing, labels = model.smoothing, model.settings().labels or []
     written = terms._replace(log_gains=log_gains).written(smoothing, labels, features.n_numeric)
     smoothing = replace(smoothing, sigma=smoothing.sigma * factor, offsets=written.offsets)
-    return min(built(patterns, replace(model, smoothing=smoothing)), small, key=loss), clusters
+    return (
+        min(built(patterns, replace(model, smoothing=smoothing)), small, key=loss),
+        clusters,
+        parents,
+    )
 
 
 def _merged(rows: Rows, clusters: np.ndarray) -> Rows:

@@ -27,7 +27,7 @@ LIGHT_RIDGE = 1e-3  # for each probe, since terms repeat each other
 # Prior variances, over the noise. A term that the trend alone had no use for may have one now.
 TERM_VARIANCE, SURFACE_VARIANCE = 0.01, 5.0
 MOST_WORTH = 20.0  # rows, that one probe counts for where the whole model's answers are all but met
-ROOM = 2**19  # numbers in the corrections' tables: a megabyte when saved
+ROOM = 400_000  # numbers in the corrections' tables: under a megabyte when saved
 
 
 class Lesson(NamedTuple):
@@ -68,7 +68,8 @@ def fit_surface(
 def corrected(
     served: Served, probes: Rows, values: np.ndarray, coded: list[int], n_threads: int | None
 ) -> Student:
-    """`values` are the whole model's at the probes."""
+    """`values` are the whole model's at the probes. A row and its children are held out
+    together."""
     student, task = served.student, served.student.panel.task
     placed, targets = student.placed(probes.X, n_threads), task.corrigible(MOST_TARGETS)
     outputs = placed.outputs + served.surface(placed.Z, n_threads)[0]
@@ -76,7 +77,7 @@ def corrected(
     fits, aims = task.expected(outputs)[:, targets] + origin, values[:, targets] + origin
     places = np.arange(len(values))
     worth = _worth(values, outputs, probes.weights, task)
-    rows = probes._replace(weights=worth, groups=places, ids=places)
+    rows = probes._replace(weights=worth, groups=probes.ids, ids=places)
     columns = student.order[np.argsort(-student.shares - student.trend.effects, kind="stable")]
     windows = choose_windows(
         rows,

@@ -9,6 +9,8 @@ from cython.parallel cimport prange
 from libc.math cimport isnan
 from libc.stdint cimport int64_t, uint8_t
 
+from parzen._core.bisect cimport count_below
+
 import numpy as np
 
 
@@ -17,7 +19,7 @@ cdef inline bint add_cell(
     Py_ssize_t width, float* total
 ) noexcept nogil:
     """n knots come before the gap's. Say whether the cell is tabled."""
-    cdef Py_ssize_t c, half, k = 0, count = n
+    cdef Py_ssize_t c, k
     cdef float share = 0
     if isnan(x):
         if isnan(knots[n]):
@@ -28,15 +30,16 @@ cdef inline bint add_cell(
     elif is_coded:
         k = <Py_ssize_t>x
     else:
-        while count > 1:  # with no branch to mispredict
-            half = count >> 1
-            k += half * (knots[k + half] <= x)
-            count -= half
-        if x > knots[k]:
-            share = (x / 2 - knots[k] / 2) / (knots[k + 1] / 2 - knots[k] / 2)
+        k = count_below(knots, n, x)
+        if x < knots[k]:
+            share = (knots[k] / 2 - x / 2) / (knots[k] / 2 - knots[k - 1] / 2)
     table += k * width
-    for c in range(width):
-        total[c] += table[c] + share * (table[c + width] - table[c])
+    if share:
+        for c in range(width):
+            total[c] += table[c] + share * (table[c - width] - table[c])
+    else:
+        for c in range(width):
+            total[c] += table[c]
     return True
 
 
@@ -44,8 +47,7 @@ def summed(
     const double[:, :] X, const int64_t[::1] columns, const int64_t[::1] bounds,
     const uint8_t[::1] is_coded, const double[::1] knots, const float[:, ::1] table, int n_threads
 ):
-    """By (row, output); and a mask of the rows that have a cell which is not tabled. The table has
-    one spare row at its end."""
+    """By (row, output); and a mask of the rows that have a cell which is not tabled."""
     cdef Py_ssize_t i, f, width = table.shape[1]
     cdef float[:, ::1] totals = np.zeros((X.shape[0], width), np.float32)
     cdef uint8_t[::1] is_odd = np.zeros(X.shape[0], np.uint8)

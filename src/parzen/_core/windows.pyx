@@ -14,7 +14,8 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, isinf, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
-from libcpp.algorithm cimport lower_bound
+
+from parzen._core.bisect cimport count_below
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def binned(
         first = <double*>&marks[starts[a]]
         for i in range(X.shape[0]):
             x = INFINITY if isnan(X[i, columns[a]]) else X[i, columns[a]]
-            code = lower_bound(first, first + sizes[a] - 1, x) - first
+            code = count_below(first, sizes[a] - 1, x)
             if not is_blurred[a] and code < sizes[a] - 1 and first[code] != x:
                 code = sizes[a] - 1
             codes[a, i] = UNKNOWN if isinf(X[i, columns[a]]) else code
@@ -64,17 +65,27 @@ def looked_up(
 ):
     """By (row, target), the sum of the windows' answers. Each one's cells follow its start."""
     cdef double[:, ::1] totals = np.zeros((codes.shape[1], answers.shape[1]))
-    cdef Py_ssize_t i, w, a, t, axis, cell
-    for i in prange(codes.shape[1], nogil=True, schedule="static", num_threads=n_threads):
+    cdef Py_ssize_t run, w, start, n = codes.shape[1], k = answers.shape[1]
+    cdef Grid grid = Grid(&codes[0, 0], &sizes[0], NULL, NULL, NULL, n, 1, k, windows.shape[1])
+    for run in prange((n + RUN - 1) // <int>RUN, nogil=True, num_threads=n_threads):
+        start = run * RUN
         for w in range(windows.shape[0]):
-            cell = 0
-            for a in range(windows.shape[1]):
-                axis = windows[w, a]
-                if axis >= 0 and cell >= 0:
-                    cell = -1 if codes[axis, i] == UNKNOWN else cell * sizes[axis] + codes[axis, i]
-            for t in range(answers.shape[1] if cell >= 0 else 0):
-                totals[i, t] += answers[starts[w] + cell, t]
+            add_answers(&grid, &windows[w, 0], start, &answers[starts[w], 0], &totals[start, 0])
     return np.asarray(totals)
+
+
+cdef void add_answers(
+    const Grid* grid, const int64_t* axes, Py_ssize_t start, const double* answers, double* totals
+) noexcept nogil:
+    cdef int32_t cells[RUN]
+    cdef Py_ssize_t i, t, k = grid.n_channels, count = min(<Py_ssize_t>RUN, grid.n_rows - start)
+    locate(grid, axes, start, count, cells)
+    for i in range(count):
+        if cells[i] >= 0 and k == 1:
+            totals[i] += answers[cells[i]]
+        elif cells[i] >= 0:
+            for t in range(k):
+                totals[i * k + t] += answers[cells[i] * k + t]
 
 
 cdef Py_ssize_t cell_count(const Grid* grid, const int64_t* axes) noexcept nogil:
@@ -87,15 +98,18 @@ cdef Py_ssize_t cell_count(const Grid* grid, const int64_t* axes) noexcept nogil
 cdef inline void locate(
     const Grid* grid, const int64_t* axes, Py_ssize_t start, Py_ssize_t count, int32_t* cells
 ) noexcept nogil:
+    """The cells of some rows, or −1 for a query with an unknown code."""
     cdef Py_ssize_t a, i
     cdef const uint16_t* codes
     cdef int32_t size
+    cdef bint is_lost
     memset(cells, 0, count * sizeof(int32_t))
     for a in range(grid.most_axes):
         if axes[a] >= 0:
             codes, size = grid.codes + axes[a] * grid.n_rows + start, grid.sizes[axes[a]]
             for i in range(count):
-                cells[i] = cells[i] * size + codes[i]
+                is_lost = (cells[i] < 0) | (codes[i] == UNKNOWN)
+                cells[i] = -1 if is_lost else cells[i] * size + codes[i]
 
 
 cdef inline void add_rows(

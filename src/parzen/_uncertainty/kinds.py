@@ -7,50 +7,55 @@ otherwise like a near one. A query that lies farther than nearly all of those is
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from parzen._committee.panel import FAR, NEAR
 from parzen._committee.trials import KNOWN
 from parzen._uncertainty.held_out import HeldOut
 
-TAIL = 0.1  # of one kind lie past where the next begins
-NEARLY_ALL = 0.99
+STRANGERS = 0.9, 0.99  # of the rows lie nearer than where strangers begin, and where all are so
 # With no far trials, little is known of a stranger. So that takes a query this much farther, in the
 # logarithm, than nearly all the rows and than one kernel width.
 REMOTE = np.array([0.2, 1.0])
-NEVER = -101.0, -100.0  # nearer than any distance
+NEW_PLACES = 0.2  # the odds that a query is at a new place, though all the rows have twins
+SURE = 0.1  # a share within this of 0 or 1 is taken to be so, so that most queries are of one kind
+APART = 1e-3  # in the logarithm: distances that differ by less are the same
 
 
 class Kinds(NamedTuple):
-    """Each is a pair of log distances, between which that kind's share runs from end to end."""
+    """Each is a curve, by (log distance or share, knot)."""
 
-    known: tuple[float, float]
-    far: tuple[float, float]
+    known: np.ndarray
+    far: np.ndarray  # of what that leaves
 
     @classmethod
     def of(cls, held: dict[str, HeldOut]) -> Kinds:
+        known = never = np.zeros((2, 1))
         if NEAR not in held:
-            return cls(NEVER, NEVER)
-        known, near = NEVER, held[NEAR]
-        usual = near.distances
+            return cls(never, never)
+        usual = (near := held[NEAR]).distances
         if own := held.get(KNOWN):
-            known = _span(np.quantile(own.distances, 1 - TAIL), np.quantile(usual, TAIL))
             is_alone = ~np.isin(np.asarray(near.rows.ids), np.asarray(own.rows.ids))
+            known = _known(own.distances, near.distances, np.where(is_alone, 1, NEW_PLACES))
             usual = np.r_[own.distances, usual[is_alone]]
-        low, high = np.quantile(usual, [1 - TAIL, NEARLY_ALL])
-        if FAR not in held:
-            return cls(
-                known, _span(*(max(high, np.quantile(near.distances, NEARLY_ALL), 0) + REMOTE))
-            )
-        middle = np.median(held[FAR].distances)
-        return cls(known, _span(low, min(high, max(middle, (3 * low + high) / 4))))
+        low, high = np.quantile(usual, STRANGERS)
+        if FAR in held:  # a few remote rows must not put the end past most of the strangers
+            high = np.clip(np.median(held[FAR].distances), (3 * low + high) / 4, high)
+        else:
+            low, high = max(high, np.quantile(near.distances, STRANGERS[1]), 0) + REMOTE
+        return cls(known, np.array([[low + APART, high + 2 * APART], [0, 1]]))
 
     def __call__(self, distances: np.ndarray) -> dict[str, np.ndarray]:
         """Shares that add up to 1."""
-        known = np.interp(distances, self.known, (1, 0))
-        far = np.interp(distances, self.far, (0, 1))
+        known, far = (np.interp(distances, *curve) for curve in self)
         return {KNOWN: known, NEAR: (1 - known) * (1 - far), FAR: (1 - known) * far}
 
 
-def _span(a: float, b: float) -> tuple[float, float]:
-    """It is never empty, so that equal distances lie at its start."""
-    return float(min(a, b)) + 1e-6, float(max(a, b)) + 1e-3
+def _known(known: np.ndarray, near: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of known rows at each distance, as a curve that never rises."""
+    steps, codes = np.unique(np.rint(np.r_[known, near] / APART), return_inverse=True)
+    totals = np.bincount(codes, np.r_[np.ones(len(known)), weights])
+    shares = np.bincount(codes[: len(known)], minlength=len(steps)) / totals
+    fit = isotonic_regression(shares, weights=totals, increasing=False)
+    ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
+    return np.array([APART * steps[ends], ((fit.x[ends] - SURE) / (1 - 2 * SURE)).clip(0, 1)])

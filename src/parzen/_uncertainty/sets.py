@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen._committee.panel import NEAR
 from parzen._committee.trials import Sounding
 from parzen._data.summaries import members_by
 from parzen._uncertainty.held_out import HeldOut
@@ -37,18 +38,25 @@ class Sets(NamedTuple):
         """By (class, row). If every class could be ruled out, the least unlike the query stays."""
         logs = sounding.answers.clip(LEAST_LOG) + TIE
         safe = np.exp((logs - self.log_frequencies[:, None]).clip(-700, 0))
-        values = safe * sounding.unknown
+        near = self._values(NEAR, logs, np.ones_like(safe), slice(None))
+        values, fallback = safe * sounding.unknown, np.maximum(near, safe)
         for kind, shares in self.kinds(sounding.distances).items():
-            some, own = np.flatnonzero(shares), safe
-            if kind in self.curves:
-                by_class = zip(logs[:, some], *self.curves[kind], strict=True)
-                own = np.array([np.interp(*each) for each in by_class])
-            else:
-                own = safe[:, some] if self.curves else np.ones((len(safe), len(some)))
+            some = np.flatnonzero(shares)
+            own = near[:, some] if kind == NEAR else self._values(kind, logs, fallback, some)
             values[:, some] += own * (shares * (1 - sounding.unknown))[some]
         is_kept = values > 1 - coverage + TIE
         is_kept[(values + TIE * safe).argmax(axis=0), np.arange(len(sounding.unknown))] = True
         return is_kept
+
+    def _values(
+        self, kind: str, logs: np.ndarray, fallback: np.ndarray, some: np.ndarray | slice
+    ) -> np.ndarray:
+        """Of some rows. Below all of a class's trials, its `fallback` serves if that is less."""
+        if kind not in self.curves:
+            return fallback[:, some]
+        logs, (knots, levels) = logs[:, some], self.curves[kind]
+        values = np.array([np.interp(*own) for own in zip(logs, knots, levels, strict=True)])
+        return np.where(logs < knots[:, :1], np.minimum(values, fallback[:, some]), values)
 
     def saved(self) -> tuple[Any, ...]:
         return tuple(self.kinds), *self[1:]
