@@ -34,8 +34,8 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Guides: [guides/diagnose.md, guides/posterior.md, guides/intervals.md]
-  - Classify and predict: [classifier.md, regressor.md, tables.md, evidence.md, smoothing.md]
+  - Guides: [guides/diagnose.md, guides/posterior.md, guides/intervals.md, guides/serve.md]
+  - Classify and predict: [classifier.md, regressor.md, tables.md, evidence.md, uncertainty.md, condensing.md, smoothing.md]
   - Densities: [kde.md, outliers.md]
   - More tools: [projection.md, descriptors.md, studies.md, dask.md]
   - Reference: [migrating.md, accuracy.md, api.md, Changelog: changelog.md]

@@ -16,10 +16,10 @@ def classification() -> None:
     table = datasets.load_breast_cancer(return_X_y=True)
     X, X_test, y, y_test = train_test_split(*table, test_size=0.3, random_state=0)
     model = parzen.PNNClassifier().fit(X, y)
-    rows, shares = model.explain(X_test[:1], top=3)
+    rows = model.explain(X_test[:1], top=3)[0]
     print(f"\nClassify: is a tumour malignant? The model learns from {len(X)} patients.")
     print(f"  It is right about {model.score(X_test, y_test):.1%} of {len(X_test)} others.")
-    print(f"  Patients {rows[0]} carry {shares.sum():.0%} of its first answer.")
+    print(f"  Its first answer rests most on patients {rows[0]}.")
     plain, queries = parzen.PNNClassifier(Grid()).fit(X, y), np.tile(X_test, (50, 1))
     started = perf_counter()
     plain.predict_proba(queries)

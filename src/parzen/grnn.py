@@ -163,7 +163,9 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         values : float or array-like of shape (n_values,)
             The same for every row, in the target's units.
         """
-        return self._distributed(X, check_numbers("values", values).ravel(), is_inverse=False)
+        if not len(values := check_numbers("values", values).ravel()):
+            raise ValueError("values must hold at least one number.")
+        return self._distributed(X, values, is_inverse=False)
 
     def _distributed(self, X: ArrayLike, asked: np.ndarray, is_inverse: bool) -> np.ndarray:
         model, X = self._ask(X)

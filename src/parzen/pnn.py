@@ -68,6 +68,7 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     columns_ : dict of ndarray
         Each column's "name", and what it was "read_as".
     feature_importances_ : ndarray of shape (n_features,)
+        How much the answers depend on each column.
     patterns_ : ndarray of shape (n_patterns, n_features)
     n_features_in_, feature_names_in_
         As in scikit-learn.

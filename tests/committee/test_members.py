@@ -46,7 +46,7 @@ def test_the_solver_solves_on_both_sides_of_its_block_size(n, rng):
     Z, codes = rng.normal(size=(n, 3)), rng.integers(3, size=(n, 1))
     additive, noise, targets = Z * 0.3, rng.uniform(0.01, 0.2, n), rng.normal(size=(n, 2))
     geometry = Geometry(np.c_[Z, codes], np.array([1, 1, 1, 0.7]), n_coded=1)
-    alpha = solver.solve(geometry, additive, noise, targets, None)
+    alpha = solver.solver(geometry, additive, noise, 2, None)(targets)
     K = matern(cdist(Z, Z, "sqeuclidean") + 0.49 * (codes != codes.T))
     residuals = (K + additive @ additive.T + np.diag(noise)) @ alpha - targets
     assert np.linalg.norm(residuals) <= 0.003 * np.linalg.norm(targets)

@@ -24,6 +24,14 @@ def test_rows_are_named_by_the_frames_index(clinic, kind):
     assert answers["key"].tolist() == ["p200", "p201", "p202"]
     np.testing.assert_allclose(answers["answer"], model.predict(X[200:]))
     np.testing.assert_allclose(answers["typicality"], model.typicality(X[200:]))
+    if kind is PNNClassifier:
+        sets = [tuple(np.flatnonzero(own)) for own in model.predict_set(X[200:])]
+        assert answers["set"].tolist() == sets
+        assert f"Not ruled out, at 90% coverage: {sets[0][0]}" in repr(found)
+    else:
+        ends = model.predict_quantiles(X[200:], [0.05, 0.95])
+        np.testing.assert_allclose(answers[["low", "high"]], ends)
+        assert "The 90% interval is from" in found._repr_html_()
     model.forget(keys=rows["key"][:4])
     assert not set(model.evidence(X[200:201]).rows["key"]) & set(rows["key"][:4])
 

@@ -20,7 +20,10 @@ def test_a_saved_model_answers_as_it_did(path):
     members = getattr(getattr(model, "smoothing_", None), "members", ())
     is_solved = path.stem.startswith("format2") and "pattern_weights" in members
     found = getattr(model, method)(rows)
-    np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-2 if is_solved else 1e-9)
+    atol = 1e-2 if is_solved else 1e-9
+    if path.stem.startswith("format3-condensed"):  # its kernels are summed in float32
+        atol = 1e-4
+    np.testing.assert_allclose(found, expected, rtol=1e-8, atol=atol)
     if hasattr(model, "partial_fit"):
         n_before = len(model.patterns_)
         assert len(model.partial_fit(rows, model.predict(rows)).patterns_) == n_before + len(rows)

@@ -94,9 +94,9 @@ def test_explain_gives_the_largest_shares(table, rng, kind):
     np.testing.assert_allclose(found, np.take_along_axis(shares, indices, 1), 1e-8)
 
 
-def test_shares_add_up_to_the_probabilities(table):
+def test_a_pure_models_shares_add_up_to_the_probabilities(table):
     X, y, queries = table
-    model = PNNClassifier(priors=[1, 2, 3]).fit(X, y)
+    model = PNNClassifier(Gradient(), priors=[1, 2, 3]).fit(X, y)
     indices, shares = model.explain(queries, top=150)
     by_class = np.einsum("nt,ntk->nk", shares, np.eye(3)[y[indices]])
     np.testing.assert_allclose(by_class, model.predict_proba(queries), atol=1e-9)

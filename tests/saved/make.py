@@ -69,6 +69,8 @@ heights = rng.normal(rng.normal(size=(5, 5))[*board[:, :2].astype(int).T], 0.2)
 corrected = parzen.GRNNRegressor().fit(board[5:], heights[5:])
 assert corrected.smoothing_.corrections
 cases["corrected"] = corrected, "predict", board[:5]
+cases["sets"] = cases["mixed-pnn"][0], "predict_set", mixed[:5]
+cases["condensed-mixed"] = cases["mixed-grnn"][0].condense(8), "predict", mixed[:5]
 for name, (model, method, rows) in cases.items():
     path = Path(__file__).parent / f"format{FORMAT}-{name}.pickle"
     if not path.exists():

@@ -5,6 +5,8 @@ share of that pull. Its own answer, less that share, is what it would have said 
 It also imitates better at the rows than at new points, so the rest of that gap is put back.
 """
 
+from typing import Any
+
 import numpy as np
 
 from parzen._committee.nearby import Nearby, Places
@@ -15,16 +17,19 @@ from parzen._condense.levels import recoded
 from parzen._condense.model import CondensedModel
 from parzen._condense.probes import Parents
 from parzen._data.features import FeatureMap
+from parzen._data.holdout import sampled
 from parzen._model.decision import log_posterior
 from parzen._model.fitted import ParzenModel
+from parzen._model.importances import importances
 from parzen._uncertainty.calibration import Calibration, learned
 from parzen._uncertainty.held_out import HeldOut, held_out, sounded
 
 FLOOR = 0.05  # of its class's frequency is added to a probability, or a kernel's tails would rule
+SUMMARISED_ROWS = 5000
 FEW_ROWS = 2  # of a cluster, which would lie elsewhere without one of them
 
 
-def inherited(
+def inherited_errors(
     whole: ParzenModel,
     small: ParzenModel,
     clusters: np.ndarray,
@@ -36,26 +41,41 @@ def inherited(
     sizes, twinned = np.bincount(clusters), before[KNOWN].rows.ids if KNOWN in before else []
     for kind, held in before.items():
         rows, places = held.rows, np.searchsorted(np.asarray(whole.rows.ids), held.rows.ids)
-        answers, own, seen = pair.outputs(rows.X)
-        predictions, moves = answers, -pair.followed(held, own, seen)
+        said, own, seen = pair.outputs(rows.X)
+        share = pair.followed(held, own, seen)
+        moves, cues = (share * (pair.of(each) - seen) for each in (held.answers, held.predictions))
         if kind == NEAR:
             moves += pair.unseen_gaps(own, seen, parents.children(places, seed=1))
-        answers = pair.moved(answers, moves)
 
         # A new place has no pattern of its own.
         is_own = (sizes[clusters[places]] <= FEW_ROWS) | np.isin(rows.ids, twinned)
         skipped = np.where(is_own & (kind != KNOWN), clusters[places], -1)
         after[kind] = HeldOut(
             rows._replace(X=recoded(rows.X, whole.schema, small.schema, lost=np.nan)),
-            answers,
+            pair.moved(said, moves),
             _distances(small, recoded(rows.X, whole.schema, small.schema), skipped, n_threads),
             held.counts,
-            predictions if kind == KNOWN else answers,
+            pair.moved(said, cues),
         )
     if FAR in after and NEAR in after:  # their clusters cannot be skipped, so they keep their lead
         shift = np.median(after[NEAR].distances) - np.median(before[NEAR].distances)
         after[FAR] = after[FAR]._replace(distances=before[FAR].distances + shift)
     return learned(after, whole.rows, whole.links, small.schema)
+
+
+def inherited_summaries(
+    whole: ParzenModel, small: ParzenModel, clusters: np.ndarray, n_threads: int | None
+) -> dict[str, Any]:
+    """Importances, and the ranks of typicality. Patterns are means, and vary less than rows do."""
+    rows = sampled(whole.rows, SUMMARISED_ROWS)
+    rows, own = rows._replace(X=recoded(rows.X, whole.schema, small.schema)), clusters[rows.ids]
+    n_columns, is_few = (
+        small.usual.references.X.shape[1],
+        np.bincount(clusters)[own] <= 2 * FEW_ROWS,
+    )
+    homes = np.where(is_few[:, None], small.rows.X[own, :n_columns], np.inf)
+    ranks = small.usual.ranks_among(rows._replace(X=rows.X[:, :n_columns]), homes, n_threads)
+    return {"importances": importances(small, rows, n_threads), "ranks": tuple(ranks)}
 
 
 class _Pair:
@@ -67,31 +87,31 @@ class _Pair:
         totals = np.bincount(whole.rows.classes, whole.rows.weights)
         self.frequencies = (totals / totals.sum())[:, None]
 
-    def _of(self, answers: np.ndarray) -> np.ndarray:
+    def of(self, answers: np.ndarray) -> np.ndarray:
         if self.whole.classes is None:
             return linked(answers.T, self.knees).T
         return (logs := np.log(np.exp(answers) + FLOOR * self.frequencies)) - logs.mean(axis=0)
 
     def moved(self, answers: np.ndarray, moves: np.ndarray) -> np.ndarray:
         if self.whole.classes is None:
-            return linked((self._of(answers) + moves).T, self.knees, inverse=True).T
+            return linked((self.of(answers) + moves).T, self.knees, inverse=True).T
         return log_posterior(answers + moves)
 
     def outputs(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The small model's answers and outputs, and the outputs of the whole one."""
         own = sounded(self.small, recoded(X, self.whole.schema, self.small.schema), self.n_threads)
         seen = sounded(self.whole, X, self.n_threads)
-        return own.answers, self._of(own.answers), self._of(seen.answers)
+        return own.answers, self.of(own.answers), self.of(seen.answers)
 
-    def followed(self, held: HeldOut, own: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """Only an answer that has seen its row goes with that row's held-out error."""
-        rows, without = held.rows, self._of(held.answers)
+    def followed(self, held: HeldOut, own: np.ndarray, seen: np.ndarray) -> float:
+        """That share. Only an answer that has seen its row goes with that row's held-out error."""
+        rows, without = held.rows, self.of(held.answers)
         if rows.has_classes:
             errors = np.equal.outer(range(len(own)), rows.y) - np.exp(held.answers)
         else:
             errors = np.sign(rows.y.T - held.answers)
         moved, pulled = (np.vdot(errors * rows.weights, each - without) for each in (own, seen))
-        return np.clip(moved / pulled if pulled > 0 else 0, 0, 1) * (seen - without)
+        return float(np.clip(moved / pulled, 0, 1)) if pulled > 0 else 0.0
 
     def unseen_gaps(self, own: np.ndarray, seen: np.ndarray, children: np.ndarray) -> np.ndarray:
         """Noise, as large as the gaps at some new children are beyond those at their rows. Signs

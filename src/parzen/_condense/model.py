@@ -21,6 +21,7 @@ from parzen._core.runtime import checkpoint, serial_blas
 from parzen._data.rows import Rows
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import pruned_smoothing, with_rows
+from parzen._uncertainty.calibration import keep_calibration
 
 NOISE = 0.3  # of one training row, where a kernel's height is 1: as is usual for pattern weights
 
@@ -42,7 +43,9 @@ class CondensedModel(BlendedModel):
 
     student: Student
     taught: Taught
-    calibration: Any = None  # where `_uncertainty` looks for it. It outlasts any change of the rows
+    # A pure model has these among what it has derived. Here they outlast a change of the rows.
+    calibration: Any = None
+    _legacy: Any = None
 
     @classmethod
     def of(
@@ -66,9 +69,9 @@ class CondensedModel(BlendedModel):
         return {"student": self.student.saved(), "taught": tuple(taught._replace(held=ids))}
 
     @classmethod
-    def load(cls, model: ParzenModel, state: dict[str, Any], calibration: Any) -> CondensedModel:
+    def load(cls, model: ParzenModel, state: dict[str, Any]) -> CondensedModel:
         student, taught = Student.load(state["student"]), Taught(*state["taught"])
-        return cls(*model.parts, student=student, taught=taught, calibration=calibration)
+        return cls(*model.parts, student=student, taught=taught)
 
     def prepare(self, n_threads: int | None) -> Served:
         def served() -> Served:
@@ -87,6 +90,10 @@ class CondensedModel(BlendedModel):
     @cached_property
     def _is_pattern(self) -> np.ndarray:
         return np.isin(np.asarray(self.rows.ids), self.taught.ids)
+
+    @property
+    def typical_rows(self) -> Rows:
+        return self.rows.take(self._is_pattern)
 
     @property
     def _linked(self) -> Rows:
@@ -141,6 +148,15 @@ class CondensedModel(BlendedModel):
             places[query] = leading(found, top)
             shares[query] = found[places[query]]
         return places, shares
+
+
+def bequeathed(small: ParzenModel, calibration: Any, legacy: dict[str, Any] | None) -> ParzenModel:
+    """With what was learned on the rows of the whole model."""
+    if isinstance(small, CondensedModel):
+        return replace(small, calibration=calibration, _legacy=legacy)
+    keep_calibration(small, calibration)
+    small.derived("_legacy", lambda: legacy)
+    return small
 
 
 def settled(model: ParzenModel) -> ParzenModel:

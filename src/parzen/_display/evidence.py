@@ -183,7 +183,7 @@ class Evidence:
         labels = [f"row {_short(k)}: {_short(t)}" for k, t in zip(keys, targets, strict=True)]
         _bars(ax[1], 100 * self.rows["share"][places], labels, colors)
         ax[1].axvline(0, color="black", linewidth=0.8)
-        ax[1].set(title="The training rows behind it", xlabel="Share of the answer (%)")
+        ax[1].set(title="The training rows behind it", xlabel="Share (%)")
         if is_own:
             plotting.as_typed(ax[0].figure.suptitle("\n".join(self._headline(query))))
         return ax

@@ -190,7 +190,10 @@ class ParzenEstimator(TableEstimator):
         """
         check_is_fitted(self)
         model = self._model
-        return model.derived("importances", lambda: importances(model, self.n_threads)).copy()
+        if model.legacy:
+            return model.legacy["importances"].copy()
+        found = model.derived("importances", lambda: importances(model, model.rows, self.n_threads))
+        return found.copy()
 
     def explain(self, X: ArrayLike, top: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The training rows that carry each prediction.
@@ -228,8 +231,8 @@ class ParzenEstimator(TableEstimator):
         Returns
         -------
         Evidence
-            The answers with their typicality, the training rows behind them, and each feature's
-            effect. It costs about as much as one prediction for each feature.
+            The answers with their sets or intervals and their typicality, the training rows behind
+            them, and each feature's effect.
         """
         check_is_fitted(self)
         check_threads(self.n_threads)

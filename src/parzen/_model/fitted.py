@@ -18,7 +18,7 @@ from parzen._model.layer import Layer
 from parzen._model.placement import Placement
 from parzen._model.regression import Regression
 from parzen._model.settings import Settings
-from parzen._model.typicality import Typicality, plain_placement
+from parzen._model.typicality import Ranks, Typicality, plain_placement
 from parzen.kernels import Kernel
 from parzen.smoothing import Smoothing
 
@@ -41,6 +41,11 @@ class ParzenModel(Model):
     is_condensed: ClassVar[bool] = (
         False  # as a committee, which keeps levels that none of its rows has
     )
+
+    @property
+    def legacy(self) -> dict[str, Any] | None:
+        """What was worked out for a condensed model on the rows that it no longer has."""
+        return vars(self).get("_legacy")
 
     @property
     def parts(self) -> list[Any]:
@@ -110,18 +115,25 @@ class ParzenModel(Model):
         return Regression(self.layer, self.rows, self.kernel, self.smoothing.ridge)
 
     @cached_property
-    def _typicality(self) -> Typicality:
+    def usual(self) -> Typicality:
         """By the model's own kernel; or by a plain one, if a warp shows that it was learned. That
         goes by the main readings, so that no column counts several times."""
         if self.smoothing.knee is None:
-            return Typicality(self.placement, self.rows, self.schema)
-        schema = self.schema.main
-        X = np.ascontiguousarray(self.rows.X[:, : schema.n_columns])
-        rows = self.rows._replace(X=X, y=np.zeros(len(X), np.intp))
+            return Typicality(self.placement, self.typical_rows, self.schema)
+        schema, rows = self.schema.main, self.typical_rows
+        X = np.ascontiguousarray(rows.X[:, : schema.n_columns])
+        rows = rows._replace(X=X, y=np.zeros(len(X), np.intp))
         return Typicality(plain_placement(rows, schema), rows, schema)
 
+    @property
+    def typical_rows(self) -> Rows:
+        return self.rows
+
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        return self._typicality(X[:, : self._typicality.references.X.shape[1]], n_threads)
+        X = X[:, : self.usual.references.X.shape[1]]
+        if self.legacy is None:
+            return self.usual(X, n_threads)
+        return Ranks(*self.legacy["ranks"])(self.usual.scores(X, n_threads))
 
     # Answers
 

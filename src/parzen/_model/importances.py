@@ -19,9 +19,9 @@ from parzen._model.reasons import HELD_CELLS
 MOST_ROWS, MOST_SWAPS, FEWEST_ROWS = 1000, 2**16, 16
 
 
-def importances(model: ParzenModel, n_threads: int | None) -> np.ndarray:
-    """By the user's column. They add up to 1, and are equal if no column matters."""
-    rows, p = merged(model.rows, model.schema.coded).rows, model.schema.n_main
+def importances(model: ParzenModel, rows: Rows, n_threads: int | None) -> np.ndarray:
+    """By the user's column, over some rows. They add up to 1, and are equal if none matters."""
+    rows, p = merged(rows, model.schema.coded).rows, model.schema.n_main
     spreads = np.ones(1) if rows.has_classes else mean_and_spread(rows.y, rows.weights)[1]
 
     def answers(cells: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ WIDTH = 0.4
 CONSTANT_WIDTH = 1e-3  # of a constant column's size, so that any other value there is atypical
 TIE = 1e-8  # log densities closer than this are equal within the accuracy contract
 UNREACHED = -1e200  # times the distance: ranks the rows at which a compact kernel's density is 0
+N_QUANTILES = 129  # in a summary of scores, closest together among the least
 NO_GROUP = -2  # a tag that no training row has, so that a new query leaves none out
 
 
@@ -133,13 +134,25 @@ class Typicality:
             found[rows] = scores
         return found
 
+    def ranks_among(self, others: Rows, homes: np.ndarray, n_threads: int | None) -> Ranks:
+        """A summary of other rows' scores. Each leaves out its row of `homes`, if that is here."""
+        scores = self._scores(self._new_levels(others.X), self.lookup(homes), n_threads)
+        levels = np.linspace(0, 1, N_QUANTILES) ** 2
+        quantiles = np.quantile(scores, levels[1:], weights=others.weights, method="inverted_cdf")
+        return Ranks(quantiles, levels)
+
+    def _new_levels(self, X: np.ndarray) -> np.ndarray:
+        """A new level is known to be new, which is no gap."""
+        X, encoding = X.astype(np.float64), self.placement.features.encoding
+        if encoding is None:
+            return X
+        return np.where((X == UNSEEN) & (encoding.n_levels >= 0), self.new_codes, X)
+
     def _by_kind(
         self, X: np.ndarray, n_threads: int | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The rows that lack the same columns, their scores, and a mask of those columns."""
-        features, X = self.placement.features, X.astype(np.float64)
-        if features.encoding is not None:  # a new level is known to be new, which is no gap
-            X = np.where((X == UNSEEN) & (features.encoding.n_levels >= 0), self.new_codes, X)
+        features, X = self.placement.features, self._new_levels(X)
         matches, is_unknown = self.lookup(X), features.unknown_cells(X)
         self.ranks(np.zeros(X.shape[1], bool), n_threads)
         scores = np.where(matches < 0, np.nan, self._known[matches])

@@ -54,8 +54,9 @@ class Distribution(NamedTuple):
         pooled = Sample._make(map(np.concatenate, zip(*samples.values(), strict=True)))
         law = Law.learned(pooled, support.onto_axis(support.piles))
 
+        # The law has learned to stay inside a bound, so normal errors say whether there is one.
         ends = support.onto_axis(np.quantile(rows.y[:, t], [0, 1])) - [ROUNDING, 0]
-        below = law(near.centres, DEVIATION * np.exp(near.log_scales), 0.0, ends, False, 1)
+        below = law(near.centres, DEVIATION * np.exp(near.log_scales), 1.0, ends, False, 1)
         n_past = near.weights @ abs(below - [0, 1])
         usual = np.average(np.square(near.errors), weights=near.weights)
         explained = np.cov(near.centres, aweights=near.weights, ddof=0)

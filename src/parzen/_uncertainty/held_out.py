@@ -32,8 +32,8 @@ class HeldOut(NamedTuple):
     answers: np.ndarray
     distances: np.ndarray
     counts: np.ndarray
-    # The predictions by which they are like a query. Among twins that is the whole model's, since
-    # within one place a held-out answer only mirrors its row's error.
+    # By which they are like a query: the folds' own, which owe nothing to a row's target. But among
+    # twins they are the whole model's, since there a held-out answer only mirrors its row's error.
     predictions: np.ndarray
 
 
@@ -54,7 +54,7 @@ def held_out(model: ParzenModel, n_threads: int | None) -> dict[str, HeldOut]:
                 answers = _among_twins(trials, rows, predictions)
             elif kind == NEAR and not rows.has_classes:
                 whole = sounded(model, rows.X, n_threads).answers
-                answers = predictions = whole + trials.seen**LEARNING_RATE * (answers - whole)
+                answers = whole + trials.seen**LEARNING_RATE * (answers - whole)
             parts = answers, trials.distances, trials.counts, predictions
             found[kind] = HeldOut(rows.take(some), *(part[..., some] for part in parts))
     return found

@@ -30,6 +30,7 @@ PRIORS, PRIOR_ROWS = np.array([0, 1, 1]), 0.02  # those shares until rows speak,
 # A share within this of 0 or 1 is taken to be so. A little staying would only blur the tails, and a
 # little moving the atoms.
 MARGIN = 0.25
+LEAST_STAYING = 0.01  # which is worth a table
 DEVIATION = np.sqrt(np.pi / 2)  # of a normal law, over the mean size of its errors
 SHARED_ROWS = 512  # below which a second thread costs more than it saves
 
@@ -55,6 +56,10 @@ class Law(NamedTuple):
 
         kernel, kinds = anchors.kernel(by_value, 0), is_piled + 1 * np.isin(y, piles[:1])
         staying = _staying(anchors, kernel, kinds, by_value, by_error)[kinds]
+        # Where anchors lie over a deviation apart, one's targets cannot stand for a query's.
+        gaps = np.interp(anchors.places[0], range(N_ANCHORS[0]), np.gradient(anchors.values[0]))
+        staying *= np.exp(-((gaps / DEVIATION / np.exp(sample.log_scales)).clip(max=3) ** 4))
+        staying *= staying > LEAST_STAYING
         used = slice(None if staying.any() else 0)
         fixed = by_value.table(kernel * staying)[:, 0, used]
         moves = np.maximum(1 - staying, 1e-6)

@@ -7,6 +7,7 @@ columns that go most with those sizes.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from parzen._committee.basis import Basis, Plan, Product
 from parzen._committee.edges import Edges
@@ -19,6 +20,7 @@ from parzen._data.summaries import quantile, sums_by
 N_BINS = 5  # of a numeric column, while columns are chosen
 FLOOR = 0.3  # of the usual size is added to each before its logarithm, which 0 would swamp
 LEAST_USUAL = 0.01  # of the mean size, in case most errors are 0
+POWER_SPREAD = 0.5  # of a normal prior about 1
 MOST_LEVERAGE = 0.9  # of a group, so that one which alone has some term is not sent far off
 
 
@@ -51,6 +53,8 @@ class Scale(NamedTuple):
         fits = terms @ coefficients
         ends = np.array([fits.min(), fits.max()])
         held = (task.unit * _without_groups(ridge, np.asarray(rows.groups)) - offset).clip(*ends)
+        power = _power(sizes, held, weights)
+        coefficients, ends, held = power * coefficients, power * ends, power * held
         intercept = float(np.log(np.average(sizes / np.exp(held), weights=weights) + 1e-12))
         edges = Edges.of(rows.X, schema.coded, are_closed=True)
         return cls(columns, edges, basis, coefficients, intercept, ends), held + intercept
@@ -69,6 +73,18 @@ class Scale(NamedTuple):
     def load(cls, state: tuple[Any, ...]) -> Scale:
         columns, edges, (plan, basis), *rest = state
         return cls(columns, Edges(*edges), Basis(Plan(**plan), **basis), *rest)
+
+
+def _power(sizes: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> float:
+    """Of the scales, since the floor has drawn them together. It is likeliest if the root of a size
+    over its scale is exponential, which is so long a tail that no one error decides it."""
+    logs, roots = logs - np.average(logs, weights=weights), np.sqrt(sizes)
+
+    def cost(power: float) -> float:
+        mean = np.average(roots * np.exp(-power * logs / 2), weights=weights) + 1e-100
+        return weights.sum() * np.log(mean) + ((power - 1) / POWER_SPREAD) ** 2 / 2
+
+    return minimize_scalar(cost, bounds=(0, 2), options={"xatol": 1e-3}).x
 
 
 def _without_groups(ridge: Ridge, groups: np.ndarray) -> np.ndarray:

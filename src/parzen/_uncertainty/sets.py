@@ -35,17 +35,19 @@ class Sets(NamedTuple):
         return cls(kinds, curves, np.log(totals / totals.sum()))
 
     def __call__(self, sounding: Sounding, coverage: float) -> np.ndarray:
-        """By (class, row). If every class could be ruled out, the least unlike the query stays."""
+        """By (class, row). The class that the query speaks for most is never ruled out, and nor is
+        one that it speaks for and makes more likely than not."""
         logs = sounding.answers.clip(LEAST_LOG) + TIE
-        safe = np.exp((logs - self.log_frequencies[:, None]).clip(-700, 0))
+        ratios = logs - self.log_frequencies[:, None]
+        safe = np.exp(ratios.clip(-700, 0))
         near = self._values(NEAR, logs, np.ones_like(safe), slice(None))
         values, fallback = safe * sounding.unknown, np.maximum(near, safe)
         for kind, shares in self.kinds(sounding.distances).items():
             some = np.flatnonzero(shares)
             own = near[:, some] if kind == NEAR else self._values(kind, logs, fallback, some)
             values[:, some] += own * (shares * (1 - sounding.unknown))[some]
-        is_kept = values > 1 - coverage + TIE
-        is_kept[(values + TIE * safe).argmax(axis=0), np.arange(len(sounding.unknown))] = True
+        is_kept = (values > 1 - coverage + TIE) | ((ratios > 0) & (logs > np.log(0.5)))
+        is_kept[ratios.argmax(axis=0), np.arange(len(sounding.unknown))] = True
         return is_kept
 
     def _values(

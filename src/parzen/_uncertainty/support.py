@@ -8,7 +8,7 @@ from parzen._committee.tasks.numbers import linked
 from parzen._data.summaries import mean_and_spread
 
 PILE, PILE_ROWS = 0.01, 3  # the least share of the weight, and the fewest rows, that make one
-MISSED = 4.0  # rows at an extreme, or that the law puts past it in vain, before it is a bound
+MISSED = 4.0  # rows at an extreme, or that normal errors would put past it, before it is a bound
 FARTHEST = 1e100  # deviations of the target, so that no square overflows
 ROUNDING = 1e-12  # on the axis: a value so near an atom is at it
 ENDLESS = np.array([-np.inf, np.inf])
