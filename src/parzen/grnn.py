@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from parzen._data.arguments import check_floats
 from parzen._data.parameters import check_numbers, check_option
 from parzen._data.rows import Rows
 from parzen._data.targets import check_groups, check_targets, check_weights
@@ -163,9 +164,12 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, ParzenEstimator):
         values : float or array-like of shape (n_values,)
             The same for every row, in the target's units.
         """
-        if not len(values := check_numbers("values", values).ravel()):
-            raise ValueError("values must hold at least one number.")
-        return self._distributed(X, values, is_inverse=False)
+        values = check_floats("values", values)
+        if values.ndim > 1 or not values.size or np.isnan(values).any():
+            raise ValueError(
+                "values must be a number or a list of numbers, which serves every row, with no NaN."
+            )
+        return self._distributed(X, values.ravel(), is_inverse=False)
 
     def _distributed(self, X: ArrayLike, asked: np.ndarray, is_inverse: bool) -> np.ndarray:
         model, X = self._ask(X)

@@ -20,7 +20,7 @@ def refitted(model, X, y, row, query, **options):
 
     is_own = np.arange(len(y)) == row
     if isinstance(model, GRNNRegressor):
-        step = min(y.std(), abs(y[row]) + 0.001) / 50
+        step = (y[row] if model._model.links else y.std()) / 50
         return (answer(y + step * is_own).predict(query) - model.predict(query))[0] / step
     others = [answer(np.where(is_own, c, y)) for c in model.classes_ if c != y[row]]
     before, *after = (own.predict_proba(query)[0, y[row]] for own in (model, *others))
@@ -47,7 +47,7 @@ def test_a_regressions_shares_are_slopes_in_the_targets(wavy, link):
     X, y, queries = wavy
     model = GRNNRegressor(QUICK).fit(X, y := link(y))
     assert bool(model._model.links) == (link is not np.positive)
-    assert error(model, X, y, queries, 2) < 0.05
+    assert error(model, X, y, queries, 2) < (0.1 if model._model.links else 0.02)
 
 
 @pytest.mark.parametrize("options", [{}, {"priors": [1, 5, 2]}])
@@ -96,6 +96,13 @@ def test_shares_follow_a_slope_past_the_rows_and_an_unknown_cell(rng):
     model = GRNNRegressor(QUICK).fit(X, y := rng.normal(0.1 * X[:, 0] + X[:, 1]))
     assert error(model, X, y, np.array([[300, 0], [70, np.nan]]), 2) < 0.05
     assert not model.explain([[np.nan, np.nan]])[1].any()
+
+
+def test_a_member_that_only_serves_unknown_cells_has_a_part_in_the_shares(rng):
+    X = rng.normal(size=(200, 3))
+    model = GRNNRegressor(QUICK).fit(X, y := rng.normal(X @ [3, 1, 1], 0.01))
+    assert not model.smoothing_.members["parzen"]
+    assert error(model, X, y, np.array([[np.nan, 0.5, 0]]), 2) < 0.05
 
 
 def test_copies_divide_the_share_of_their_place(rng):

@@ -140,3 +140,9 @@ def test_a_pure_regressions_targets_undo_the_blur_and_it_has_intervals(rng):
     assert small.score(X[400:], y[400:]) > 0.955
     low, high = small.predict_quantiles(X[400:], [0.05, 0.95]).T
     assert np.mean((low <= y[400:]) & (y[400:] <= high)) == pytest.approx(0.9, abs=0.05)
+
+    # Its errors are still those of the rows, until as many again have come.
+    before = np.mean(high - low)
+    ends = small.partial_fit(X[400:402], y[400:402]).predict_quantiles(X[400:], [0.05, 0.95])
+    assert np.diff(ends).mean() == pytest.approx(before, rel=0.05)
+    assert small.partial_fit(X[402:900], y[402:900])._model.legacy is None

@@ -55,7 +55,7 @@ def test_quantiles_invert_the_cdf_which_is_calibrated(rng, X, name):
     values = np.quantile(y, LEVELS[1::4], method="lower")
     chances = model.predict_cdf(X[400:], values)
     np.testing.assert_allclose(chances.mean(0), (y[400:, None] <= values).mean(0), atol=0.06)
-    assert (model.predict_cdf(X[:9], [-1e300, 1e300]) == [0, 1]).all()
+    assert (model.predict_cdf(X[:9], [-np.inf, -1e300, 1e300, np.inf]) == [0, 0, 1, 1]).all()
     if name == "counts":
         assert set(model.predict_quantiles(X, LEVELS).ravel()) <= set(range(100))
     if name == "hours":  # an atom that is not at an end
@@ -161,7 +161,15 @@ def test_it_is_saved_and_not_learned_again(rng, X, sigma, monkeypatch):
     np.testing.assert_array_equal(loaded.predict_quantiles(X[:9], LEVELS), expected)
 
 
-@pytest.mark.parametrize("values", [[np.nan], "high", []])
+def test_with_no_usable_column_it_is_the_targets_own(rng):
+    model = GRNNRegressor().fit(np.ones((400, 1)), y := rng.exponential(size=400))
+    np.testing.assert_allclose(
+        model.predict_quantiles([[1]], LEVELS)[0], np.quantile(y, LEVELS), atol=0.15
+    )
+    assert model.condense(3).predict([[1]]) == pytest.approx(y.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("values", [[np.nan], "high", [], [[0], [1]]])
 def test_bad_values_are_refused(X, values):
     with pytest.raises((ValueError, TypeError), match="values"):
         GRNNRegressor(1.0).fit(X[:20], X[:20, 0]).predict_cdf(X[:2], values)

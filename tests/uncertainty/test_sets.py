@@ -90,3 +90,10 @@ def test_a_bad_coverage_is_refused(table, coverage):
 
 def test_a_taylor_kernel_has_no_sets():
     assert not hasattr(PNNClassifier(kernel=Taylor(2)), "predict_set")
+
+
+def test_a_few_twins_leave_the_sets_of_the_training_rows_small(rng):
+    X, y, _ = draw(rng, 400)
+    X[:3], y[:3] = X[3:6] + 1e-6, y[3:6]
+    model = PNNClassifier(QUICK).fit(X, y)
+    assert model.predict_set(X).mean() < 1.1 * model.predict_set(draw(rng, 2000)[0]).mean()

@@ -173,7 +173,7 @@ def seated(model: ParzenModel) -> ParzenModel:
     """The same rows and smoothing, as a committee if the smoothing has one, and otherwise not. A
     condensed committee stays as it is."""
     committee = model.smoothing.committee
-    if model.is_condensed:
+    if model.has_student:
         return model
     kind = CommitteeModel if committee else ParzenModel
     model = model if type(model) is kind else kind(*model.parts)

@@ -14,7 +14,7 @@ from parzen._committee.members.base import Output
 from parzen._committee.members.trend_influence import TrendInfluence
 from parzen._committee.moves import Change, Influence, Moves
 from parzen._committee.nearby import Near
-from parzen._committee.panel import FAR, Seat
+from parzen._committee.panel import Seat
 from parzen._committee.table import Table
 from parzen._committee.tasks.base import GAIN
 from parzen._core.crew import side_by_side
@@ -46,7 +46,9 @@ class Shares:
         self.fractions = table.distinct.weights / table.distinct.weights.sum()
         self.influence = cache(self._influence)
         if fitted.counts is not None:
-            every = np.searchsorted(np.asarray(fitted.source.every.ids), table.distinct.keys)
+            every = np.asarray(fitted.source.every.ids).searchsorted(
+                np.asarray(table.distinct.keys)
+            )
             self.counts = fitted.counts[every.clip(max=len(fitted.counts) - 1)]
             self.Z = fitted.nearby.features(table.distinct.X)
 
@@ -111,14 +113,17 @@ class Shares:
             values, poolable = (a * portions[:, None] for a in task.changes(y, turns))
             shifts = values * self.fractions[rows, None]
             change = Change(rows, values, shifts, task.drift(shifts).T, turns is not None)
-            rise, moved = moves[None](change) if None in moves else 0.0, {}
+            rise, growth = moves[None](change) if None in moves else 0.0, task.growth(y, shifts).T
+            moved = {}
             for seat, (means, variances) in outputs.items():
-                # The blend would add the drift after its gain.
-                gains = (blends.far if seat.scale == FAR else blends.near).calibrations[seat][GAIN]
-                steps = moves[seat](change) + rise + change.drift / gains[:, None]
+                blend = next(own for own in blends[:3] if seat in own.weights)
+                later = change.drift + blend.correction[:, None] * growth  # added after the gain
+                steps = moves[seat](change) + rise + later / blend.calibrations[seat][GAIN, :, None]
                 moved[seat] = Output(means + steps, variances)
-            means = near.means + (at_place[rows, None] * poolable).T if near.means.size else 0.0
-            after = fitted.blended(moved, shares, near._replace(means=np.asarray(means)))
+            nearby = near
+            if len(at_place):
+                nearby = near._replace(means=near.means + at_place[rows] * poolable.T)
+            after = fitted.blended(moved, shares, nearby)
             return task.shares(before, self.finish(after, change.drift), y)
 
         def in_batches(given: np.ndarray, turns: np.ndarray | None) -> np.ndarray:

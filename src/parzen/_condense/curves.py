@@ -58,9 +58,7 @@ def _cells(basis: Basis, edges: Edges, column: int) -> np.ndarray:
         return np.unique(ends[np.isfinite(ends)])
     k, count = numeric.searchsorted(column), ALL_KNOTS // len(numeric)
     own = basis.plan.ramped == k
-    bent = np.linspace(
-        *np.arcsinh((ends / 2 - basis.centre[k] / 2) / (basis.knee[k] / 2)),
-        min(max(count, FEWEST_KNOTS), MOST_KNOTS),
-    )
+    low, high = np.arcsinh((ends / 2 - basis.centre[k] / 2) / (basis.knee[k] / 2))
+    bent = np.linspace(low, high, min(max(count, FEWEST_KNOTS), MOST_KNOTS))
     cells = basis.centre[k] + basis.knee[k] * np.sinh(np.r_[bent[1:-1], basis.starts[own]])
     return np.unique(np.r_[ends, cells.clip(*ends)])

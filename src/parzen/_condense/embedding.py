@@ -30,6 +30,8 @@ def learn_metric(
     coefficients: np.ndarray,
 ) -> np.ndarray:
     """From a first metric and trend. `patterns` are their terms."""
+    if not metric.size:  # no column varies
+        return metric
     rng, (n, k) = np.random.default_rng(0), values.shape
     n_steps = min(max(PASSES * n // BATCH, FEWEST_STEPS), MOST_STEPS)
     terms, patterns = single(np.c_[terms, np.ones(n)]), single(patterns)

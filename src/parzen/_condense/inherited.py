@@ -5,7 +5,6 @@ share of that pull. Its own answer, less that share, is what it would have said 
 It also imitates better at the rows than at new points, so the rest of that gap is put back.
 """
 
-from typing import Any
 
 import numpy as np
 
@@ -38,9 +37,13 @@ def inherited_errors(
 ) -> Calibration:
     """`clusters` has the pattern that stands for each of the whole model's rows."""
     before, pair, after = held_out(whole, n_threads), _Pair(whole, small, n_threads), {}
-    sizes, twinned = np.bincount(clusters), before[KNOWN].rows.ids if KNOWN in before else []
+    sizes, twinned = (
+        np.bincount(clusters),
+        np.asarray(before[KNOWN].rows.ids if KNOWN in before else []),
+    )
     for kind, held in before.items():
-        rows, places = held.rows, np.searchsorted(np.asarray(whole.rows.ids), held.rows.ids)
+        rows, ids = held.rows, np.asarray(held.rows.ids)
+        places = np.searchsorted(np.asarray(whole.rows.ids), ids)
         said, own, seen = pair.outputs(rows.X)
         share = pair.followed(held, own, seen)
         moves, cues = (share * (pair.of(each) - seen) for each in (held.answers, held.predictions))
@@ -48,10 +51,13 @@ def inherited_errors(
             moves += pair.unseen_gaps(own, seen, parents.children(places, seed=1))
 
         # A new place has no pattern of its own.
-        is_own = (sizes[clusters[places]] <= FEW_ROWS) | np.isin(rows.ids, twinned)
+        is_own = (sizes[clusters[places]] <= FEW_ROWS) | np.isin(ids, twinned)
         skipped = np.where(is_own & (kind != KNOWN), clusters[places], -1)
+        X = recoded(rows.X, whole.schema, small.schema, lost=np.nan)
+        if not small.has_student:  # its codes change as patterns are forgotten
+            X[:, small.schema.coded] = np.nan
         after[kind] = HeldOut(
-            rows._replace(X=recoded(rows.X, whole.schema, small.schema, lost=np.nan)),
+            rows._replace(X=X),
             pair.moved(said, moves),
             _distances(small, recoded(rows.X, whole.schema, small.schema), skipped, n_threads),
             held.counts,
@@ -65,7 +71,7 @@ def inherited_errors(
 
 def inherited_summaries(
     whole: ParzenModel, small: ParzenModel, clusters: np.ndarray, n_threads: int | None
-) -> dict[str, Any]:
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """Importances, and the ranks of typicality. Patterns are means, and vary less than rows do."""
     rows = sampled(whole.rows, SUMMARISED_ROWS)
     rows, own = rows._replace(X=recoded(rows.X, whole.schema, small.schema)), clusters[rows.ids]
@@ -75,7 +81,7 @@ def inherited_summaries(
     )
     homes = np.where(is_few[:, None], small.rows.X[own, :n_columns], np.inf)
     ranks = small.usual.ranks_among(rows._replace(X=rows.X[:, :n_columns]), homes, n_threads)
-    return {"importances": importances(small, rows, n_threads), "ranks": tuple(ranks)}
+    return importances(small, rows, n_threads), (ranks.scores, ranks.below)
 
 
 class _Pair:

@@ -21,7 +21,6 @@ from parzen._core.runtime import checkpoint, serial_blas
 from parzen._data.rows import Rows
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import pruned_smoothing, with_rows
-from parzen._uncertainty.calibration import keep_calibration
 
 NOISE = 0.3  # of one training row, where a kernel's height is 1: as is usual for pattern weights
 
@@ -33,19 +32,15 @@ class Taught(NamedTuple):
     heights: np.ndarray
     alpha: np.ndarray
     held: np.ndarray  # the ids of all the rows that α was solved for
-    labels: list[Any] | None
     unit: float  # the weight of one training row
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CondensedModel(BlendedModel):
-    is_condensed = True
+    has_student = True
 
     student: Student
     taught: Taught
-    # A pure model has these among what it has derived. Here they outlast a change of the rows.
-    calibration: Any = None
-    _legacy: Any = None
 
     @classmethod
     def of(
@@ -58,7 +53,7 @@ class CondensedModel(BlendedModel):
         root = whitened(Z := student.placed(rows.X, 1).Z, Z)[0]
         heights = root @ (root.T @ alpha) + NOISE * unit / rows.weights[:, None] * alpha
         ids = np.asarray(rows.ids)
-        taught = Taught(ids, heights, alpha, ids, model.settings().labels, unit)
+        taught = Taught(ids, heights, alpha, ids, unit)
         return cls(*model.parts, student=student, taught=taught)
 
     def saved(self) -> dict[str, Any]:
@@ -90,10 +85,6 @@ class CondensedModel(BlendedModel):
     @cached_property
     def _is_pattern(self) -> np.ndarray:
         return np.isin(np.asarray(self.rows.ids), self.taught.ids)
-
-    @property
-    def typical_rows(self) -> Rows:
-        return self.rows.take(self._is_pattern)
 
     @property
     def _linked(self) -> Rows:
@@ -150,26 +141,20 @@ class CondensedModel(BlendedModel):
         return places, shares
 
 
-def bequeathed(small: ParzenModel, calibration: Any, legacy: dict[str, Any] | None) -> ParzenModel:
-    """With what was learned on the rows of the whole model."""
-    if isinstance(small, CondensedModel):
-        return replace(small, calibration=calibration, _legacy=legacy)
-    keep_calibration(small, calibration)
-    small.derived("_legacy", lambda: legacy)
-    return small
-
-
 def settled(model: ParzenModel) -> ParzenModel:
-    """A student cannot answer for other classes than it was taught, nor with no pattern left. The
-    committee is then fitted to the rows that there are."""
-    if not isinstance(model, CondensedModel):
-        return model
-    is_kept = np.isin(model.taught.ids, np.asarray(model.store.rows.ids))
-    if is_kept.any() and model.settings().labels == model.taught.labels:
-        return model
-    return unsettled(model)
+    """What a condensed model has learned holds for its own classes, and while its patterns have
+    most of the weight."""
+    if legacy := model.legacy:
+        rows = model.store.rows
+        is_added = np.asarray(rows.ids) >= legacy.n_patterns
+        is_outgrown = is_added.all() or rows.weights @ is_added > legacy.weight
+        if is_outgrown or model.settings().labels != legacy.labels:
+            return unsettled(model)
+    return model
 
 
 def unsettled(model: ParzenModel) -> ParzenModel:
-    """Without any student, or the levels that only it needed."""
-    return with_rows(ParzenModel(*model.parts), model.store.rows) if model.is_condensed else model
+    """An ordinary model of the same rows, without the levels that only a student needed."""
+    if not model.legacy:
+        return model
+    return with_rows(replace(ParzenModel(*model.parts), legacy=None), model.store.rows)

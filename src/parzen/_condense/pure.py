@@ -116,7 +116,8 @@ def _loss(
 ) -> Callable[[ParzenModel], float]:
     """Of a small model against these answers: their cross-entropy, or their squared difference."""
     rows = model.rows
-    unit = np.ones(1) if rows.has_classes else mean_and_spread(rows.y, rows.weights)[1] + 1e-300
+    unit = np.ones(1) if rows.has_classes else mean_and_spread(rows.y, rows.weights)[1]
+    unit = np.where(unit > 0, unit, np.inf)
 
     def loss(small: ParzenModel) -> float:
         own = answers_of(small, recoded(judged.X, model.schema, small.schema), n_threads)

@@ -110,7 +110,8 @@ class Student:
     def load(cls, state: dict[str, Any]) -> Student:
         panel, plan, task = state["panel"]
         source: Any = SimpleNamespace(task=load_task(*task))  # a trend needs no more of it
-        student = cls(**state | {"panel": Panel.load(panel, Plan(**plan), source)})
+        state = state | {"panel": Panel.load(panel, Plan(**plan), source)}
+        student = cls(**state)
         own = student.trend.corrections
         return student.with_trend(corrections=own and own._replace(steps=own.steps.astype(float)))
 

@@ -5,20 +5,20 @@ class paths are in saved files, and must go on resolving: the public modules, `p
 `._gradient`, `._committee` and `._stochastic`, and `parzen.distributed._checked`.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from parzen._committee.model import CommitteeModel, seated
-from parzen._condense.model import CondensedModel, bequeathed
+from parzen._condense.model import CondensedModel
 from parzen._data.arguments import is_labelled
 from parzen._data.rows import Rows, Store
 from parzen._data.schema import Schema
 from parzen._estimator.streams import Ledger, usual_values
 from parzen._model.classes import Classes, binding
-from parzen._model.fitted import ParzenModel
-from parzen._uncertainty.calibration import load_calibration, saved_calibration
+from parzen._model.fitted import Legacy, ParzenModel
+from parzen._uncertainty.calibration import keep_calibration, load_calibration, saved_calibration
 from parzen.kernels import as_kernel
 from parzen.search import Search
 
@@ -36,7 +36,7 @@ def model_state(model: ParzenModel, n_threads: int | None) -> State:
         "degree": model.degree,
         "committee": model.saved(n_threads) if isinstance(model, CommitteeModel) else None,
         "condensed": model.saved() if isinstance(model, CondensedModel) else None,
-        "legacy": model.legacy,
+        "legacy": model.legacy and model.legacy[:-1],
         "calibration": saved_calibration(model, n_threads),
     }
 
@@ -46,13 +46,16 @@ def model_from(state: State, n_threads: int | None) -> ParzenModel:
     store, kernel = Store(Rows(**state["rows"])), as_kernel(state["kernel"])
     schema, classes = Schema.load(state["schema"]), state["classes"] and Classes(**state["classes"])
     model = ParzenModel(store, schema, state["smoothing"], kernel, classes, state["degree"])
+    calibration = None if state["calibration"] is None else load_calibration(state["calibration"])
+    if state["legacy"]:
+        model = replace(model, legacy=Legacy._make((*state["legacy"], calibration)))
     if state["condensed"]:
         model = CondensedModel.load(model, state["condensed"])
     model = seated(model)
     if isinstance(model, CommitteeModel) and state["committee"]:
         model.restore(state["committee"])
-    if state["calibration"] is not None:
-        model = bequeathed(model, load_calibration(state["calibration"]), state["legacy"])
+    if calibration is not None:
+        keep_calibration(model, calibration)
     model.prepare(n_threads)
     return model
 

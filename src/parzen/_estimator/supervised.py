@@ -191,7 +191,7 @@ class ParzenEstimator(TableEstimator):
         check_is_fitted(self)
         model = self._model
         if model.legacy:
-            return model.legacy["importances"].copy()
+            return model.legacy.importances.copy()
         found = model.derived("importances", lambda: importances(model, model.rows, self.n_threads))
         return found.copy()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,17 @@ from parzen.kernels import Kernel
 from parzen.smoothing import Smoothing
 
 
+class Legacy(NamedTuple):
+    """What a condensed model has learned on the rows that it no longer has."""
+
+    n_patterns: int
+    weight: float  # of them all
+    labels: list[Any] | None
+    importances: np.ndarray
+    ranks: tuple[np.ndarray, np.ndarray]  # of typicality
+    calibration: Any
+
+
 @dataclass(frozen=True, eq=False)
 class ParzenModel(Model):
     """A `Model` whose rows are in memory.
@@ -37,15 +48,9 @@ class ParzenModel(Model):
     kernel: Kernel
     classes: Classes | None  # None for regression
     degree: int | str = 0  # as the user gave it
+    legacy: Legacy | None = None
 
-    is_condensed: ClassVar[bool] = (
-        False  # as a committee, which keeps levels that none of its rows has
-    )
-
-    @property
-    def legacy(self) -> dict[str, Any] | None:
-        """What was worked out for a condensed model on the rows that it no longer has."""
-        return vars(self).get("_legacy")
+    has_student: ClassVar[bool] = False  # whose curves need levels that none of the rows has
 
     @property
     def parts(self) -> list[Any]:
@@ -118,22 +123,20 @@ class ParzenModel(Model):
     def usual(self) -> Typicality:
         """By the model's own kernel; or by a plain one, if a warp shows that it was learned. That
         goes by the main readings, so that no column counts several times."""
+        rows, schema = self.rows, self.schema.main
+        if self.legacy:  # whose ranks are of the patterns' density
+            rows = rows.take(np.asarray(rows.ids) < self.legacy.n_patterns)
         if self.smoothing.knee is None:
-            return Typicality(self.placement, self.typical_rows, self.schema)
-        schema, rows = self.schema.main, self.typical_rows
+            return Typicality(self.placement, rows, self.schema)
         X = np.ascontiguousarray(rows.X[:, : schema.n_columns])
         rows = rows._replace(X=X, y=np.zeros(len(X), np.intp))
         return Typicality(plain_placement(rows, schema), rows, schema)
-
-    @property
-    def typical_rows(self) -> Rows:
-        return self.rows
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         X = X[:, : self.usual.references.X.shape[1]]
         if self.legacy is None:
             return self.usual(X, n_threads)
-        return Ranks(*self.legacy["ranks"])(self.usual.scores(X, n_threads))
+        return Ranks(*self.legacy.ranks)(self.usual.scores(X, n_threads))
 
     # Answers
 

@@ -22,7 +22,7 @@ def without(model: ParzenModel, is_gone: np.ndarray) -> ParzenModel:
     gone, kept = before.X[is_gone], before.take(np.flatnonzero(~is_gone))
     smoothing = _recentred(model.smoothing, gone, kept.X, (schema := model.schema).coded)
     model = replace(model, smoothing=_rebent(smoothing, gone, kept.X, schema.coded))
-    if model.is_condensed:
+    if model.has_student:
         return with_rows(model, kept)
     for f in schema.positions(Kind.ORDERED):  # other declared levels stay, with or without rows
         lost = set(np.setdiff1d(gone[:, f], kept.X[:, f]).tolist())
@@ -41,7 +41,7 @@ def _unworded(schema: Schema) -> Schema:
 
 def with_rows(model: ParzenModel, rows: Rows) -> ParzenModel:
     """The model of other rows that have its codes, less the labels and levels that they lack."""
-    schema, X = (model.schema, rows.X) if model.is_condensed else model.schema.pruned(rows.X)
+    schema, X = (model.schema, rows.X) if model.has_student else model.schema.pruned(rows.X)
     classes, y = (
         (None, rows.y) if model.classes is None else model.classes.recounted(rows.y, rows.weights)
     )

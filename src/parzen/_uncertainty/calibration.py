@@ -22,6 +22,8 @@ Calibration = Sets | list[Distribution]
 
 
 def calibration(model: ParzenModel, n_threads: int | None) -> Any:
+    if model.legacy:
+        return model.legacy.calibration
     return model.derived(
         NAME, lambda: learned(held_out(model, n_threads), model.rows, model.links, model.schema)
     )
@@ -33,7 +35,7 @@ def is_quick(model: ParzenModel) -> bool:
 
 
 def saved_calibration(model: ParzenModel, n_threads: int | None) -> Any:
-    if not (is_quick(model) or NAME in vars(model)):
+    if not (is_quick(model) or model.legacy or NAME in vars(model)):
         return None
     own = calibration(model, n_threads)
     return own.saved() if isinstance(own, Sets) else [each.saved() for each in own]
@@ -77,8 +79,7 @@ def distributed(
     """By (row, asked, target): probabilities of values, or inversely quantiles."""
     if not (by_target := calibration(model, n_threads)):
         raise ValueError(
-            "A distribution needs at least two distinct training rows, to measure errors on. They "
-            "must be in different groups, and neither may weigh next to nothing."
+            "A distribution needs at least two distinct training rows, to measure errors on."
         )
     sounding = sounded(model, X, n_threads)
     with serial_blas():

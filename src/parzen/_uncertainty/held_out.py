@@ -11,8 +11,9 @@ from parzen._committee.model import BlendedModel, CommitteeModel
 from parzen._committee.nearby import Nearby, Places
 from parzen._committee.panel import NEAR
 from parzen._committee.trials import KNOWN, Sounding, Trials, revisited
-from parzen._data.holdout import dealt, sampled, together, without_identifiers
+from parzen._data.holdout import dealt, sample, sampled, together, without_identifiers
 from parzen._data.rows import Rows, Store
+from parzen._data.weights import evened
 from parzen._model import decision
 from parzen._model.fitted import ParzenModel
 from parzen.kernels import Gaussian
@@ -57,7 +58,18 @@ def held_out(model: ParzenModel, n_threads: int | None) -> dict[str, HeldOut]:
                 answers = whole + trials.seen**LEARNING_RATE * (answers - whole)
             parts = answers, trials.distances, trials.counts, predictions
             found[kind] = HeldOut(rows.take(some), *(part[..., some] for part in parts))
+    if NEAR not in found and not every.has_classes and len(every.y) > 1:
+        return {NEAR: _blind(sample(every, MOST_SCORED, stratify=False))}
     return found
+
+
+def _blind(rows: Rows) -> HeldOut:
+    """If no column tells the rows apart, each is answered by the mean of the others."""
+    (n, _), weights = rows.y.shape, evened(rows)
+    means = np.tile(weights / weights.sum() @ rows.y, (n, 1))
+    answers = means + (means - rows.y) / max(weights.sum() - 1, 1)
+    rows = Rows(rows.X.astype(np.float64), rows.y, weights + 1e-100, np.arange(n), rows.ids)
+    return HeldOut(rows, answers.T, np.zeros(n), np.full(n, weights.sum() / n), means.T)
 
 
 def _among_twins(trials: Trials, rows: Rows, whole: np.ndarray) -> np.ndarray:

@@ -67,7 +67,8 @@ class Law(NamedTuple):
         moving, errors = _with_tails(moving, by_error.knots, z, weights * moves)
         normal = np.r_[0, ndtr(errors[1:-1] / DEVIATION), 1]
         fixed, moving = _with_anchor(fixed, np.zeros(fixed.shape[1])), _with_anchor(moving, normal)
-        return cls(*anchors.values, fixed, by_value.knots[used], moving, errors)
+        centres, log_scales = anchors.values
+        return cls(centres, log_scales, fixed, by_value.knots[used], moving, errors)
 
     def __call__(
         self,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parzen._committee.panel import NEAR
+from parzen._committee.panel import FAR, NEAR
 from parzen._committee.trials import Sounding
 from parzen._data.summaries import members_by
 from parzen._uncertainty.held_out import HeldOut
@@ -41,9 +41,9 @@ class Sets(NamedTuple):
         ratios = logs - self.log_frequencies[:, None]
         safe = np.exp(ratios.clip(-700, 0))
         near = self._values(NEAR, logs, np.ones_like(safe), slice(None))
-        values, fallback = safe * sounding.unknown, np.maximum(near, safe)
+        values = safe * sounding.unknown
         for kind, shares in self.kinds(sounding.distances).items():
-            some = np.flatnonzero(shares)
+            some, fallback = np.flatnonzero(shares), np.maximum(near, safe) if kind == FAR else near
             own = near[:, some] if kind == NEAR else self._values(kind, logs, fallback, some)
             values[:, some] += own * (shares * (1 - sounding.unknown))[some]
         is_kept = (values > 1 - coverage + TIE) | ((ratios > 0) & (logs > np.log(0.5)))

@@ -43,7 +43,7 @@ class TrendInfluence:
         self.corrected = task.corrigible(MOST_TARGETS)
         self.places = np.full(len(X), -1)  # of each distinct row, among those that have terms
         self.places[table.rows.ids] = np.arange(len(table.terms))
-        self.damping, self.relabellings = np.ones(1), {}
+        self.damping, self.relabellings = np.ones(1), dict[int, tuple[Relabelling, int]]()
         if len(task.frequencies):
             self._allow_for_leaps()
         if part:

@@ -168,8 +168,12 @@ class Task:
         """How far the output that knows nothing moves, when `mean` does by these values."""
         return shifts
 
+    def growth(self, y: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """The share by which the unit of the outputs, and so a `correction`, then grows."""
+        return np.zeros_like(shifts)
+
     def stretch(self, shifts: np.ndarray) -> np.ndarray | float:
-        """The share by which `spread` then grows."""
+        """Likewise, of `spread`."""
         return 0.0
 
     def kernel_moves(self, kernel: KernelInfluence, x: np.ndarray) -> KernelMoves:

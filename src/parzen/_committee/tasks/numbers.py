@@ -210,6 +210,9 @@ class Numbers(Task):
         slopes = (after - before).T / np.where(nudges > 0, nudges, np.inf)
         return slopes.sum(axis=1) / max(np.count_nonzero(self.unit), 1)
 
+    def growth(self, y: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        return self.values(y) * shifts
+
     def kernel_moves(self, kernel: KernelInfluence, x: np.ndarray) -> KernelMoves:
         weights = kernel.weights(x)
         fits = weights @ kernel.rows.y
