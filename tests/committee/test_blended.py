@@ -46,8 +46,12 @@ def case(request):
 @pytest.mark.usefixtures("simd")
 def test_the_answers_are_the_formulas(case):
     model, X, y, queries = case
-    members = model.__getstate__()["_model"]["committee"]["panel"]["members"]
-    exact = oracles.committee_answers(queries, X, y, model.smoothing_, members)
+    state = model.__getstate__()["_model"]["committee"]
+    inside = queries.clip(X.min(axis=0), X.max(axis=0))
+    heeded = inside + state["heeds"][np.argsort(model.smoothing_.committee["order"])] * (
+        queries - inside
+    )
+    exact = oracles.committee_answers(heeded, X, y, model.smoothing_, state["panel"]["members"])
     found = getattr(model, "predict_proba", model.predict)(queries)
     np.testing.assert_allclose(found, exact, rtol=1e-6, atol=1e-6)
 

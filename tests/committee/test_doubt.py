@@ -68,7 +68,7 @@ def test_rows_that_clump_keep_their_worth_if_their_noise_is_their_own(rng):
 def test_rows_held_out_by_cluster_lie_as_far_as_new_subjects_do(rng):
     true, X = readings(rng, 100, 6, 0.25)
     model = GRNNRegressor().fit(X, (true[:100, 0] + rng.normal(size=100)).repeat(6))._model
-    new = model.prepare(1).distances(true[100:], 1)
+    new = model.prepare(1).sounded(true[100:], 1).distances
     assert np.median(model.trials(1)["far"].distances) == pytest.approx(np.median(new), abs=0.15)
 
 
@@ -104,7 +104,9 @@ def test_an_unknown_cell_counts_as_a_step_away_if_its_column_matters(rng):
     model = GRNNRegressor().fit(X, np.sin(2 * X[:, 0]) + rng.normal(0, 0.1, 300))._model
     queries = rng.normal(size=(50, 3))
     whole, without_first, without_last = (
-        np.median(model.prepare(1).distances(np.where(np.arange(3) == f, np.nan, queries), 1))
+        np.median(
+            model.prepare(1).sounded(np.where(np.arange(3) == f, np.nan, queries), 1).distances
+        )
         for f in (-1, 0, 2)
     )
     assert without_first > max(whole, without_last) + 1

@@ -5,7 +5,6 @@ share of that pull. Its own answer, less that share, is what it would have said 
 It also imitates better at the rows than at new points, so the rest of that gap is put back.
 """
 
-
 import numpy as np
 
 from parzen._committee.nearby import Nearby, Places
@@ -66,7 +65,7 @@ def inherited_errors(
     if FAR in after and NEAR in after:  # their clusters cannot be skipped, so they keep their lead
         shift = np.median(after[NEAR].distances) - np.median(before[NEAR].distances)
         after[FAR] = after[FAR]._replace(distances=before[FAR].distances + shift)
-    return learned(after, whole.rows, whole.links, small.schema)
+    return learned(after, whole.rows, whole.links, small.schema, n_threads)
 
 
 def inherited_summaries(

@@ -1,6 +1,6 @@
 """Parzen means over held-out rows, at a grid of anchors in the ranks of the prediction and scale.
 
-A *kernel* here is by (anchor, row), holds the rows' weights, and adds up to 1 at each anchor.
+A *kernel* here is by (row, anchor), holds the rows' weights, and adds up to 1 at each anchor.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from parzen._core.crew import side_by_side
+
 N_ANCHORS = 25, 7  # by the rank of the prediction, and of the scale
 # The kernels that are tried: standard deviations in those two ranks, which run from 0 to 1.
 WIDTHS = np.array([(9, 9), (0.3, 0.3), (0.12, 9), (0.12, 0.2), (0.05, 0.4), (0.02, 9)])
@@ -16,6 +18,7 @@ N_JUDGED, N_FOLDS = 1000, 8  # rows that judge a kernel, each without its fold o
 # Kernels are averaged with odds of exp(−this × their summed Brier score). That is far softer than a
 # likelihood, so that no chance difference picks a narrow one.
 SHARPNESS = 2.4
+LEAST_ODDS = 1e-3  # of a kernel that is worth adding in
 
 
 class Sample(NamedTuple):
@@ -50,12 +53,13 @@ class Cells(NamedTuple):
         """By (anchor, fold, knot), the kernel's sum at or below it."""
         n, k, n_folds = self.places.shape[1], len(self.knots), np.max(folds) + 1
         entries = np.full(2 * n, 0.5), (self.places + k * folds).T.ravel(), 2 * np.arange(n + 1)
-        sums = kernel @ sparse.csr_array(entries, (n, n_folds * k))
-        return sums.reshape(len(kernel), n_folds, k).cumsum(axis=2)
+        sums = sparse.csc_array(entries, (n_folds * k, n)) @ kernel
+        return sums.reshape(n_folds, k, -1).cumsum(axis=1).transpose(2, 0, 1)
 
 
 class Anchors:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, n_threads: int | None) -> None:
+        self.n_threads = n_threads
         self.sample, cues = sample, (sample.centres, sample.log_scales)
         self.values = [
             quantiles(cue, sample.weights, np.linspace(0, 1, n))
@@ -85,19 +89,27 @@ class Anchors:
         together count for `pooled` more."""
         weights, truth = self.sample.weights * factors, cells.below(self.judged)
         gaps = np.gradient(np.r_[np.average(truth, axis=0, weights=weights[self.judged]), 1])[:-1]
-        kernels, losses = [], []
-        for widths in WIDTHS:
+
+        def kernel(widths: np.ndarray) -> np.ndarray:
             first, second = (
                 np.exp(-np.square((own - np.arange(n)[:, None]) / (n - 1) / width).clip(max=60) / 2)
                 for own, n, width in zip(self.places, N_ANCHORS, widths, strict=True)
             )
-            kernel = (first[:, None] * (second * weights)).reshape(-1, len(weights))
-            kernel += pooled * weights / weights.sum()
-            kernels.append(kernel / kernel.sum(axis=1, keepdims=True))
-            below = self.held_out(kernels[-1], cells)
-            errors = below / (below[:, -1:] + 1e-12) - truth
-            losses.append(weights[self.judged] @ np.square(errors) @ gaps)
-        return np.tensordot(softmax(-SHARPNESS * np.array(losses)), kernels, 1)
+            found = (first.T[:, :, None] * (second * weights).T[:, None]).reshape(len(weights), -1)
+            found += (pooled * weights / weights.sum())[:, None]
+            return np.divide(found, found.sum(axis=0), out=found)
+
+        def loss(widths: np.ndarray) -> float:
+            below = self.held_out(kernel(widths), cells)
+            return weights[self.judged] @ np.square(below / (below[:, -1:] + 1e-12) - truth) @ gaps
+
+        odds = softmax(-SHARPNESS * np.array(side_by_side(loss, WIDTHS, self.n_threads)))
+        odds *= odds > LEAST_ODDS
+        shares = odds / odds.sum()
+        total = np.zeros((len(weights), np.prod(N_ANCHORS)))
+        for k in np.flatnonzero(shares):
+            total += shares[k] * kernel(WIDTHS[k])
+        return total
 
 
 def quantiles(x: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -25,7 +25,10 @@ def calibration(model: ParzenModel, n_threads: int | None) -> Any:
     if model.legacy:
         return model.legacy.calibration
     return model.derived(
-        NAME, lambda: learned(held_out(model, n_threads), model.rows, model.links, model.schema)
+        NAME,
+        lambda: learned(
+            held_out(model, n_threads), model.rows, model.links, model.schema, n_threads
+        ),
     )
 
 
@@ -53,13 +56,16 @@ def keep_calibration(model: ParzenModel, own: Calibration) -> None:
 
 @serial_blas()
 def learned(
-    held: dict[str, HeldOut], rows: Rows, links: dict[int, float], schema: Schema
+    held: dict[str, HeldOut],
+    rows: Rows,
+    links: dict[int, float],
+    schema: Schema,
+    n_threads: int | None,
 ) -> Calibration:
-    kinds = Kinds.of(held)
     if rows.has_classes:
-        return Sets.of(held, kinds, np.bincount(rows.y, rows.weights))
+        return Sets.of(held, Kinds.of(held), np.bincount(rows.y, rows.weights))
     return [
-        Distribution.learned(held, t, rows, links.get(t, np.inf), kinds, schema)
+        Distribution.learned(held, t, rows, links.get(t, np.inf), schema, n_threads)
         for t in range(rows.y.shape[1] if NEAR in held else 0)
     ]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen._committee.panel import FAR, NEAR
 from parzen._committee.trials import KNOWN, Sounding
+from parzen._core.crew import side_by_side
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._uncertainty.anchors import Sample
@@ -34,25 +35,40 @@ class Distribution(NamedTuple):
 
     @classmethod
     def learned(
-        cls, held: dict[str, HeldOut], t: int, rows: Rows, knee: float, kinds: Kinds, schema: Schema
+        cls,
+        held: dict[str, HeldOut],
+        t: int,
+        rows: Rows,
+        knee: float,
+        schema: Schema,
+        n_threads: int | None,
     ) -> Distribution:
         """Of target t. `rows` are all the model's."""
-        support, scales, samples = Support.of(rows.y[:, t], rows.weights, knee), {}, {}
-        for kind, own in held.items():
-            y, centres = support.onto_axis(own.rows.y[:, t]), support.onto_axis(own.predictions[t])
+        support, kinds = Support.of(rows.y[:, t], rows.weights, knee), Kinds.of(held)
+
+        def scaled(kind: str) -> tuple[Scale, Sample]:
+            own = held[kind]
+            y, answers, centres = map(
+                support.onto_axis, (own.rows.y[:, t], own.answers[t], own.predictions[t])
+            )
             weights = own.rows.weights * (own.counts.sum() / own.rows.weights.sum())
-            errors = own.rows._replace(y=y - support.onto_axis(own.answers[t]), weights=weights)
+            scored = own.rows._replace(y=y - answers, weights=weights)
             cues, n_columns = np.c_[centres, own.distances], MOST_COLUMNS * (kind != FAR)
-            scales[kind], logs = Scale.learned(errors, cues, schema, n_columns)
-            samples[kind] = Sample(y, errors.y, centres, logs, weights, np.asarray(errors.groups))
+            scale, logs = Scale.learned(scored, cues, schema, n_columns)
+            return scale, Sample(y, scored.y, centres, logs, weights, np.asarray(scored.groups))
+
+        found = side_by_side(scaled, held, n_threads)
+        scales, samples = (dict(zip(held, own, strict=True)) for own in zip(*found, strict=True))
         near, least_far = samples[NEAR], 1.0
         if far := samples.get(FAR):
-            least_far = _least_far(near, far)
-            weights = far.weights * (kinds(held[FAR].distances)[FAR] + 1e-9)
-            weights *= min(FAR_SHARE * near.weights.sum() / weights.sum(), 1)
-            samples[FAR] = far._replace(weights=weights)
+            least_far, weights = (
+                _least_far(near, far),
+                far.weights * kinds(held[FAR].distances)[FAR],
+            )
+            weights *= min(FAR_SHARE * near.weights.sum() / (weights.sum() + 1e-100), 1)
+            samples[FAR] = Sample._make(own[weights > 0] for own in far._replace(weights=weights))
         pooled = Sample._make(map(np.concatenate, zip(*samples.values(), strict=True)))
-        law = Law.learned(pooled, support.onto_axis(support.piles))
+        law = Law.learned(pooled, support.onto_axis(support.piles), n_threads)
 
         # The law has learned to stay inside a bound, so normal errors say whether there is one.
         ends = support.onto_axis(np.quantile(rows.y[:, t], [0, 1])) - [ROUNDING, 0]

@@ -46,9 +46,9 @@ class Law(NamedTuple):
     errors: np.ndarray
 
     @classmethod
-    def learned(cls, sample: Sample, piles: np.ndarray) -> Law:
+    def learned(cls, sample: Sample, piles: np.ndarray, n_threads: int | None) -> Law:
         """`piles` are targets that may be atoms, the largest first."""
-        y, weights, anchors = sample.y, sample.weights, Anchors(sample)
+        y, weights, anchors = sample.y, sample.weights, Anchors(sample, n_threads)
         z, is_piled = sample.errors / np.exp(sample.log_scales), np.isin(y, piles)
         by_error = Cells.of(z, np.unique(quantiles(z, weights, ERROR_LEVELS)))
         values = np.union1d(quantiles(y, weights, np.linspace(0, 1, N_VALUES)), piles)
@@ -61,7 +61,7 @@ class Law(NamedTuple):
         staying *= np.exp(-((gaps / DEVIATION / np.exp(sample.log_scales)).clip(max=3) ** 4))
         staying *= staying > LEAST_STAYING
         used = slice(None if staying.any() else 0)
-        fixed = by_value.table(kernel * staying)[:, 0, used]
+        fixed = by_value.table(kernel * staying[:, None])[:, 0, used]
         moves = np.maximum(1 - staying, 1e-6)
         moving = by_error.table(anchors.kernel(by_error, POOLED_ROWS, moves))[:, 0]
         moving, errors = _with_tails(moving, by_error.knots, z, weights * moves)
@@ -117,7 +117,7 @@ def _staying(
 
     misses, changes = truth[:, knots], np.zeros((len(PRIORS), *left.shape))
     for kind in np.unique(kinds):
-        own = kernel * (kinds == kind)
+        own = kernel * (kinds == kind)[:, None]
         table = anchors.held_out(own, by_error) / totals
         low, high = (np.take_along_axis(table, at.clip(max=last), 1) for at in (left, left + 1))
         misses -= (moved := low + (places - left) * (high - low))
