@@ -1,13 +1,16 @@
 """The default estimators beside CatBoost's defaults, table by table: losses and times of `fit`.
 
-Usage: python bench/accuracy.py [--rows N] [--quantiles | --skrub] FOLDER ...
+Usage: python bench/accuracy.py [--rows N] [--quantiles | --skrub | --condense N] FOLDER ...
 
 A FOLDER holds .csv.gz tables whose last column is "class", or else a regression target.
 With --skrub, skrub's TableVectorizer first turns text and dates into numbers for CatBoost.
 With --quantiles, the regressor's quantiles are compared with quantile-forest's instead.
+With --condense, the default is condensed to N patterns, and its time is that of condensing.
 """
 
 import argparse
+import pickle
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -26,15 +29,18 @@ LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
 def losses(model, X, y, train, test):
-    """In percent: the unexplained variance, or the Brier score and the log loss."""
     started = perf_counter()
     model.fit(X.iloc[train], y[train])
-    found, X, y = {"seconds": perf_counter() - started}, X.iloc[test], y[test]
+    return {"seconds": perf_counter() - started} | scores(model, X.iloc[test], y[test])
+
+
+def scores(model, X, y):
+    """In percent: the unexplained variance, or the Brier score and the log loss."""
     if y.dtype == float:
-        return found | {"loss": 100 * (1 - model.score(X, y))}
+        return {"loss": 100 * (1 - model.score(X, y))}
     chances, is_right = model.predict_proba(X), y[:, None] == model.classes_
     right = (chances * is_right).sum(axis=1)
-    return found | {
+    return {
         "loss": 100 * np.mean(np.square(chances).sum(axis=1) + 1 - 2 * right),
         "log loss": -100 * np.log(right.clip(1e-15)).mean(),
     }
@@ -44,6 +50,18 @@ def beside_catboost(X, y, train, test):
     ours = GRNNRegressor() if y.dtype == float else PNNClassifier()
     entrants = {"parzen": (ours, X), "peer": catboost(X, y)}
     return {who: losses(*entrant, y, train, test) for who, entrant in entrants.items()}
+
+
+def condensed_beside_catboost(n_patterns, X, y, train, test):
+    whole = (GRNNRegressor() if y.dtype == float else PNNClassifier()).fit(X.iloc[train], y[train])
+    started = perf_counter()
+    small = whole.condense(n_patterns)
+    ours = {"seconds": perf_counter() - started} | scores(small, X.iloc[test], y[test])
+    peer, cells = catboost(X, y)
+    found = {"parzen": ours, "peer": losses(peer, cells, y, train, test)}
+    for who, model in {"parzen": small, "peer": peer}.items():
+        found[who]["MB"] = len(pickle.dumps(model)) / 1e6
+    return found
 
 
 def beside_skrub(X, y, train, test):
@@ -81,9 +99,11 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1500, help="the most to train on")
     parser.add_argument("--quantiles", action="store_true")
     parser.add_argument("--skrub", action="store_true")
+    parser.add_argument("--condense", type=int, metavar="N")
     options, tables = parser.parse_args(), []
     compare = beside_skrub if options.skrub else beside_catboost
     compare = beside_a_forest if options.quantiles else compare
+    compare = partial(condensed_beside_catboost, options.condense) if options.condense else compare
     for folder in options.folders:
         paths = sorted(folder.glob("*.csv.gz"))
         tables.append(

@@ -4,7 +4,6 @@ from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pytest
 
 from parzen import GRNNRegressor, PNNClassifier
@@ -12,20 +11,12 @@ from parzen.distributed import ShardedGRNNRegressor, ShardedPNNClassifier
 from parzen.search import Gradient
 
 from peers import catboost
-from tables import LONG_TEST, curved
-
-TABLES = ["covertype", "give-me-some-credit", "nyc-flights"]
-
-
-def long_table(data, name):
-    X = pd.read_csv(data / f"long/{name}.csv.gz")
-    y = X.pop(X.columns[-1])
-    return X, pd.factorize(y, sort=True)[0] if y.name == "class" else y.to_numpy(float)
+from tables import LONG_TABLES, LONG_TEST, curved, long_table
 
 
 @pytest.mark.parametrize("who", ["parzen", "CatBoost"])
 @pytest.mark.parametrize("method", ["fit", "predict"])
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", LONG_TABLES)
 def test_table(race, data, name, method, who):
     X, y = long_table(data, name)
     model = GRNNRegressor() if y.dtype == float else PNNClassifier()
@@ -36,7 +27,7 @@ def test_table(race, data, name, method, who):
 
 
 @pytest.mark.parametrize("who", ["parzen", "in memory"])
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", LONG_TABLES)
 def test_shards(race, data, name, who):
     X, y = long_table(data, name)
     kinds = ShardedGRNNRegressor, GRNNRegressor

@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 
+LONG_TABLES = ["covertype", "give-me-some-credit", "nyc-flights"]
 LONG_TEST = 20_000  # rows of a long table that are kept from training
 
 
@@ -28,6 +29,12 @@ def read_table(path):
     """Features and the last column of a CSV file."""
     table = pd.read_csv(path)
     return table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
+
+
+def long_table(data, name):
+    X = pd.read_csv(data / f"long/{name}.csv.gz")
+    y = X.pop(X.columns[-1])
+    return X, pd.factorize(y, sort=True)[0] if y.name == "class" else y.to_numpy(float)
 
 
 def read_hepatic(path, label=None):
