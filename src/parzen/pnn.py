@@ -215,9 +215,9 @@ class PNNClassifier(ClassifierMixin, ParzenEstimator):
     def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> np.ndarray:
         """The classes that cannot be ruled out, as booleans by (row, class).
 
-        Of the new rows of each class, rare or common, about `coverage` have that class in their
-        sets. A class with too few rows to promise that is in every set, and no set is empty.
-        Priors and losses change nothing here.
+        Of the new rows of each class, rare or common, at least `coverage` have that class in their
+        sets, on average. A class with too few rows to promise that is in every set, and no set is
+        empty. Priors and losses change nothing here.
 
         Parameters
         ----------

@@ -37,3 +37,12 @@ def test_a_dates_readings_count_as_one_column_and_a_constant_model_has_no_favour
     model = GRNNRegressor(Committee(steps=10)).fit(X, rng.normal(when.hour))
     assert model.feature_importances_[0] > 0.97
     assert GRNNRegressor(1.0).fit(X, np.ones(200)).feature_importances_.tolist() == [0.5, 0.5]
+
+
+def test_a_model_that_recalls_its_rows_gives_noise_no_importance_for_that(rng):
+    X = rng.normal(size=(300, 4))
+    model = GRNNRegressor(Committee(steps=10)).fit(
+        np.tile(X, (12, 1)), np.tile(rng.normal(X[:, 0]), 12)
+    )
+    assert model._model.learned.short
+    assert model.feature_importances_[0] > 0.85

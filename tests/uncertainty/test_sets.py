@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from parzen import PNNClassifier
 from parzen._committee.trials import Sounding
@@ -35,17 +35,17 @@ def test_each_class_is_covered_by_sets_that_are_nested_and_about_as_small_as_can
     assert sets.mean() < 1.2 * ([np.quantile(P[y == k, k], 0.1) for k in range(3)] <= P).mean()
 
 
-@pytest.mark.parametrize("n", [9, 10, 25])
-def test_the_coverage_is_right_on_average_from_few_rows(rng, n):
+@pytest.mark.parametrize("n", [8, 10, 25, 60])
+def test_the_coverage_is_at_least_what_was_asked_from_few_rows(rng, n):
     found, queries = [], np.log(np.full((2, 2000), 0.5))
-    queries[0] += rng.normal(size=2000) - 9  # never the leading class
+    queries[0] += ndtri((np.arange(2000) + 0.5) / 2000) - 9  # never the leading class
     for _ in range(300):
         logs = np.log(np.full((2, n), 0.5)) + rng.normal(size=n) - 9
         rows = Rows(np.zeros((n, 0)), np.zeros(n, int), np.ones(n))
         held = {"near": HeldOut(rows, logs, np.zeros(n), np.ones(n), logs)}
         sets = Sets.of(held, Kinds.of(held), np.ones(2))
         found.append(sets(Sounding(queries, *np.zeros((3, 2000))), 0.9)[0].mean())
-    assert np.mean(found) == pytest.approx(0.9, abs=0.02)
+    assert 0.9 < np.mean(found) < 0.91 + 1 / (n + 1)
 
 
 def test_a_class_too_rare_to_calibrate_is_always_in(rng):

@@ -23,7 +23,7 @@ def heeds_of(
     """By column. `mixed` gives the whole model's outputs by (row, target)."""
     numeric, guide = table.basis.plan.numeric, panel.members[panel.guide]
     tried = numeric[np.argsort(-steps[numeric].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
-    X, donors = swapping_rows(table.rows, N_ROWS)
+    X, donors = (table.rows.X[own] for own in swapping_rows(table.rows, N_ROWS))
     before, changes = swapped(mixed, X, donors, np.equal.outer(tried, range(len(steps))))
     variances = panel.effects * table.task.rank
     variances[tried] = np.maximum(variances[tried], changes / 2)

@@ -15,7 +15,6 @@ from parzen._condense.clusters import cluster, patterns_of
 from parzen._condense.embedding import learn_metric
 from parzen._condense.levels import common_levels, recoded, recoded_basis
 from parzen._condense.model import CondensedModel
-from parzen._condense.probes import Parents
 from parzen._condense.student import Served, Student
 from parzen._condense.surface import Surface
 from parzen._condense.teaching import Lesson, corrected, first_metric, fit_surface
@@ -24,6 +23,7 @@ from parzen._data.levels import spelled_out
 from parzen._data.rows import Store
 from parzen._data.schema import Schema
 from parzen._data.weights import evened
+from parzen._model.probes import Parents
 
 MOST_PATTERNS = 3000  # since their fit costs the square
 # Probes with terms: so many for each pattern, within these limits, and so many numbers in all.

@@ -13,12 +13,12 @@ from parzen._committee.tasks.numbers import linked
 from parzen._committee.trials import KNOWN
 from parzen._condense.levels import recoded
 from parzen._condense.model import CondensedModel
-from parzen._condense.probes import Parents
 from parzen._data.features import FeatureMap
 from parzen._data.holdout import sampled
 from parzen._model.decision import log_posterior
 from parzen._model.fitted import ParzenModel
 from parzen._model.importances import importances
+from parzen._model.probes import Parents
 from parzen._uncertainty.calibration import Calibration, learned
 from parzen._uncertainty.held_out import HeldOut, held_out, sounded
 

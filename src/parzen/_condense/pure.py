@@ -14,13 +14,13 @@ from parzen._condense.clusters import cluster
 from parzen._condense.imitation import imitate
 from parzen._condense.levels import recoded
 from parzen._condense.pinned import Pinned
-from parzen._condense.probes import Parents
 from parzen._data.holdout import sampled
 from parzen._data.levels import spelled_out
 from parzen._data.rows import Rows, Store
 from parzen._data.summaries import mean_and_spread, means_by, sums_by
 from parzen._model.fitted import ParzenModel
 from parzen._model.forgetting import with_rows
+from parzen._model.probes import Parents
 from parzen._model.scores import RIDGES
 from parzen._uncertainty.held_out import answers_of
 from parzen.kernels import Gaussian

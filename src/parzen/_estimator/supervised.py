@@ -186,7 +186,7 @@ class ParzenEstimator(TableEstimator):
         """How much the answers depend on each column; they add up to 1.
 
         It is the mean squared change in the probabilities, or in the prediction, when that column
-        is swapped between training rows. It is worked out on first use.
+        is swapped for another row's. It is worked out on first use.
         """
         check_is_fitted(self)
         model = self._model

@@ -1,8 +1,8 @@
 """The classes that cannot be ruled out: Mondrian conformal prediction.
 
 A class's p-value is the share of its own held-out rows that were given a lower probability of it.
-Of n such rows, the k-th lowest has k / (n + 1) of new ones below it. So no p-value is less than
-1 / (n + 1), and a class with few rows is never ruled out.
+At the k-th lowest of n it is (k + 1) / (n + 1), and between them it is interpolated, so it is never
+less than the conformal one. Nor is it less than 1 / (n + 1): a rare class is never ruled out.
 
 Where no trials are like a query, a probability over its class's frequency serves as a p-value. By
 Markov's inequality, that is safe if the probabilities are calibrated.
@@ -80,5 +80,6 @@ def _curves(held: HeldOut, n_classes: int) -> np.ndarray:
             levels = np.c_[np.minimum(ends - shares + one, ends), ends].ravel() / (1 + one)
             curves[1, code] = LEVELS.clip(one / (1 + one), 1)
             logs = held.answers[code, rows].clip(LEAST_LOG).repeat(2)
-            curves[0, code] = np.interp(curves[1, code], np.maximum.accumulate(levels), logs)
+            levels = np.maximum.accumulate(levels) + one / (1 + one)  # the query counts itself
+            curves[0, code] = np.interp(curves[1, code], levels, logs)
     return curves

@@ -1,4 +1,4 @@
-"""Points at which a small model is compared with the whole one.
+"""Points at which to see how a model answers.
 
 At its own rows a model recalls their targets, so the rows alone would not show how it answers new
 ones. A *child* takes each column from one of two rows, which are mostly neighbours.
@@ -34,7 +34,7 @@ class Parents(NamedTuple):
         children = rows.take(np.resize(np.asarray(sampled(rows, n_children).ids), n_children))
         return joined(rows, children._replace(X=self.children(np.asarray(children.ids), seed=0)))
 
-    def children(self, parents: np.ndarray, seed: int) -> np.ndarray:
+    def children(self, parents: np.ndarray, seed: int, strange: float = STRANGE) -> np.ndarray:
         """The cells of one child for each of these rows."""
         (X, *_), Z, schema = self
         rng, n, (distinct, turns) = (
@@ -45,7 +45,7 @@ class Parents(NamedTuple):
         search = NearestNeighbors(n_neighbors=min(N_NEIGHBOURS + 1, len(X)), algorithm="brute")
         neighbours = search.fit(Z).kneighbors(Z[distinct], return_distance=False)
         others = neighbours[turns, rng.integers(len(X) > 1, neighbours.shape[1], n)]
-        is_strange = rng.random(n) < STRANGE
+        is_strange = rng.random(n) < strange
         others[is_strange] = rng.integers(len(X), size=is_strange.sum())
 
         shares = np.where(is_strange, STRANGE_COLUMNS, 0.5)[:, None]
