@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_wine
 
 from parzen import GRNNRegressor, PNNClassifier
 from parzen._committee import shares as module
@@ -67,11 +66,32 @@ def test_the_first_row_named_matters_most_and_some_push_the_other_way(rng):
     assert shares.min() < -0.01
 
 
-def test_classes_that_separate_move_less_than_newtons_step_says():
-    X, y = load_wine(return_X_y=True)
-    X, y = X[y < 2], y[y < 2]
-    model = PNNClassifier(QUICK).fit(X[::2], y[::2])
-    assert error(model, X[::2], y[::2], X[[1, 73, 95, 121]]) < 0.1
+def test_classes_that_separate_move_less_than_newtons_step_says(rng):
+    X = rng.normal(size=(303, 8))
+    X[:3] -= X[:3].mean(axis=1, keepdims=True) - 0.02  # queries near the border
+    y = (X.sum(axis=1) > 0) * 1
+    model = PNNClassifier(QUICK).fit(X[3:], y[3:])
+    assert error(model, X[3:], y[3:], X[:3]) < 0.05
+    rows, shares = model.explain(X[:1], top=300)
+    assert abs(shares[0, 100] - refitted(model, X[3:], y[3:], rows[0, 100], X[:1])) < 0.01
+
+
+@pytest.mark.parametrize(("p", "gap", "work"), [(2, 0.5, module.SPARE_WORK), (3, 3, 0)])
+def test_the_leaders_are_found_where_classes_separate(rng, monkeypatch, p, gap, work):
+    X = rng.normal(size=(320, p))
+    X += gap * (y := X.sum(axis=1) > 0)[:, None]
+    model, found = PNNClassifier(QUICK).fit(X[20:], y[20:]), []
+    for own in (work, 10**6):  # with which every row is tried in full
+        monkeypatch.setattr(module, "SPARE_WORK", own)
+        found.append(abs(model.explain(X[:20], top=1)[1]).sum())
+    assert found[0] > 0.99 * found[1]
+
+
+def test_a_row_of_a_rare_class_changes_its_frequency_too(rng):
+    X = rng.normal(size=(200, 2))
+    y, rare = (X.prod(axis=1) > 0) * 1, np.argsort(np.square(X - 1).sum(axis=1))[:4]
+    y[rare] = 2
+    assert error(PNNClassifier(QUICK).fit(X, y), X, y, X[rare[:3]] + 0.03) < 0.02
 
 
 def test_shares_pass_through_corrections(rng):

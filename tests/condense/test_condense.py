@@ -146,3 +146,11 @@ def test_a_pure_regressions_targets_undo_the_blur_and_it_has_intervals(rng):
     ends = small.partial_fit(X[400:402], y[400:402]).predict_quantiles(X[400:], [0.05, 0.95])
     assert np.diff(ends).mean() == pytest.approx(before, rel=0.05)
     assert small.partial_fit(X[402:900], y[402:900])._model.legacy is None
+
+
+def test_its_intervals_allow_for_imitating_worse_at_new_points(rng):
+    X = rng.uniform(-1.5, 1.5, (2300, 8))
+    y = rng.normal(X[:, :3].prod(axis=1), 0.02)
+    small = GRNNRegressor(QUICK).fit(X[:300], y[:300]).condense(20)
+    low, high = small.predict_quantiles(X[300:], [0.05, 0.95]).T
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) > 0.86

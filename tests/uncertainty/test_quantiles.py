@@ -90,3 +90,10 @@ def test_they_cover_new_replicates_at_known_places(rng):
     y, *new = rng.normal(X[:, 0], np.exp(X[:, 1] / 2), (21, 300))
     low, high = GRNNRegressor().fit(X, y).predict_quantiles(X, [0.05, 0.95]).T
     assert np.mean((new > low) & (new < high)) == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_row_does_not_vouch_for_itself_among_its_replicates(rng):
+    X, effects = rng.normal(size=(150, 2)).repeat(2, axis=0), rng.normal(0, 5, 150).repeat(2)
+    y, *new = rng.normal(effects, 1, (21, 300))
+    low, high = GRNNRegressor().fit(X, y).predict_quantiles(X, [0.05, 0.95]).T
+    assert 0.86 < np.mean((new > low) & (new < high)) < 0.98

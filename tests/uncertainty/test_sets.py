@@ -74,12 +74,13 @@ def test_known_cells_of_a_discrete_table_have_their_own_thresholds(rng):
     assert sets.sum(axis=1).mean() < 1.1
 
 
-def test_new_subjects_are_covered(rng):
+@pytest.mark.parametrize("scatter", [0.05, 0.2])
+def test_new_subjects_are_covered(rng, scatter):
     subjects, which = rng.normal(size=(1060, 4)), np.r_[np.arange(60).repeat(8), 60:1060]
-    X, y = rng.normal(subjects[which], 0.05), (rng.logistic(subjects[:, 0]) > 0)[which] * 1
+    X, y = rng.normal(subjects[which], scatter), (rng.logistic(subjects[:, 0]) > 0)[which] * 1
     model = PNNClassifier(QUICK).fit(X[:480], y[:480])
     assert coverages(model.predict_set(X[480:]), y[480:]).min() > 0.78
-    assert model.predict_set(rng.normal(subjects[:60], 0.05)).sum(axis=1).mean() < 1.15
+    assert model.predict_set(rng.normal(subjects[:60], scatter)).sum(axis=1).mean() < 1.1 + scatter
 
 
 @pytest.mark.parametrize("coverage", [0, 1, 90, np.nan, [0.8, 0.9], "high"])

@@ -25,6 +25,7 @@ BATCH = 2**22  # numbers by (query, row, target) that a member holds at a time
 # Leaders are tried in full: as many as were asked for, up to the first of these, and so many more.
 # That is done again, at most so often, if others then come to lead.
 MOST_LEADERS, SPARE_LEADERS, ROUNDS = 64, 6, 4
+SPARE_WORK = 2**17  # a short table can afford more: this over its rows and their changes
 
 
 class Shares:
@@ -82,8 +83,9 @@ class Shares:
     ) -> tuple[np.ndarray, np.ndarray]:
         shares, n_turns = tried(np.arange(len(self.places)), None), self.task.n_turns
         is_rough, count = np.ones(len(shares), bool), min(top, MOST_LEADERS)
+        n_spare = max(SPARE_LEADERS, SPARE_WORK // (len(shares) * n_turns))
         for _ in range(ROUNDS):
-            if not is_rough[(rows := leading(shares, count + SPARE_LEADERS))[:count]].any():
+            if not is_rough[(rows := leading(shares, count + n_spare))[:count]].any():
                 break
             rows = rows[is_rough[rows]]
             each = tried(rows.repeat(n_turns), np.tile(np.arange(n_turns), len(rows)))

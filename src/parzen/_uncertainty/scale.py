@@ -15,7 +15,7 @@ from parzen._committee.ridge import Ridge, learn_ridge
 from parzen._committee.tasks.numbers import Numbers
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.summaries import quantile, sums_by
+from parzen._data.summaries import effective_size, quantile, sums_by
 
 N_BINS = 5  # of a numeric column, while columns are chosen
 FLOOR = 0.3  # of the usual size is added to each before its logarithm, which 0 would swamp
@@ -43,6 +43,8 @@ class Scale(NamedTuple):
         sizes, weights = abs(errors.y), errors.weights
         usual = max(quantile(sizes, weights, 0.5), LEAST_USUAL * sizes.mean(), 1e-12)
         logs = np.log(sizes + FLOOR * usual)
+        codes = np.unique(np.asarray(errors.groups), return_inverse=True)[1]
+        weights = weights * min(_worth(logs, weights, codes) / weights.sum(), 1)
         columns = _telling(errors.X, logs, weights, schema.coded)[:most_columns]
         schema = Schema(len(columns) + cues.shape[1], schema.reordered(columns).fields)
         rows = Rows(np.c_[errors.X[:, columns], cues], logs[:, None], weights, errors.groups)
@@ -52,7 +54,7 @@ class Scale(NamedTuple):
         coefficients, offset = np.split(task.unit * ridge.coefficients[:, 0], [-1])
         fits = terms @ coefficients
         ends = np.array([fits.min(), fits.max()])
-        held = (task.unit * _without_groups(ridge, np.asarray(rows.groups)) - offset).clip(*ends)
+        held = (task.unit * _without_groups(ridge, codes) - offset).clip(*ends)
         power = _power(sizes, held, weights)
         coefficients, ends, held = power * coefficients, power * ends, power * held
         intercept = float(np.log(np.average(sizes / np.exp(held), weights=weights) + 1e-12))
@@ -75,6 +77,13 @@ class Scale(NamedTuple):
         return cls(columns, Edges(*edges), Basis(Plan(**plan), **basis), *rest)
 
 
+def _worth(logs: np.ndarray, weights: np.ndarray, codes: np.ndarray) -> float:
+    """In independent rows, by Kish's design effect: a group's errors are often of one size."""
+    parts = weights * (logs - np.average(logs, weights=weights))
+    effect = (np.square(np.bincount(codes, parts)).sum() + 1e-100) / (parts @ parts + 1e-100)
+    return effective_size(weights) / max(effect, 1)
+
+
 def _power(sizes: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> float:
     """Of the scales, since the floor has drawn them together. It is likeliest if the root of a size
     over its scale is exponential, which is so long a tail that no one error decides it."""
@@ -87,9 +96,9 @@ def _power(sizes: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> float:
     return minimize_scalar(cost, bounds=(0, 2), options={"xatol": 1e-3}).x
 
 
-def _without_groups(ridge: Ridge, groups: np.ndarray) -> np.ndarray:
+def _without_groups(ridge: Ridge, codes: np.ndarray) -> np.ndarray:
     """Each row's fit without its group. It is exact if the group's rows have the same terms."""
-    codes, fits, terms = np.unique(groups, return_inverse=True)[1], ridge.outputs[:, 0], ridge.terms
+    fits, terms = ridge.outputs[:, 0], ridge.terms
     pulls = sums_by(codes, terms, ridge.weights * (ridge.values[:, 0] - fits))
     leverages = ridge.variances_of(sums_by(codes, terms, ridge.weights))
     leverages = (leverages / np.bincount(codes, ridge.weights)).clip(max=MOST_LEVERAGE)

@@ -7,6 +7,7 @@ the rest, with logits η, terms φ and rivalry κ, a change d in row i moves the
 """
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 
 from parzen._committee.ridge import Ridge
 from parzen._core.dense import single
@@ -81,6 +82,16 @@ class Relabelling:
             if (abs(moves) < unit * SETTLED).all():
                 break
         return lengths
+
+
+def against_the_rest(scores: np.ndarray) -> np.ndarray:
+    """By (row, class), each one's logit against all the others, however sure it is."""
+    logs, top = log_softmax(scores, axis=1), (np.arange(len(scores)), scores.argmax(axis=1))
+    others = logs.copy()
+    others[top] = -np.inf
+    rests = np.log1p(-np.exp(others))
+    rests[top] = logsumexp(others, axis=1).clip(-1e6)
+    return logs - rests
 
 
 def _logistic(logits: np.ndarray) -> np.ndarray:

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import logit
 
 from parzen._committee.corrections.influence import CorrectionInfluence
 from parzen._committee.corrections.steps import MOST_TARGETS, Residuals, Window
 from parzen._committee.edges import slope_responses
-from parzen._committee.members.relabelling import Relabelling
+from parzen._committee.members.relabelling import Relabelling, against_the_rest
 from parzen._committee.moves import Change, Linear, Moves, spread_over, through_rare_levels
 from parzen._committee.ridge import Ridge
 from parzen._committee.table import Queries, Table
@@ -55,7 +54,7 @@ class TrendInfluence:
         """A row's step is cut to what would just bring it to its new label, were no other row in
         the way. That ranks the rows, and the leaders' moves are then solved for."""
         ridge, task, terms = self.ridge, self.table.task, single(self.ridge.terms)
-        logits = logit((task.expected(ridge.outputs) + task.mean).clip(1e-15, 1 - 1e-15))
+        logits = against_the_rest(ridge.outputs + task.prior.T)
         variances = ridge.weights * ridge.variances_of(ridge.terms)
         self.leaps = variances[:, None] * self.rivalry
         self.damping = 1 / np.hypot(1, self.leaps / (abs(logits) + np.log1p(self.leaps) + 1))
