@@ -10,6 +10,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 CORE = Path("src/parzen/_core")
 XSIMD = Path(importlib.util.find_spec("pythran").origin).parent
@@ -76,23 +77,41 @@ for simd in VECTORS:
     extensions += [variant(stem, simd, "float64", "double") for stem in DOUBLE]
     extensions += [variant(stem, simd, "float32", "float") for stem in SINGLE]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build",
-        include_path=["src"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": False,
-            "wraparound": False,
-            "initializedcheck": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "freethreading_compatible": True,
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "freethreading_compatible": True,
+}
+
+
+class Build(build_ext):
+    """Runs Cython only when something is compiled, and so not for a source archive."""
+
+    def build_extensions(self):
+        translated = cythonize(
+            self.extensions,
+            nthreads=os.cpu_count(),
+            build_dir="build",
+            include_path=["src"],
+            compiler_directives=DIRECTIVES,
+        )
+        for own, other in zip(self.extensions, translated, strict=True):
+            own.sources, own.depends = other.sources, other.depends
+            own.include_dirs = other.include_dirs
+        super().build_extensions()
+
+
+if __name__ == "__main__":  # Cython's workers import this file
+    setup(
+        ext_modules=extensions,
+        cmdclass={"build_ext": Build},
+        options={
+            "build_ext": {"parallel": os.cpu_count()},
+            "bdist_wheel": {"py_limited_api": "cp314"} if LIMITED else {},
         },
-    ),
-    options={
-        "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp314"} if LIMITED else {},
-    },
-)
+    )

@@ -69,7 +69,8 @@ def clinic():
             "visits": pd.array(
                 np.where(rng.random(n) < 0.1, None, rng.integers(9, size=n)), "Int64"
             ),
-            "seen": np.datetime64("2020-01-01", "ms") + rng.integers(10**10, size=n),
+            "seen": np.datetime64("2020-01-01", "ms")
+            + rng.integers(10**10, size=n).astype("m8[ms]"),
             "stay": rng.integers(10**8, size=n).astype("m8[ms]"),
         }
         X = pd.DataFrame(frame, index=[f"p{i}" for i in range(n)])

@@ -211,4 +211,6 @@ def test_numpys_integers_act_as_pythons(table, integer):
     for search in (Grid, MonteCarlo, Genetic, lambda n: Gradient(max_iter=n, max_rows=n)):
         a, b = (PNNClassifier(search(n), random_state=0).fit(X, y) for n in (integer(127), 127))
         assert a.smoothing_ == b.smoothing_
-    assert len(a.condense(integer(127)).patterns_) == 127
+    assert (
+        len(PNNClassifier(1.0, kernel="biweight").fit(X, y).condense(integer(127)).patterns_) == 127
+    )

@@ -22,13 +22,17 @@ def heeds_of(
 ) -> np.ndarray:
     """By column. `mixed` gives the whole model's outputs by (row, target)."""
     numeric, guide = table.basis.plan.numeric, panel.members[panel.guide]
-    tried = numeric[np.argsort(-steps[numeric].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
     X, donors = (table.rows.X[own] for own in swapping_rows(table.rows, N_ROWS))
-    before, changes = swapped(mixed, X, donors, np.equal.outer(tried, range(len(steps))))
-    variances = panel.effects * table.task.rank
-    variances[tried] = np.maximum(variances[tried], changes / 2)
-    heeds = np.interp(variances / (before.var(axis=0).sum() + 1e-100), SHARES, (0, 1))
+    before = mixed(X)
+    total = before.var(axis=0).sum() + 1e-100
+    heeds = np.interp(panel.effects * table.task.rank / total, SHARES, (0, 1))
     sureness = np.square(guide.slopes).mean(axis=2) / (guide.slope_variances + 1e-300)
     by_slope = np.interp(np.sqrt(sureness.max(axis=0)), STANDARD_ERRORS, (0, 1))
     heeds[numeric] = np.maximum(heeds[numeric], by_slope)
+
+    # A column that has no curve of its own may still act together with others.
+    tried = numeric[heeds[numeric] < 1]
+    tried = tried[np.argsort(-steps[tried].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
+    changes = swapped(mixed, X, before, donors, np.equal.outer(tried, range(len(steps))))
+    heeds[tried] = np.maximum(heeds[tried], np.interp(changes / 2 / total, SHARES, (0, 1)))
     return heeds

@@ -47,10 +47,8 @@ class Shares:
         self.fractions = table.distinct.weights / table.distinct.weights.sum()
         self.influence = cache(self._influence)
         if fitted.counts is not None:
-            every = np.asarray(fitted.source.every.ids).searchsorted(
-                np.asarray(table.distinct.keys)
-            )
-            self.counts = fitted.counts[every.clip(max=len(fitted.counts) - 1)]
+            ids, keys = np.asarray(fitted.source.every.ids), np.asarray(table.distinct.keys)
+            self.counts = fitted.counts[ids[:-1].searchsorted(keys)]
             self.Z = fitted.nearby.features(table.distinct.X)
 
     def _influence(self, seat: Seat) -> Influence:
@@ -101,11 +99,10 @@ class Shares:
         fitted, task, blends = self.fitted, self.task, self.fitted.learned.blends
         own = slice(query, query + 1)
         shares, near = view.shares[:, own], Near._make(part[..., own] for part in view.near)
-        outputs = {
-            seat: Output(view.outputs[seat].means[:, own], np.asarray(variances)[own])
-            for seat in blends.asked(shares)
-            for variances in [view.outputs[seat].variances]
-        }
+        outputs = {}
+        for seat in blends.asked(shares):
+            means, variances = view.outputs[seat]
+            outputs[seat] = Output(means[:, own], np.asarray(variances)[own])
         moves = {seat: by_seat[seat](query) for seat in (*outputs, None) if seat in by_seat}
         before = self.finish(fitted.blended(outputs, shares, near), np.zeros(1))
         at_place = self._at_place(view, query)

@@ -9,15 +9,12 @@ from parzen._committee.members.pattern_weights import PatternWeights
 from parzen._committee.members.trend import SEARCHED_ROWS
 from parzen._committee.model import CommitteeModel
 from parzen._committee.panel import GUIDE, MARGINAL, NEAR, Seat
-from parzen._committee.ridge import learn_ridge
 from parzen._committee.tasks.base import ABOVE, BELOW, UNCALIBRATED
 from parzen._condense.clusters import cluster, patterns_of
-from parzen._condense.embedding import learn_metric
 from parzen._condense.levels import common_levels, recoded, recoded_basis
 from parzen._condense.model import CondensedModel
-from parzen._condense.student import Served, Student
-from parzen._condense.surface import Surface
-from parzen._condense.teaching import Lesson, corrected, first_metric, fit_surface
+from parzen._condense.student import Student
+from parzen._condense.teaching import Lesson, corrected, taught
 from parzen._data.holdout import sampled
 from parzen._data.levels import spelled_out
 from parzen._data.rows import Store
@@ -28,7 +25,7 @@ from parzen._model.probes import Parents
 MOST_PATTERNS = 3000  # since their fit costs the square
 # Probes with terms: so many for each pattern, within these limits, and so many numbers in all.
 PROBES_EACH, FEWEST_PROBES, MOST_PROBES, MOST_NUMBERS = 32, 20_000, 2**15, 2**25 + 2**24
-WIDEST = 20.0  # the mean squared distance between two rows, with which a metric starts at most
+BATCH = 4096  # rows whose terms are held at a time
 
 
 def condensed_committee(
@@ -36,47 +33,33 @@ def condensed_committee(
 ) -> tuple[CondensedModel, np.ndarray, Parents]:
     """With each row's cluster, and what made the probes."""
     fitted, whole, old = model.prepare(n_threads), model.rows, model.schema
-    task, order, n_patterns = (
-        fitted.source.task,
-        fitted.learned.order,
-        min(n_patterns, MOST_PATTERNS),
-    )
-    n_probes = min(max(PROBES_EACH * n_patterns, FEWEST_PROBES), MOST_PROBES)
-    n_probes = min(n_probes, MOST_NUMBERS // (n_patterns + len(fitted.learned.plan.owners)))
+    task, n_patterns = fitted.task, min(n_patterns, MOST_PATTERNS)
     Z = _coordinates(fitted, whole.X, n_threads)
     clusters = cluster(Z, whole.classes, whole.weights, n_patterns)
     patterns = patterns_of(whole, clusters, old, Z)
-
-    parents = Parents(whole._replace(weights=evened(whole)), Z, old)
-    asked = parents.probes(n_probes, SEARCHED_ROWS)
-    outputs = task.unanswered(fitted(asked.X, n_threads)).T
-    values, weights = task.expected(outputs), asked.weights / asked.weights.mean()
-    few = sampled(asked._replace(weights=weights * task.stakes(outputs)), n_probes)
-    Z = _coordinates(fitted, few.X, n_threads)
-
     schema = common_levels(old, whole.X, patterns.X)
-    asked, few, patterns = (
-        own._replace(X=recoded(own.X, old, schema)) for own in (asked, few, patterns)
-    )
-    student = _untaught(fitted, old, schema, outputs)
+    patterns = patterns._replace(X=recoded(patterns.X, old, schema))
 
-    def terms(X: np.ndarray) -> np.ndarray:
-        return student.panel.basis.formed(student.panel.queries(X[:, order]).terms)
+    # Every probe serves the corrections, and a few have terms.
+    n_few = min(max(PROBES_EACH * n_patterns, FEWEST_PROBES), MOST_PROBES)
+    n_few = min(n_few, MOST_NUMBERS // (n_patterns + len(fitted.learned.plan.owners)))
+    parents = Parents(whole._replace(weights=evened(whole)), Z, old)
+    probes = parents.probes(n_few, SEARCHED_ROWS)
+    outputs = task.unanswered(fitted(probes.X, n_threads)).T
+    values, weights = task.expected(outputs), probes.weights / probes.weights.mean()
+    few = sampled(probes._replace(weights=weights * task.stakes(outputs)), n_few)
+    student, first = _untaught(fitted, old, schema, outputs), _coordinates(fitted, few.X, n_threads)
 
-    lesson = Lesson(terms(few.X), values[few.ids], few.weights / few.weights.mean(), task)
-    trend, own = learn_ridge(*lesson, student.panel.basis.plan), terms(patterns.X)
-    metric = first_metric(lesson, Z * min(np.sqrt(WIDEST / (2 * Z.var(axis=0).sum() + 1e-100)), 1))
-    metric = learn_metric(*lesson, own, metric, trend.coefficients)
-    coefficients, alpha = fit_surface(lesson, trend, metric, own)
-    student = replace(student, metric=metric).with_trend(coefficients=coefficients)
-    surface = Surface(student.placed(patterns.X, n_threads).Z, alpha, len(task.mean))
-    asked = asked._replace(weights=weights)
-    student = corrected(Served(student, surface), asked, values, schema.coded, n_threads)
+    terms = student.terms(recoded(few.X, old, schema))
+    lesson = Lesson(terms, values[few.ids], few.weights / few.weights.mean(), task)
+    served = taught(student, lesson, first, patterns.X, n_threads)
+    probes = probes._replace(X=recoded(probes.X, old, schema), weights=weights)
+    student = corrected(served, probes, values, schema.coded, n_threads)
 
     if model.classes is not None:
         patterns = patterns._replace(y=np.flatnonzero(model.classes.present)[patterns.y])
-    small = replace(model, store=Store(patterns), schema=schema)
-    return CondensedModel.of(small, student, alpha, float(whole.weights.mean())), clusters, parents
+    small, unit = replace(model, store=Store(patterns), schema=schema), float(whole.weights.mean())
+    return CondensedModel.of(small, student, served.surface.alpha, unit), clusters, parents
 
 
 def _coordinates(fitted: Fitted, X: np.ndarray, n_threads: int | None) -> np.ndarray:
@@ -85,11 +68,10 @@ def _coordinates(fitted: Fitted, X: np.ndarray, n_threads: int | None) -> np.nda
     weights, seat = fitted.learned.blends.near.weights, Seat(PatternWeights.name, NEAR)
     if weights.get(seat, 0) > weights.get(MARGINAL, 0) / 2:
         member = panel.members[seat]
-        runs = np.array_split(X, len(X) // 4096 + 1)
-        Z = np.vstack(
-            [member.placed(panel.queries(run), panel.basis, n_threads)[0] for run in runs]
-        )
-        return np.c_[spelled_out(Z, member.code_scales), np.zeros(len(X))]
+        runs = np.array_split(X, len(X) // BATCH + 1)
+        parts = [member.placed(panel.queries(run), panel.basis, n_threads)[0] for run in runs]
+        Z = spelled_out(np.vstack(parts), member.code_scales)
+        return Z if Z.size else np.zeros((len(X), 1))
     features = panel.members[MARGINAL].placement.features
     Z = np.nan_to_num(features(panel.edges.clamped(X))) * features.rounding
     return spelled_out(Z, features.scale[features.n_measured :])
@@ -105,15 +87,10 @@ def _untaught(fitted: Fitted, old: Schema, new: Schema, outputs: np.ndarray) -> 
     for setting in (BELOW, ABOVE):
         calibration[setting] = sum(w * far.calibrations[s][setting] for s, w in far.weights.items())
     ends = np.array([outputs.min(axis=0), outputs.max(axis=0)])[..., None]
-    panel = replace(
-        panel,
-        basis=recoded_basis(panel.basis, old, new),
-        members={
-            GUIDE: replace(panel.members[panel.guide], effects=panel.effects, corrections=None)
-        },
-        ends=ends + np.array([-np.inf, np.inf])[:, None, None]
-        if len(panel.task.frequencies)
-        else ends,
-    )
+    if len(panel.task.frequencies):  # logits need no limits
+        ends = np.full_like(ends, np.inf) * [[[-1]], [[1]]]
+    trend = replace(panel.members[panel.guide], effects=panel.effects, corrections=None)
+    basis = recoded_basis(panel.basis, old, new)
+    panel = replace(panel, basis=basis, members={GUIDE: trend}, ends=ends)
     shares = fitted.steps / (fitted.steps.sum() + 1e-100)
     return Student(order, n_levels, fitted.heeds, shares, panel, calibration, np.zeros((0, 0)))

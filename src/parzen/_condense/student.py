@@ -59,6 +59,10 @@ class Student:
         members = {GUIDE: replace(self.trend, **changes)}
         return replace(self, panel=replace(self.panel, members=members))
 
+    def terms(self, X: np.ndarray) -> np.ndarray:
+        """By (row, term), for teaching."""
+        return self.panel.basis.formed(self.panel.queries(X.take(self.order, axis=1)).terms)
+
     @cached_property
     def _lookups(self) -> tuple[Curves, Product]:
         basis, matrix = self.panel.basis, np.hstack((self.metric, self.trend.coefficients[:-1]))

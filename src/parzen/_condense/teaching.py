@@ -4,6 +4,7 @@ The metric starts as the committee's, and is learned further. Given that, the tr
 are one ridge regression. Corrections are then chosen for what it leaves.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,15 @@ from parzen._committee.corrections.axes import Axes
 from parzen._committee.corrections.fitted import Corrections, axes_of, replayed
 from parzen._committee.corrections.search import choose_windows
 from parzen._committee.corrections.steps import MOST_TARGETS, Residuals
-from parzen._committee.ridge import Ridge
+from parzen._committee.ridge import Ridge, learn_ridge
 from parzen._committee.tasks import Task
+from parzen._condense.embedding import learn_metric
 from parzen._condense.student import Served, Student
-from parzen._condense.surface import whitened
+from parzen._condense.surface import Surface, whitened
 from parzen._data.rows import Rows
 
 MOST_COORDINATES = 32  # each of which a query pays for at every pattern
+WIDEST = 20.0  # the mean squared distance between two rows, with which a metric starts at most
 SPARE_COORDINATES = 4  # for directions that the committee's metric lacks
 LIGHT_RIDGE = 1e-3  # for each probe, since terms repeat each other
 # Prior variances, over the noise. A term that the trend alone had no use for may have one now.
@@ -39,10 +42,22 @@ class Lesson(NamedTuple):
     task: Task
 
 
-def first_metric(lesson: Lesson, Z: np.ndarray) -> np.ndarray:
+def taught(
+    student: Student, lesson: Lesson, Z: np.ndarray, patterns: np.ndarray, n_threads: int | None
+) -> Served:
+    """With a metric, a trend and a surface. Z are the committee's coordinates of the probes."""
+    trend, terms = learn_ridge(*lesson, student.panel.basis.plan), student.terms(patterns)
+    metric = learn_metric(*lesson, terms, _first_metric(lesson, Z), trend.coefficients)
+    coefficients, alpha = _surface(lesson, trend, metric, terms)
+    student = replace(student, metric=metric).with_trend(coefficients=coefficients)
+    placed = student.placed(patterns, n_threads)
+    return Served(student, Surface(placed.Z, alpha, len(lesson.task.mean)))
+
+
+def _first_metric(lesson: Lesson, Z: np.ndarray) -> np.ndarray:
     """What gives the main directions of the probes' coordinates Z from their terms. A few more
     coordinates start near 0."""
-    Z = Z - Z.mean(axis=0)
+    Z = (Z - Z.mean(axis=0)) * min(np.sqrt(WIDEST / (2 * Z.var(axis=0).sum() + 1e-100)), 1)
     Z = Z @ randomized_svd(Z, min(MOST_COORDINATES, *Z.shape), random_state=0)[2].T
     if not lesson.terms.shape[1]:
         return np.zeros((0, 1))
@@ -52,7 +67,7 @@ def first_metric(lesson: Lesson, Z: np.ndarray) -> np.ndarray:
     return np.hstack((metric, np.random.default_rng(0).normal(0, 0.1 / len(metric) ** 0.5, shape)))
 
 
-def fit_surface(
+def _surface(
     lesson: Lesson, trend: Ridge, metric: np.ndarray, patterns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The trend's coefficients, and α. `patterns` are their terms."""

@@ -37,8 +37,9 @@ def importances(model: ParzenModel, rows: Rows, n_threads: int | None) -> np.nda
     Z = np.nan_to_num(features(rows.X)) * features.rounding
     parents = Parents(rows, spelled_out(Z, features.scale[features.n_measured :]), model.schema)
     own, donors = swapping_rows(rows, min(max(MOST_SWAPS // p, FEWEST_ROWS), MOST_ROWS))
+    swaps = np.equal.outer(range(p), model.schema.owners)
     X = parents.children(own, seed=0, strange=0)
-    changes = swapped(answers, X, rows.X[donors], np.equal.outer(range(p), model.schema.owners))[1]
+    changes = swapped(answers, X, answers(X), rows.X[donors], swaps)
     return changes / changes.sum() if changes.any() else np.full(p, 1 / p)
 
 
@@ -51,16 +52,17 @@ def swapping_rows(rows: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
 def swapped(
     answers: Callable[[np.ndarray], np.ndarray],
     X: np.ndarray,
+    before: np.ndarray,
     donors: np.ndarray,
     swaps: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The answers for X, by (row, target); and for each mask of columns in `swaps`, their mean
-    squared change when those are the donors'."""
-    before, totals = answers(X), np.zeros(len(swaps))
+) -> np.ndarray:
+    """For each mask of columns in `swaps`, the mean squared change in the answers for X when those
+    are the donors'. Answers are by (row, target)."""
+    totals = np.zeros(len(swaps))
     differs = (donors != X) & ~(np.isnan(donors) & np.isnan(X))
     masks, rows = np.nonzero(sparse.csr_array(swaps) @ differs.T)
     for start in range(0, len(rows), step := HELD_CELLS // X.shape[1] + 1):
         own, some = masks[start : start + step], rows[start : start + step]
         after = answers(np.where(swaps[own], donors[some], X[some]))
         totals += np.bincount(own, np.square(after - before[some]).sum(axis=1), len(swaps))
-    return before, totals / len(X)
+    return totals / len(X)

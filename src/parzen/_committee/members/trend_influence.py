@@ -111,17 +111,12 @@ class TrendInfluence:
         def moves(query: int, change: Change) -> np.ndarray:
             found, places = linear(query, change, k).T, self.places[change.rows]
             for t, (relabelling, sign) in self.relabellings.items() if change.is_final else ():
-                values = change.values[:, t]
-                if len(
-                    far := np.flatnonzero(
-                        (places >= 0) & (self.leaps[places, t] * abs(values) > LEAP)
-                    )
-                ):
-                    rows = places[far]
-                    exact = sign * relabelling.moves(rows, sign * values[far]) @ sums[query, t]
-                    found[t, far] += (
-                        exact - weights[query, rows, t] * self.damping[rows, t] * values[far]
-                    )
+                is_far = (places >= 0) & (self.leaps[places, t] * abs(change.values[:, t]) > LEAP)
+                if is_far.any():
+                    rows, values = places[is_far], change.values[is_far, t]
+                    rough = weights[query, rows, t] * self.damping[rows, t] * values
+                    exact = sign * relabelling.moves(rows, sign * values) @ sums[query, t]
+                    found[t, is_far] += exact - rough
             return found
 
         return moves
