@@ -92,12 +92,13 @@ def test_arrays_and_lists_of_objects(clinic, model):
 
 
 @every_model
-@pytest.mark.parametrize("listed", [["ward"], [1], [-7], np.arange(8) == 1])
-def test_numbers_can_be_listed_as_levels(clinic, model, listed):
+def test_numbers_can_be_listed_as_levels(clinic, model):
     X, y = clinic(260)
     coded = X.assign(ward=pd.array([NUMBERED.get(ward) for ward in X["ward"]], "Int64"))
-    found = fitted_answers(clone(model).set_params(categorical_features=listed), coded, y)
-    np.testing.assert_allclose(found, fitted_answers(model, X, y), atol=1e-9)
+    expected = fitted_answers(model, X, y)
+    for listed in ["ward"], [1], [-7], np.arange(8) == 1:
+        found = fitted_answers(clone(model).set_params(categorical_features=listed), coded, y)
+        np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("listed", [["wards"], [8], [True, False], "ward"])

@@ -87,15 +87,17 @@ def test_a_missing_or_unseen_level_is_left_out(table, rng):
     )
 
 
-@pytest.mark.parametrize("gap", [np.nan, None, pd.NA, pd.NaT, np.ma.masked])
-def test_a_query_with_nothing_in_it_gets_the_priors_or_the_mean(clinic, gap):
-    X, y = clinic(400)
-    X = X.dropna().assign(empty=np.nan).to_numpy(object)
-    y, query = X[:, 0] > 60, np.ma.masked_all((1, 9)) if gap is np.ma.masked else [[gap] * 9]
-    for priors in (None, [1, 3]):
-        model = PNNClassifier(priors=priors).fit(X, y)
-        np.testing.assert_allclose(model.predict_proba(query)[0], model.priors_, atol=1e-9)
-    assert GRNNRegressor().fit(X, X[:, 0]).predict(query) == pytest.approx(X[:, 0].mean())
+def test_a_query_with_nothing_in_it_gets_the_priors_or_the_mean(clinic):
+    X = clinic(400)[0].dropna().assign(empty=np.nan).to_numpy(object)
+    classifiers = [PNNClassifier(priors=own).fit(X, X[:, 0] > 60) for own in (None, [1, 3])]
+    regressor = GRNNRegressor().fit(X, X[:, 0])
+    for query in (
+        *([[gap] * 9] for gap in (np.nan, None, pd.NA, pd.NaT)),
+        np.ma.masked_all((1, 9)),
+    ):
+        for model in classifiers:
+            np.testing.assert_allclose(model.predict_proba(query)[0], model.priors_, atol=1e-9)
+        assert regressor.predict(query) == pytest.approx(X[:, 0].mean())
 
 
 def test_a_class_offset_does_not_swamp_a_query_with_few_features(rng):
