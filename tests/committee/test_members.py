@@ -52,6 +52,14 @@ def test_the_solver_solves_on_both_sides_of_its_block_size(n, rng):
     assert np.linalg.norm(residuals) <= 0.003 * np.linalg.norm(targets)
 
 
+def test_the_solver_survives_a_kernel_so_flat_that_its_rounding_outweighs_the_noise(rng):
+    Z, targets = rng.normal(0, 0.01, (2100, 8)), rng.normal(size=(2100, 1))
+    geometry, noise = Geometry(Z, np.ones(8)), np.full(2100, 1e-6)
+    alpha = solver.solver(geometry, np.ones((2100, 1)), noise, 1, None)(targets)
+    fits = (matern(cdist(Z, Z, "sqeuclidean")) + 1) @ alpha
+    assert np.square(fits - targets).mean() < 1.1
+
+
 def test_the_product_equals_the_terms_times_the_matrix(prepared):
     basis, rows, numeric = prepared.basis, prepared.rows, prepared.basis.plan.numeric
 

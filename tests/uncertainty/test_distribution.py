@@ -117,14 +117,16 @@ def test_new_subjects_widen_it_and_known_ones_do_not(rng):
     assert width(model, rng.normal(subjects[:40], 0.05)) < 1
 
 
-def test_far_rows_that_are_vouched_for_do_not_make_strangers_look_easy(rng):
-    def sample(errors):
-        return Sample(errors, errors, 0 * errors, 0 * errors, np.ones(2000), np.arange(2000))
+def test_a_stranger_gets_a_blind_guess_only_if_clumps_are_recalled(rng):
+    def sample(size, worth=1.0):
+        errors, weights = rng.normal(0, size, 2000), np.full(2000, worth)
+        return Sample(
+            errors, errors, rng.normal(0, 0.5, 2000), 0 * errors, weights, np.arange(2000)
+        )
 
-    near, strangers = sample(rng.normal(0, 0.02, 2000)), rng.normal(0, 0.6, 2000)
-    assert _least_far(near, sample(strangers)) == pytest.approx(0.36, abs=0.06)
-    assert _least_far(near, sample(strangers * (rng.random(2000) < 0.3))) > 0.6
-    assert _least_far(near, sample(rng.standard_t(3, 2000) * 0.018)) < 0.05
+    assert _least_far(sample(0.02), sample(0.5, worth=0.05)) == pytest.approx(1.2, abs=0.05)
+    assert _least_far(sample(0.2), sample(0.5, worth=0.05)) < 0.01
+    assert _least_far(sample(0.02), sample(0.5)) == 0
 
 
 def test_later_times_widen_it_but_a_serial_number_does_not(rng, X):

@@ -25,12 +25,10 @@ def heeds_of(
     X, donors = (table.rows.X[own] for own in swapping_rows(table.rows, N_ROWS))
     before = mixed(X)
     total = before.var(axis=0).sum() + 1e-100
-    heeds = np.interp(panel.effects * table.task.rank / total, SHARES, (0, 1))
     sureness = np.square(guide.slopes).mean(axis=2) / (guide.slope_variances + 1e-300)
-    by_slope = np.interp(np.sqrt(sureness.max(axis=0)), STANDARD_ERRORS, (0, 1))
-    heeds[numeric] = np.maximum(heeds[numeric], by_slope)
+    heeds = np.zeros(len(steps))
+    heeds[numeric] = np.interp(np.sqrt(sureness.max(axis=0)), STANDARD_ERRORS, (0, 1))
 
-    # A column that has no curve of its own may still act together with others.
     tried = numeric[heeds[numeric] < 1]
     tried = tried[np.argsort(-steps[tried].astype(np.float32), kind="stable")[:MOST_COLUMNS]]
     changes = swapped(mixed, X, before, donors, np.equal.outer(tried, range(len(steps))))

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from parzen._committee.panel import FAR, NEAR
 from parzen._committee.trials import KNOWN, Sounding
@@ -19,9 +20,9 @@ from parzen._uncertainty.support import FARTHEST, ROUNDING, Support
 # That have a curve in a scale. Far rows get none, since they would learn their few clusters.
 MOST_COLUMNS = 8
 FAR_SHARE = 0.1  # the most that far rows weigh in the law, beside near ones: few queries are far
-# The power of the share of far errors that near ones lack. Only a model that recalls its rows, with
-# near errors of a third of the far ones or less, comes close to 1.
-RECALL = 4
+# Far errors are so many times near ones where a model is as likely as not to be recalling subjects.
+# On tables of independent rows they are seldom over twice. The odds rise by this power.
+RECALL, RECALL_POWER = 3.5, 8
 
 
 class Distribution(NamedTuple):
@@ -132,17 +133,9 @@ class Distribution(NamedTuple):
 
 
 def _least_far(near: Sample, far: Sample) -> float:
-    """If the model recalls its rows, a cluster's border cuts some subjects, and so some far rows
-    are vouched for and are no strangers.
-
-    Were the rest normal, the second and third moments would give their variance and that share.
-    The larger the share, the nearer a stranger is taken to be to a blind guess.
-    """
-    errors = [abs(own.errors) + 1e-30 for own in (near, far)]
-    usual = np.average(errors[0], weights=near.weights)
-    size, square, cube = (np.average(errors[1] ** k, weights=far.weights) for k in (1, 2, 3))
-    remembered = max(1 - (usual / size) ** 2, 0) ** RECALL
-    blind = 1 + np.cov(far.centres, aweights=far.weights, ddof=0)
-    variance = np.pi / 8 * (cube / square) ** 2
-    vouched = max(1 - square / variance, 0)
-    return float(remembered * (vouched * blind + (1 - vouched) * min(variance, blind)))
+    """If rows come in clumps and the model recalls them, a cluster's border cuts some subjects. Far
+    rows are then partly vouched for, and a stranger's answer may be no better than another's."""
+    usual, size = (np.average(abs(own.errors), weights=own.weights) + 1e-30 for own in (near, far))
+    recalled = expit(RECALL_POWER * np.log(size / usual / RECALL))
+    clumped = max(1 - far.weights.sum() / len(far.weights), 0)
+    return float(recalled * clumped * (1 + np.cov(far.centres, aweights=far.weights, ddof=0)))

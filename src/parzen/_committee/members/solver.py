@@ -6,6 +6,7 @@ blocks. A short table is one block, and is then solved in a step or two.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -24,6 +25,9 @@ RUN = 16  # neighbouring rows that are kept together, so that every block is com
 TOLERANCE = 0.003  # of the residual, relative to the targets: far below any model's own error
 MAX_STEPS = 100
 LANDMARK_RIDGE = 1e-3  # so that landmarks that lie close together can be factored in float32
+# If a kernel is all but flat, K's rounding can outweigh the noise. These, for each row, are added
+# to the diagonal in turn until it does not.
+ROUNDINGS = np.array([0, 2e-7, 2e-6, 2e-5])
 N_SHARES = 4  # of the rows, whose products are made side by side
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -48,19 +52,27 @@ def solver(
     operators = _whole if is_whole else _in_blocks
     by_kernel, inverse = operators(Z, costs, additive, noise, n_threads)
 
-    def product(v: np.ndarray) -> np.ndarray:
-        return by_kernel(single(v)) + additive @ (additive.T @ v) + noise[:, None] * v
+    def product(more: float, v: np.ndarray) -> np.ndarray:
+        return by_kernel(single(v)) + additive @ (additive.T @ v) + (noise[:, None] + more) * v
 
     def solve(targets: np.ndarray) -> np.ndarray:
         alpha = np.empty_like(targets)
-        alpha[order] = _descended(product, inverse, targets[order])
+        for more in ROUNDINGS * n:
+            alpha[order], is_definite = _descended(partial(product, more), inverse, targets[order])
+            if is_definite:
+                break
         return alpha
 
     return solve
 
 
-def _descended(product: Operator, inverse: Operator, targets: np.ndarray) -> np.ndarray:
-    """SciPy's conjugate gradients take one column at a time, and so one pass over K for each."""
+def _descended(
+    product: Operator, inverse: Operator, targets: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """SciPy's conjugate gradients take one column at a time, and so one pass over K for each.
+
+    It stops, and says so, if the matrix proves not to be positive definite.
+    """
 
     def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->j", a, b) + 1e-300
@@ -76,10 +88,12 @@ def _descended(product: Operator, inverse: Operator, targets: np.ndarray) -> np.
         gain = dots(step, residual)
         direction, before = step + gain / before * direction, gain
         change = product(direction)
-        length = gain / dots(direction, change)
+        if (curvatures := dots(direction, change)).min() < 0:
+            return alpha, False
+        length = gain / curvatures
         alpha += length * direction
         residual -= length * change
-    return alpha
+    return alpha, True
 
 
 def _whole(
