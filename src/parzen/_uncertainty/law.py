@@ -26,6 +26,7 @@ ERROR_LEVELS = np.r_[0, expit(np.linspace(-7, 7, 41)), 1]  # at which the scaled
 TAIL_STEPS = np.array([1, 3, 6])  # knots beyond the last error, in units of its exponential tail
 N_VALUES = 96  # knots among the targets, beside those of piles
 N_THRESHOLDS = 24  # by which the shares that stay are judged
+BETWEEN = 4.0  # on errors between thresholds, which are smaller but alone show a gap that is filled
 PRIORS, PRIOR_ROWS = np.array([0, 1, 1]), 0.02  # those shares until rows speak, and their pull
 # A share within this of 0 or 1 is taken to be so. A little staying would only blur the tails, and a
 # little moving the atoms.
@@ -106,12 +107,13 @@ def _with_anchor(table: np.ndarray, last: np.ndarray) -> np.ndarray:
 def _staying(
     anchors: Anchors, kernel: np.ndarray, kinds: np.ndarray, by_value: Cells, by_error: Cells
 ) -> np.ndarray:
-    """By kind of row, the share that stays. Brier's score at some thresholds is quadratic in it."""
+    """By kind of row, the share that stays. Brier's score is quadratic in it, for lying below
+    some thresholds and for lying between them."""
     y, errors, _, log_scales, weights, _ = (own[anchors.judged, None] for own in anchors.sample)
     truth, last = by_value.below(anchors.judged), len(by_error.knots) - 1
     levels = np.average(truth, axis=0, weights=weights[:, 0])
     ranks = levels[:-1].searchsorted((np.arange(N_THRESHOLDS) + 0.5) / N_THRESHOLDS)
-    knots = np.r_[ranks, (ranks - 1).clip(0)]  # so that an atom is seen from both sides
+    knots = np.sort(np.r_[ranks, (ranks - 1).clip(0)])  # so that an atom is seen from both sides
     places = places_among((by_value.knots[knots] - y + errors) / np.exp(log_scales), by_error.knots)
     left, totals = places.astype(np.intp), anchors.held_out(kernel, by_error)[:, -1:] + 1e-12
 
@@ -122,6 +124,9 @@ def _staying(
         low, high = (np.take_along_axis(table, at.clip(max=last), 1) for at in (left, left + 1))
         misses -= (moved := low + (places - left) * (high - low))
         changes[kind] = anchors.held_out(own, by_value)[:, knots] / totals - moved
+    misses, changes = (
+        np.concatenate((own, BETWEEN * np.diff(own)), axis=-1) for own in (misses, changes)
+    )
     roots = np.sqrt(weights / len(knots))
     A, b = (changes * roots).reshape(len(PRIORS), -1), (misses * roots).ravel()
     root = np.linalg.cholesky(A @ A.T + PRIOR_ROWS * np.eye(len(PRIORS)))
