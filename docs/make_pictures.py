@@ -45,5 +45,6 @@ with tempfile.TemporaryDirectory() as scratch:  # a guide saves a model
         names = {}
         for kind, code in re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S):
             exec(doctest.script_from_examples(code) if kind == "pycon" else code, names)
-        plt.savefig(DOCS / f"images/{page.stem}.png", dpi=80)
+        if f"images/{page.stem}.png" in page.read_text("utf-8"):
+            plt.savefig(DOCS / f"images/{page.stem}.png", dpi=80)
     os.chdir(DOCS)

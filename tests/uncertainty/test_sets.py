@@ -98,3 +98,10 @@ def test_a_few_twins_leave_the_sets_of_the_training_rows_small(rng):
     X[:3], y[:3] = X[3:6] + 1e-6, y[3:6]
     model = PNNClassifier(QUICK).fit(X, y)
     assert model.predict_set(X).mean() < 1.1 * model.predict_set(draw(rng, 2000)[0]).mean()
+
+
+def test_a_toss_up_between_classes_that_lie_apart_rules_out_neither(rng):
+    y = (np.arange(300) % 3 > 0) * 1
+    model = PNNClassifier(QUICK).fit(rng.normal(5 * y)[:, None], y)
+    line = np.linspace(0, 5, 2000)[:, None]
+    assert model.predict_set(line[[abs(model.predict_proba(line)[:, 1] - 0.55).argmin()]]).all()

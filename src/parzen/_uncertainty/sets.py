@@ -11,6 +11,7 @@ Markov's inequality, that is safe if the probabilities are calibrated.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_expit, logit
 
 from parzen._committee.panel import FAR, NEAR
 from parzen._committee.trials import Sounding
@@ -20,6 +21,7 @@ from parzen._uncertainty.kinds import Kinds
 
 # At most these levels are kept of a class's p-values, most of them where sets are asked for.
 LEVELS = np.r_[np.geomspace(0.001, 0.05, 12), np.linspace(0.05, 1, 20)[1:]]
+AGAINST = 3.0  # a fall in a class's odds by less than this is weak evidence, on Jeffreys's scale
 LEAST_LOG = -1e6  # stands for a probability of 0
 TIE = 1e-9  # of logarithms, which are equal within the accuracy contract
 
@@ -36,7 +38,7 @@ class Sets(NamedTuple):
 
     def __call__(self, sounding: Sounding, coverage: float) -> np.ndarray:
         """By (class, row). The class that the query speaks for most is never ruled out, and nor is
-        one that it speaks for and makes more likely than not."""
+        one that is more likely than not, unless the query speaks strongly against it."""
         logs = sounding.answers.clip(LEAST_LOG) + TIE
         ratios = logs - self.log_frequencies[:, None]
         safe = np.exp(ratios.clip(-700, 0))
@@ -46,7 +48,9 @@ class Sets(NamedTuple):
             some, fallback = np.flatnonzero(shares), np.maximum(near, safe) if kind == FAR else near
             own = near[:, some] if kind == NEAR else self._values(kind, logs, fallback, some)
             values[:, some] += own * (shares * (1 - sounding.unknown))[some]
-        is_kept = (values > 1 - coverage + TIE) | ((ratios > 0) & (logs > np.log(0.5)))
+        odds = logit(np.exp(self.log_frequencies).clip(max=1 - TIE))[:, None]
+        least_odds = np.maximum(odds - np.log(AGAINST), 0)
+        is_kept = (values > 1 - coverage + TIE) | (logs > log_expit(least_odds))
         is_kept[ratios.argmax(axis=0), np.arange(len(sounding.unknown))] = True
         return is_kept
 
