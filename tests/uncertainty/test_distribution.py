@@ -11,6 +11,7 @@ from parzen import GRNNRegressor
 from parzen._committee.cross_fit import CrossFit
 from parzen._uncertainty.anchors import Sample
 from parzen._uncertainty.distribution import Distribution, _least_far
+from parzen._uncertainty.support import Support
 from parzen.search import Committee, Gradient
 
 QUICK = Committee(steps=10)
@@ -91,6 +92,13 @@ def test_an_extreme_that_errors_never_passed_is_a_bound_until_a_slope_passes_it(
     days = np.arange(200.0)[:, None]
     model = GRNNRegressor(QUICK).fit(days, np.round(rng.normal(days[:, 0] / 20, 0.2)))
     np.testing.assert_allclose(model.predict_quantiles([[400]], 0.5), 20, atol=2)
+
+
+@pytest.mark.parametrize(("n_past", "n_ties", "bound"), [(5, 0, np.inf), (9, 0, 9), (5, 2, 9)])
+def test_a_few_missed_rows_do_not_make_a_bound(n_past, n_ties, bound):
+    y = np.r_[np.arange(10.0), [9] * n_ties]
+    support = Support.of(y, np.ones(len(y)), np.inf)
+    assert support.bounded(y, np.array([0, n_past])).bounds[1] == bound
 
 
 def test_the_width_follows_a_column_that_the_mean_ignores(rng, X):

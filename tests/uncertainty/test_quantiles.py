@@ -72,6 +72,14 @@ def test_a_known_place_is_as_sure_as_its_replicates(n_places, jitter, rng):
     assert 0.7 < np.median(high - low) < 2
 
 
+@pytest.mark.parametrize(("n_places", "seed"), [(4, 0), (8, 4)])
+def test_no_place_borrows_the_targets_of_another_or_the_gap_between_them(n_places, seed):
+    rng, which = np.random.default_rng(seed), np.arange(240) % n_places
+    places, means = rng.normal(size=(n_places, 2)), rng.normal(0, 10, n_places)
+    model = GRNNRegressor().fit(places[which], rng.normal(means[which], 0.3))
+    assert np.diff(model.predict_quantiles(places, [0.05, 0.95])).max() < 1.6
+
+
 def test_they_stop_where_targets_pile_up(rng):
     X = rng.normal(size=(400, 3))
     y = (rng.logistic(size=400) < X[:, 0] - 2) * rng.gamma(1, 100, 400)

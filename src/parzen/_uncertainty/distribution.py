@@ -22,7 +22,7 @@ MOST_COLUMNS = 8
 FAR_SHARE = 0.1  # the most that far rows weigh in the law, beside near ones: few queries are far
 # Far errors are so many times near ones where a model is as likely as not to be recalling subjects.
 # On tables of independent rows they are seldom over twice. The odds rise by this power.
-RECALL, RECALL_POWER = 3.5, 8
+RECALL, RECALL_POWER = 3.5, 16
 
 
 class Distribution(NamedTuple):

@@ -24,13 +24,14 @@ from parzen._uncertainty.anchors import N_ANCHORS, Anchors, Cells, Sample, place
 POOLED_ROWS = 10.0  # what all the errors together count for, beside those near an anchor
 ERROR_LEVELS = np.r_[0, expit(np.linspace(-7, 7, 41)), 1]  # at which the scaled errors have knots
 TAIL_STEPS = np.array([1, 3, 6])  # knots beyond the last error, in units of its exponential tail
-N_VALUES = 96  # knots among the targets, beside those of piles
+N_VALUES, N_GAPS = 96, 12  # knots among the targets, beside those of piles; gaps that get two
 N_THRESHOLDS = 24  # by which the shares that stay are judged
 BETWEEN = 4.0  # on errors between thresholds, which are smaller but alone show a gap that is filled
 PRIORS, PRIOR_ROWS = np.array([0, 1, 1]), 0.02  # those shares until rows speak, and their pull
 # A share within this of 0 or 1 is taken to be so. A little staying would only blur the tails, and a
 # little moving the atoms.
 MARGIN = 0.25
+REACH = 2.0  # from a row to an anchor: in deviations by prediction, and in logarithms by scale
 LEAST_STAYING = 0.01  # which is worth a table
 DEVIATION = np.sqrt(np.pi / 2)  # of a normal law, over the mean size of its errors
 SHARED_ROWS = 512  # below which a second thread costs more than it saves
@@ -52,14 +53,16 @@ class Law(NamedTuple):
         y, weights, anchors = sample.y, sample.weights, Anchors(sample, n_threads)
         z, is_piled = sample.errors / np.exp(sample.log_scales), np.isin(y, piles)
         by_error = Cells.of(z, np.unique(quantiles(z, weights, ERROR_LEVELS)))
-        values = np.union1d(quantiles(y, weights, np.linspace(0, 1, N_VALUES)), piles)
+        values = np.union1d(_knots(y, weights), piles)
         by_value = Cells.of(y, np.sort(np.r_[values, piles]), is_piled)
 
-        kernel, kinds = anchors.kernel(by_value, 0), is_piled + 1 * np.isin(y, piles[:1])
+        kernel = anchors.kernel(by_value, 0) * _in_reach(anchors)
+        kernel /= kernel.sum(axis=0)
+        kinds = is_piled + 1 * np.isin(y, piles[:1])
         staying = _staying(anchors, kernel, kinds, by_value, by_error)[kinds]
         # Where anchors lie over a deviation apart, one's targets cannot stand for a query's.
         gaps = np.interp(anchors.places[0], range(N_ANCHORS[0]), np.gradient(anchors.values[0]))
-        staying *= np.exp(-((gaps / DEVIATION / np.exp(sample.log_scales)).clip(max=3) ** 4))
+        staying *= _within(gaps / DEVIATION / np.exp(sample.log_scales))
         staying *= staying > LEAST_STAYING
         used = slice(None if staying.any() else 0)
         fixed = by_value.table(kernel * staying[:, None])[:, 0, used]
@@ -96,6 +99,27 @@ class Law(NamedTuple):
             is_inverse,
             thread_count(n_threads) if len(centres) > SHARED_ROWS else 1,
         )
+
+
+def _knots(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Quantiles, and both ends of the widest gaps, across which a cell would spread its rows."""
+    distinct = np.unique(y)
+    widest = np.argsort(-np.diff(distinct), kind="stable")[:N_GAPS]
+    even = quantiles(y, weights, np.linspace(0, 1, N_VALUES))
+    return np.r_[even, distinct[widest], distinct[widest + 1]]
+
+
+def _in_reach(anchors: Anchors) -> np.ndarray:
+    """By (row, anchor), whether the one's target can stand for the other's. Ranks hide gaps."""
+    centres, log_scales = anchors.sample.centres[:, None], anchors.sample.log_scales[:, None]
+    first = _within(abs(centres - anchors.values[0]) / (REACH * DEVIATION * np.exp(log_scales)))
+    second = _within(abs(log_scales - anchors.values[1]) / REACH)
+    return (first[:, :, None] * second[:, None]).reshape(len(centres), -1)
+
+
+def _within(x: np.ndarray) -> np.ndarray:
+    """A smooth step, from 1 to nearly 0 as x passes 1."""
+    return np.exp(-np.square(np.square(x.clip(max=3))))
 
 
 def _with_anchor(table: np.ndarray, last: np.ndarray) -> np.ndarray:

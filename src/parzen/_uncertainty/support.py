@@ -8,7 +8,9 @@ from parzen._committee.tasks.numbers import linked
 from parzen._data.summaries import mean_and_spread
 
 PILE, PILE_ROWS = 0.01, 3  # the least share of the weight, and the fewest rows, that make one
-MISSED = 4.0  # rows at an extreme, or that normal errors would put past it, before it is a bound
+# An extreme is a bound once so many more rows tie with it, or normal errors would put so many past
+# it. Chance alone then makes a bound in one table of e⁸, or 3,000.
+TIED, MISSED = 4.0, 8.0
 FARTHEST = 1e100  # deviations of the target, so that no square overflows
 ROUNDING = 1e-12  # on the axis: a value so near an atom is at it
 ENDLESS = np.array([-np.inf, np.inf])
@@ -46,7 +48,8 @@ class Support(NamedTuple):
         """`n_past` is how many held-out rows were expected past each extreme of these targets."""
         ends = np.array([y.min(), y.max()])
         n_ties = np.equal.outer(ends, y).sum(axis=1) - 1
-        return self._replace(bounds=np.where(n_past + n_ties >= MISSED, ends, ENDLESS))
+        is_bound = n_ties / TIED + n_past / MISSED >= 1
+        return self._replace(bounds=np.where(is_bound, ends, ENDLESS))
 
     def onto_axis(self, y: np.ndarray) -> np.ndarray:
         bent = linked(y[..., None], np.array([self.knee]))[..., 0]
