@@ -1,6 +1,7 @@
 """Masks, dates, names and integer types, in every argument of every estimator."""
 
 import datetime
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -199,13 +200,22 @@ def test_large_integer_groups_stay_apart(table, convert):
     np.testing.assert_array_equal(errors[0]["Bayes"], errors[1]["Bayes"])
 
 
-@pytest.mark.parametrize("integer", [np.int64, np.int8, np.uint8])
-def test_numpys_integers_act_as_pythons(table, integer):
+INTEGERS = [np.int64, np.int8, np.uint8]
+
+
+@pytest.mark.parametrize("study", [stability, partial(compare_kernels, kernels="gaussian")])
+def test_numpys_integers_count_folds(table, study):
     X, y, groups = *table[:2], np.arange(150) // 5
-    for study in (stability, lambda *Xy, **kw: compare_kernels(*Xy, kernels="gaussian", **kw)):
-        found, expected = (study(X, y, groups=groups, cv=cv).summary() for cv in (integer(5), 5))
+    expected = study(X, y, groups=groups, cv=2).summary()
+    for integer in INTEGERS:
+        found = study(X, y, groups=groups, cv=integer(2)).summary()
         for column in {"mean", "test_error"} & set(found):
             np.testing.assert_array_equal(found[column], expected[column])
+
+
+@pytest.mark.parametrize("integer", INTEGERS)
+def test_numpys_integers_act_as_pythons(table, integer):
+    X, y, groups = *table[:2], np.arange(150) // 5
     with pytest.raises(ValueError, match="would ignore groups"):
         PNNClassifier(Grid(holdout=integer(5))).fit(X, y, groups=groups)
     for search in (Grid, MonteCarlo, Genetic, lambda n: Gradient(max_iter=n, max_rows=n)):

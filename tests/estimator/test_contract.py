@@ -72,12 +72,12 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_other_forms_of_the_same_numbers(model, table, form):
+def test_other_forms_of_the_same_numbers(model, table):
     X, y, queries = np.rint(table[0] * 9), table[1], np.rint(table[2] * 9)
     expected = answers(clone(model).fit(X, y), queries)
-    found = answers(model.fit(FORMS[form](X), y), FORMS[form](queries))
-    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+    for name, form in FORMS.items():
+        found = answers(clone(model).fit(form(X), y), form(queries))
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9, err_msg=name)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.float32])
