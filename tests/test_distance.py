@@ -40,6 +40,7 @@ def test_two_gaussians(rng, basis, d):
     assert patrick_fischer_distance(X, y, basis=basis) == pytest.approx(exact**0.5, rel=0.02)
 
 
+@pytest.mark.slow
 def test_only_the_papers_form_is_biased(rng):
     y, samples = np.arange(40) % 2, rng.normal(size=(400, 40))
     ours, papers = (

@@ -90,6 +90,7 @@ def test_sharded_regression(cluster, table):
     ("sharded", "local"),
     [(ShardedPNNClassifier, PNNClassifier), (ShardedGRNNRegressor, GRNNRegressor)],
 )
+@pytest.mark.slow
 def test_shards_of_a_mixed_table(clinic, kind, sigma, n_sampled, sharded, local):
     X, y = clinic(340)
     X = X.drop(columns=["seen", "stay"] + ["stage"] * (kind == "objects"))

@@ -73,6 +73,7 @@ def test_one_wild_target_does_not_steer_the_search():
     assert GRNNRegressor().fit(X, y).smoothing_ == GRNNRegressor().fit(X[1:], y[1:]).smoothing_
 
 
+@pytest.mark.slow
 def test_many_linear_targets_fit_by_default(rng):
     X, slopes = rng.normal(size=(320, 16)), rng.normal(size=(16, 1000))
     model = GRNNRegressor().fit(X[:300], X[:300] @ slopes)

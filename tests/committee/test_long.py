@@ -18,6 +18,7 @@ from parzen.search import Committee, Gradient
 QUICK = Committee(steps=10)
 
 
+@pytest.mark.slow
 def test_waves_that_only_all_the_rows_show_are_kept(rng):
     X = rng.random((42_000, 2))
     truth = np.sin(90 * X[:, 0]) * np.sin(90 * X[:, 1])

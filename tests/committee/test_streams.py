@@ -12,6 +12,7 @@ def assert_as_good_as_a_fit(model, X, y, queries, truth):
     assert model.score(queries, truth) > PNNClassifier().fit(X, y).score(queries, truth) - 0.02
 
 
+@pytest.mark.slow
 def test_one_class_after_the_other():
     X, y = load_breast_cancer(return_X_y=True)
     model = PNNClassifier()
@@ -30,6 +31,7 @@ def test_a_feature_that_starts_to_vary(rng):
     assert_as_good_as_a_fit(model, X[:700], y[:700], X[700:], y[700:])
 
 
+@pytest.mark.slow
 def test_a_sliding_window_follows_a_rule_that_drifts(rng):
     X, angles = rng.normal(size=(3000, 4)), np.linspace(0, np.pi / 2, 1000)
     angles = np.r_[angles, np.full(2000, np.pi / 2)]

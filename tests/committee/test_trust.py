@@ -133,6 +133,7 @@ def test_a_slope_that_few_rows_suggest_gives_no_certainty_far_away(rng):
 
 
 @pytest.mark.parametrize("change", [lambda w: w * 1e6, lambda w: w / 7, lambda w: w + 1e-9])
+@pytest.mark.slow
 def test_only_the_ratios_of_weights_matter(change, rng):
     (X, y), weights = draw(rng, 300), rng.integers(4, size=300)
     X, queries = X.round(), draw(rng, 500)[0].round()
@@ -218,6 +219,7 @@ def test_one_typing_error_moves_nothing_far_from_it(rng):
 
 
 @pytest.mark.parametrize("p", [100, 101, 201])
+@pytest.mark.slow
 def test_no_cliff_in_the_number_of_features(p, rng):
     X = rng.normal(size=(1500, p))
     y = X.sum(axis=1) / np.sqrt(p) + rng.normal(0, 0.4, 1500)

@@ -75,6 +75,7 @@ FORMS = {
 
 
 @every_model
+@pytest.mark.slow
 def test_other_forms_of_the_same_table(clinic, model):
     X, y = clinic(260)
     expected = fitted_answers(model, X, y)
@@ -186,6 +187,7 @@ USELESS = {
 }
 
 
+@pytest.mark.slow
 def test_a_useless_column_costs_little(clinic, rng):
     X, y = clinic(5000)
 
@@ -197,6 +199,7 @@ def test_a_useless_column_costs_little(clinic, rng):
         assert loss(X.assign(extra=column(rng, 5000))) < 1.02 * plain, name
 
 
+@pytest.mark.slow
 def test_memory_grows_by_under_a_byte_for_each_row_and_level(rng):
     X = pd.DataFrame({"x": rng.normal(size=4000), "level": rng.integers(3000, size=4000)})
     y, peaks = X["x"] + X["level"] % 2, []

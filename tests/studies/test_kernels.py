@@ -8,6 +8,7 @@ from parzen.kernels import Sharpened, Taylor
 from parzen.search import Genetic, Gradient, Grid, MonteCarlo
 
 
+@pytest.mark.slow
 def test_the_default_is_the_papers_nineteen(table):
     result = compare_kernels(*table[:2])
     frame = result.to_frame()
@@ -32,6 +33,7 @@ def test_it_equals_cross_validating_the_classifier(table, kernel):
     np.testing.assert_allclose(result.train_error[0], least)
 
 
+@pytest.mark.slow
 def test_a_sharper_kernel_memorises_in_fewer_knots(table):
     search = Grid(200, bounds=(0.02, 4), spacing="linear", holdout="resubstitution", scale=False)
     result = compare_kernels(*table[:2], kernels=[Sharpened(3, 2)], search=search, cv=0.15)

@@ -72,6 +72,7 @@ def test_the_papers_protocol(table):
     assert result.compare("tree", "Bayes").p_value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_n_jobs_changes_nothing_even_for_unseeded_estimators(table, capsys):
     models = {"guess": DummyClassifier(strategy="uniform"), "PNN": PNNClassifier()}
     one, two = (compare_stability(models, *table[:2], cv=4, n_jobs=n, verbose=True) for n in (1, 2))
