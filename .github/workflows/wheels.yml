@@ -20,7 +20,7 @@ jobs:
           python-version: |
             3.15
             3.14
-      - run: .ci/run
+      - run: .ci/run --all
 
   wheels:
     strategy:
