@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from parzen import KDE
-from parzen._density.axis import imaged
+from parzen._density.model.axis import imaged
 from parzen.kernels import Sharpened
 
 import oracles

@@ -21,15 +21,16 @@ from parzen._data.parameters import (
     check_threads,
 )
 from parzen._data.tables import by_feature, check_features, check_table
-from parzen._density import arguments, slices
-from parzen._density.answers import Answers
-from parzen._density.density import Density
+from parzen._density import arguments
+from parzen._density.answers.grid import density_grid
+from parzen._density.answers.kept import Answers
+from parzen._density.answers.plot import plot_corner, plot_density
+from parzen._density.answers.regions import box_mass
 from parzen._density.fit import RULES, fit_density
-from parzen._density.grid import density_grid
-from parzen._density.plot import plot_corner, plot_density
-from parzen._density.regions import box_mass
-from parzen._density.request import Request
-from parzen._density.support import check_period, check_support
+from parzen._density.model import slices
+from parzen._density.model.density import Density
+from parzen._density.options import Options
+from parzen._density.sample.support import check_period, check_support
 from parzen._estimator.base import Estimator, atomic, shallow_copy
 from parzen._estimator.lazy import blockwise
 from parzen.kernels import NAMED, as_kernel
@@ -139,10 +140,10 @@ class KDE(DensityMixin, Estimator):
         arguments.warn_if_turned(*X.shape)
 
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
-        request = self._request(given.X)
-        density, bandwidth = fit_density(given, request)
-        self._answers, self._has_rule = Answers(density, (given, request)), bool(request.rule)
-        is_one = X.shape[1] == 1 or not (request.rule or np.ndim(request.bandwidth))
+        options = self._options(given.X)
+        density, bandwidth = fit_density(given, options)
+        self._answers, self._has_rule = Answers(density, (given, options)), bool(options.rule)
+        is_one = X.shape[1] == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth
         return self
 
@@ -156,13 +157,13 @@ class KDE(DensityMixin, Estimator):
             raise ValueError(f"adjust must be a number from 1e-6 to 1e6; got {self.adjust!r}.")
         check_threads(self.n_threads)
 
-    def _request(self, X: np.ndarray) -> Request:
+    def _options(self, X: np.ndarray) -> Options:
         p, kernel = X.shape[1], as_kernel(self.kernel, density=True)
         periods = check_period(by_feature(self, "period", self.period, optional=True), p)
         support = by_feature(self, "support", self.support, optional=True)
         edges = check_support(support, self.boundary, periods)
         bandwidth = by_feature(self, "bandwidth", self.bandwidth)
-        return Request(
+        return Options(
             bandwidth
             if isinstance(bandwidth, str | Smoothing)
             else check_numbers("bandwidth", bandwidth),
@@ -450,7 +451,7 @@ class KDE(DensityMixin, Estimator):
         )
 
 
-def source_of(kde: KDE) -> tuple[Density, Request]:
+def source_of(kde: KDE) -> tuple[Density, Options]:
     """A fitted estimator's density, and the settings that it was fitted with."""
     assert kde._answers.source
     return kde._answers.density, kde._answers.source[1]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from parzen import GRNNRegressor, PNNClassifier
-from parzen._committee.corrections.axes import Axes, Axis, offered
+from parzen._committee.corrections.axes import Axes, RankAxis, offered
 from parzen._committee.corrections.steps import Residuals
 from parzen._committee.tasks import task_of
 from parzen._data.rows import Rows
@@ -119,21 +119,23 @@ def test_a_forgotten_value_leaves_the_bins(rng):
 
 def test_neither_a_spike_nor_a_tail_takes_most_of_the_bins(rng):
     x = np.r_[np.zeros(9000), rng.lognormal(0, 3, 1000)][:, None]
-    counts = np.bincount(Axes.of([Axis(0, 32, True)], x).codes(x, 1)[0])
+    counts = np.bincount(Axes.of([RankAxis(0, 32, True)], x).codes(x, 1)[0])
     assert 16 <= len(counts) <= 32
     assert counts[1:].max() < 100
 
 
 def test_more_values_than_an_axis_has_room_for_share_its_last_bin():
     x = np.arange(6.0).repeat([5, 4, 3, 3, 2, 1])[:, None]
-    assert offered(x[:, 0], 0, True) == [Axis(0, 7, False)]
-    codes = Axes.of([Axis(0, 7, False), Axis(0, 3, False)], x).codes(np.arange(7.0)[:, None], 1)
+    assert offered(x[:, 0], 0, True) == [RankAxis(0, 7, False)]
+    codes = Axes.of([RankAxis(0, 7, False), RankAxis(0, 3, False)], x).codes(
+        np.arange(7.0)[:, None], 1
+    )
     assert codes.tolist() == [[0, 1, 2, 3, 4, 5, 5], [0, 1, 2, 2, 2, 2, 2]]
 
 
 def test_on_a_log_scale_an_error_in_a_large_target_matters_more():
     y = np.array([[100.0], [1000], [1900]])
     task = task_of(Rows(y, y, np.ones(3)), {0: 1.0})
-    fits, axes = task.values(np.arcsinh(y)), Axes.of([Axis(0, 8, True)], y)
+    fits, axes = task.values(np.arcsinh(y)), Axes.of([RankAxis(0, 8, True)], y)
     weights = Residuals.of(axes, Rows(y, y, np.ones(3)), (fits, fits), task, 1).weights
     np.testing.assert_allclose(weights, [0.1, 1, 1.9], rtol=1e-3)

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from parzen._core import line, runtime
 from parzen._core.gaussians import Gaussians
-from parzen._density.axis import Axis
-from parzen._density.mixture import Mixture
+from parzen._density.model.axis import Axis
+from parzen._density.model.mixture import Mixture
 
 import oracles
 

@@ -7,7 +7,7 @@ from parzen._data.rows import Rows
 from parzen._data.schema import Schema
 from parzen._uncertainty.anchors import Sample
 from parzen._uncertainty.law import Law
-from parzen._uncertainty.scale import Scale
+from parzen._uncertainty.scale import ErrorScale
 from parzen._uncertainty.support import Support
 
 ONES, EACH = np.ones(1500), np.arange(1500)
@@ -16,14 +16,16 @@ ONES, EACH = np.ones(1500), np.arange(1500)
 def test_a_scale_has_the_true_range(rng):
     X, cues = rng.uniform(-2, 2, (1500, 1)), np.zeros((1500, 2))
     errors = Rows(X, rng.normal(0, np.exp(X[:, 0])), ONES, EACH)
-    logs = Scale.learned(errors, cues, Schema(1, {}), 1)[0](X, cues, 1)
+    logs = ErrorScale.learned(errors, cues, Schema(1, {}), 1)[0](X, cues, 1)
     assert np.polyfit(X[:, 0], logs, 1)[0] == pytest.approx(1, abs=0.08)
 
 
 def test_a_groups_own_errors_do_not_make_its_scale(rng):
     groups = EACH // 50
     X, errors = rng.normal(size=(30, 8))[groups], rng.normal(size=30)[groups]
-    logs = Scale.learned(Rows(X, errors, ONES, groups), np.zeros((1500, 2)), Schema(8, {}), 8)[1]
+    logs = ErrorScale.learned(Rows(X, errors, ONES, groups), np.zeros((1500, 2)), Schema(8, {}), 8)[
+        1
+    ]
     assert np.corrcoef(logs + 1e-9 * rng.random(1500), np.log(abs(errors)))[0, 1] < 0.5
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from parzen._committee.blend import HeldOut
-from parzen._committee.holdouts import Scale, held_out
+from parzen._committee.holdouts import HoldoutScale, held_out
 from parzen._committee.members.base import MemberSettings
 from parzen._committee.nearby import Nearby, Places
 from parzen._committee.panel import GUIDE, Panel, Seat, all_seats
@@ -38,7 +38,7 @@ class CrossFit:
         self,
         found: Together,
         table: Table,
-        scale: Scale,
+        scale: HoldoutScale,
         has_edges: bool,
         n_steps: int,
         advance: Advance,

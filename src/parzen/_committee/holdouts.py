@@ -43,7 +43,7 @@ FAR_EFFORT = 0.4  # clusters are fewer than rows, and have less to teach
 LINKED_ROWS = 1200  # that Ward's method sees, since it costs their square
 
 
-class Scale(NamedTuple):
+class HoldoutScale(NamedTuple):
     name: str
     groups: np.ndarray  # by row: those that share one are held out together
     worth: float  # how many independent rows the table is worth
@@ -53,13 +53,13 @@ class Scale(NamedTuple):
     effort: float = 1.0  # the share of the steps of learning and of the patterns that it gets
 
 
-def near_scale(found: Together) -> Scale:
+def near_scale(found: Together) -> HoldoutScale:
     n_folds = min(max(len(found.places) // MOST_SCORED, N_FOLDS), MOST_FOLDS)
     groups = np.asarray(found.rows.groups)
-    return Scale(NEAR, groups, found.size, n_folds, MOST_SCORED, len(groups))
+    return HoldoutScale(NEAR, groups, found.size, n_folds, MOST_SCORED, len(groups))
 
 
-def far_scale(found: Together, table: Table, places: Places) -> Scale:
+def far_scale(found: Together, table: Table, places: Places) -> HoldoutScale:
     """Twins count as one row, and a group that the user named lies in one cluster.
 
     Rows that clump are worth less than their number only if their residuals go together too.
@@ -77,10 +77,10 @@ def far_scale(found: Together, table: Table, places: Places) -> Scale:
         codes = codes[first][groups] if len(first) > n_clusters else groups
     shared = table.weights.sum() / _design_effect(table, codes[np.asarray(table.rows.ids)])
     worth = max(found.size / clump, min(shared, found.size), 1)
-    return Scale(FAR, codes, worth, N_FOLDS, SCORED_ROWS, FAR_ROWS, FAR_EFFORT)
+    return HoldoutScale(FAR, codes, worth, N_FOLDS, SCORED_ROWS, FAR_ROWS, FAR_EFFORT)
 
 
-def held_out(rows: Rows, scale: Scale, n_targets: int) -> list[np.ndarray]:
+def held_out(rows: Rows, scale: HoldoutScale, n_targets: int) -> list[np.ndarray]:
     """The rows that each fold holds out. A long table needs only its first folds, and one whose
     rows are dear, for their columns or their classes, makes do with them."""
     folds = dealt(rows._replace(groups=scale.groups), scale.n_folds)

@@ -9,9 +9,9 @@ import numpy as np
 from parzen._data.arguments import check_floats, is_labelled
 from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
-from parzen._density.axis import Axis
-from parzen._density.request import Given
-from parzen._density.support import check_within, cycle, given_axis
+from parzen._density.model.axis import Axis
+from parzen._density.options import Given
+from parzen._density.sample.support import check_within, cycle, given_axis
 
 TURNED = 10  # a table of at most so many rows, and so many times as many columns, looks transposed
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
-from parzen._density.axis import Axis
-from parzen._density.column import Column
-from parzen._density.density import Density
 from parzen._density.fit import fit_density
-from parzen._density.observed import distinct, shuffled_folds, unrounded
-from parzen._density.request import Given, Request
-from parzen._density.resolution import resolution
+from parzen._density.model.axis import Axis
+from parzen._density.model.density import Density
+from parzen._density.options import Given, Options
+from parzen._density.sample.observed import distinct, shuffled_folds, unrounded
+from parzen._density.sample.resolution import resolution
+from parzen._density.sample.tally import Tally
 from parzen.kernels import NAMED
 
 MAX_QUERIES = 2**14  # rows of half a class at which the densities are taken
@@ -29,8 +29,8 @@ def squared_distance(
     X: np.ndarray, codes: np.ndarray, n_threads: int | None
 ) -> tuple[float, float]:
     """In a unit whose logarithm comes with it. For equal classes it may be a little negative."""
-    axes, columns = [Axis()] * X.shape[1], [resolution(Column.of(x, None)) for x in X.T]
-    request = Request("auto", NAMED["gaussian"], 1, axes, "auto", "auto", 1, n_threads)
+    axes, columns = [Axis()] * X.shape[1], [resolution(Tally.of(x, None)) for x in X.T]
+    options = Options("auto", NAMED["gaussian"], 1, axes, "auto", "auto", 1, n_threads)
     classes = [distinct(Given(X[codes == k], None, None), n_threads) for k in (0, 1)]
     classes = [unrounded(rows, columns, axes, False) for rows in classes]
     if not all(np.ptp(np.asarray(rows.groups)) for rows in classes):
@@ -38,7 +38,7 @@ def squared_distance(
     halves = [shuffled_folds(rows, 2) == 0 for rows in classes]
     priors = np.bincount(codes) / len(X) * [1, -1]  # with their signs in g
     fits = [
-        [_fitted(rows, half, request), _fitted(rows, ~half, request)]
+        [_fitted(rows, half, options), _fitted(rows, ~half, options)]
         for rows, half in zip(classes, halves, strict=True)
     ]
     logs, factors = [], []
@@ -52,6 +52,6 @@ def squared_distance(
     return float(np.einsum("k,ki,i", priors, np.exp(joined - unit), np.hstack(factors))), unit
 
 
-def _fitted(rows: Rows, is_held: np.ndarray, request: Request) -> Density:
+def _fitted(rows: Rows, is_held: np.ndarray, options: Options) -> Density:
     rows = rows.take(~is_held) if np.count_nonzero(~is_held) > 1 else rows
-    return fit_density(Given(rows.X, rows.weights, None), request).density
+    return fit_density(Given(rows.X, rows.weights, None), options).density

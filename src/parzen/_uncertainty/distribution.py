@@ -14,7 +14,7 @@ from parzen._uncertainty.anchors import Sample
 from parzen._uncertainty.held_out import HeldOut
 from parzen._uncertainty.kinds import Kinds
 from parzen._uncertainty.law import DEVIATION, Law
-from parzen._uncertainty.scale import Scale
+from parzen._uncertainty.scale import ErrorScale
 from parzen._uncertainty.support import FARTHEST, ROUNDING, Support
 
 # That have a curve in a scale. Far rows get none, since they would learn their few clusters.
@@ -28,7 +28,7 @@ RECALL, RECALL_POWER = 3.5, 16
 class Distribution(NamedTuple):
     support: Support
     kinds: Kinds
-    scales: dict[str, Scale]  # by kind
+    scales: dict[str, ErrorScale]  # by kind
     law: Law
     usual: float  # the variance of a near error, on the axis
     explained: float  # that of the predictions
@@ -47,7 +47,7 @@ class Distribution(NamedTuple):
         """Of target t. `rows` are all the model's."""
         support, kinds = Support.of(rows.y[:, t], rows.weights, knee), Kinds.of(held)
 
-        def scaled(kind: str) -> tuple[Scale, Sample]:
+        def scaled(kind: str) -> tuple[ErrorScale, Sample]:
             own = held[kind]
             y, answers, centres = map(
                 support.onto_axis, (own.rows.y[:, t], own.answers[t], own.predictions[t])
@@ -55,7 +55,7 @@ class Distribution(NamedTuple):
             weights = own.rows.weights * (own.counts.sum() / own.rows.weights.sum())
             scored = own.rows._replace(y=y - answers, weights=weights)
             cues, n_columns = np.c_[centres, own.distances], MOST_COLUMNS * (kind != FAR)
-            scale, logs = Scale.learned(scored, cues, schema, n_columns)
+            scale, logs = ErrorScale.learned(scored, cues, schema, n_columns)
             return scale, Sample(y, scored.y, centres, logs, weights, np.asarray(scored.groups))
 
         found = side_by_side(scaled, held, n_threads)
@@ -128,7 +128,7 @@ class Distribution(NamedTuple):
     @classmethod
     def load(cls, state: tuple[Any, ...]) -> Distribution:
         support, kinds, scales, law, *rest = state
-        scales = {kind: Scale.load(own) for kind, own in scales.items()}
+        scales = {kind: ErrorScale.load(own) for kind, own in scales.items()}
         return cls(Support(*support), Kinds(*kinds), scales, Law(*law), *rest)
 
 

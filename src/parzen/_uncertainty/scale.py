@@ -24,7 +24,7 @@ POWER_SPREAD = 0.5  # of a normal prior about 1
 MOST_LEVERAGE = 0.9  # of a group, so that one which alone has some term is not sent far off
 
 
-class Scale(NamedTuple):
+class ErrorScale(NamedTuple):
     """It takes a table's cells, and *cues*: the prediction and the log distance."""
 
     columns: np.ndarray
@@ -37,7 +37,7 @@ class Scale(NamedTuple):
     @classmethod
     def learned(
         cls, errors: Rows, cues: np.ndarray, schema: Schema, most_columns: int
-    ) -> tuple[Scale, np.ndarray]:
+    ) -> tuple[ErrorScale, np.ndarray]:
         """With each row's logarithm, without its group's help. The rows' targets are errors, and
         their weights add up to their worth. The mean of a size over its scale is 1."""
         sizes, weights = abs(errors.y), errors.weights
@@ -72,7 +72,7 @@ class Scale(NamedTuple):
         return self.columns, tuple(self.edges), basis, *self[3:]
 
     @classmethod
-    def load(cls, state: tuple[Any, ...]) -> Scale:
+    def load(cls, state: tuple[Any, ...]) -> ErrorScale:
         columns, edges, (plan, basis), *rest = state
         return cls(columns, Edges(*edges), Basis(Plan(**plan), **basis), *rest)
 

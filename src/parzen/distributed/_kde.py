@@ -16,12 +16,12 @@ from parzen._data.rows import Rows, joined
 from parzen._data.summaries import log_total
 from parzen._data.tables import check_columns, check_table
 from parzen._data.targets import check_weights
-from parzen._density.axis import warped
-from parzen._density.density import Density
 from parzen._density.fit import fit_density, is_blended
-from parzen._density.mixture import Mixture
-from parzen._density.request import Given, Request
-from parzen._density.support import check_within
+from parzen._density.model.axis import warped
+from parzen._density.model.density import Density
+from parzen._density.model.mixture import Mixture
+from parzen._density.options import Given, Options
+from parzen._density.sample.support import check_within
 from parzen._estimator.base import Estimator, atomic
 from parzen._estimator.lazy import is_dask_array
 from parzen.distributed._model import reduced
@@ -130,9 +130,9 @@ def _shards(arrays: list[Any], may_lack: bool) -> list[Any]:
 
 def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
     """Lazy densities, each with its weight."""
-    shards, (density, request) = _shards(arrays, kde.nan_policy == "omit"), source_of(kde)
-    shared = dask.delayed(request, traverse=False)
-    if not is_blended(request):
+    shards, (density, options) = _shards(arrays, kde.nan_policy == "omit"), source_of(kde)
+    shared = dask.delayed(options, traverse=False)
+    if not is_blended(options):
         if density.members[0].widths is not None:
             raise ValueError(
                 "A sharded density takes adaptive=False, unless its bandwidth is auto."
@@ -142,7 +142,7 @@ def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
     sizes = np.array([size for size in blocks_of(arrays[0])[1] if size])
     runs = np.minimum((sizes.cumsum() - sizes) // least, max(sizes.sum() // least - 1, 0))
     by_run = [[shards[k] for k in np.flatnonzero(runs == run)] for run in np.unique(runs)]
-    widths = np.ravel(kde.bandwidth_) / request.adjust
+    widths = np.ravel(kde.bandwidth_) / options.adjust
     return list(dask.persist(*(dask.delayed(_fitted)(run, shared, widths) for run in by_run)))
 
 
@@ -156,20 +156,20 @@ def _checked(X: Any, weights: Any, may_lack: bool) -> Rows:
     return rows.take((weights > 0) & ~np.isnan(X).any(axis=1))
 
 
-def _within(rows: Rows, request: Request) -> np.ndarray:
+def _within(rows: Rows, options: Options) -> np.ndarray:
     """The rows, within one turn of any period. One that is outside the support is refused."""
-    for f, (x, axis) in enumerate(zip(rows.X.T, request.axes, strict=True)):
+    for f, (x, axis) in enumerate(zip(rows.X.T, options.axes, strict=True)):
         if not axis.wraps:
-            check_within(x, axis, request.boundary, f"column {f}")
-    columns = zip(rows.X.T, request.axes, strict=True)
+            check_within(x, axis, options.boundary, f"column {f}")
+    columns = zip(rows.X.T, options.axes, strict=True)
     return np.column_stack([axis.folded(x) if axis.wraps else x for x, axis in columns])
 
 
-def _placed(rows: Rows, sample: Mixture, request: Request) -> tuple[Density | None, float]:
+def _placed(rows: Rows, sample: Mixture, options: Options) -> tuple[Density | None, float]:
     """The sample's kernel on each row."""
     if not len(rows.X):
         return None, 0.0
-    X = _within(rows, request)
+    X = _within(rows, options)
     # The sample may have led to a logarithm at an edge on which a row outside it lies.
     Y = (
         warped(sample.axes, X).clip(-LOG_EDGE, LOG_EDGE)
@@ -182,16 +182,16 @@ def _placed(rows: Rows, sample: Mixture, request: Request) -> tuple[Density | No
 
 
 def _fitted(
-    shards: list[Rows], request: Request, widths: np.ndarray
+    shards: list[Rows], options: Options, widths: np.ndarray
 ) -> tuple[Density | None, float]:
     """The default density of some shards; or if their rows are all alike, the sample's kernel."""
     rows = joined(*shards)
     if not len(rows.X):
         return None, 0.0
-    X = _within(rows, request)
-    request = request if np.ptp(X, axis=0).any() else request._replace(bandwidth=widths)
+    X = _within(rows, options)
+    options = options if np.ptp(X, axis=0).any() else options._replace(bandwidth=widths)
     weights = None if (rows.weights == 1).all() else rows.weights
-    return fit_density(Given(X, weights, None), request).density, rows.weights.sum()
+    return fit_density(Given(X, weights, None), options).density, rows.weights.sum()
 
 
 def _sums(

@@ -12,7 +12,7 @@ MOST_VALUES = 8192  # that have a bin of their own, for the same reason
 LEAST_ROWS = 2  # of a value that has one: a single row could never be held out against it
 
 
-class Axis(NamedTuple):
+class RankAxis(NamedTuple):
     """If blurred, ranks in about `n_bins` spans. If not, each of the commonest values by itself."""
 
     column: int
@@ -20,15 +20,15 @@ class Axis(NamedTuple):
     is_blurred: bool
 
 
-def offered(x: np.ndarray, column: int, is_coded: bool) -> list[Axis]:
+def offered(x: np.ndarray, column: int, is_coded: bool) -> list[RankAxis]:
     """For some cells, from the coarsest to the finest."""
     counts = np.unique(x, return_counts=True)[1]
     spans = [] if is_coded else SPANS[len(counts) > SPANS].tolist()
-    axes = [Axis(column, n_bins, True) for n_bins in spans]
+    axes = [RankAxis(column, n_bins, True) for n_bins in spans]
     n_common = np.count_nonzero(counts >= LEAST_ROWS)
     if n_common and len(counts) > 1 and (is_coded or len(counts) <= MOST_VALUES):
         # With room for the values that more rows will bring.
-        axes.append(Axis(column, min(int(n_common + n_common // 4 + 1), MOST_VALUES), False))
+        axes.append(RankAxis(column, min(int(n_common + n_common // 4 + 1), MOST_VALUES), False))
     return axes
 
 
@@ -42,7 +42,7 @@ class Axes(NamedTuple):
     marks: np.ndarray  # the upper ends of the spans, or the values
 
     @classmethod
-    def of(cls, axes: list[Axis], X: np.ndarray) -> Axes:
+    def of(cls, axes: list[RankAxis], X: np.ndarray) -> Axes:
         counted = {f: np.unique(X[:, f], return_counts=True) for f in {a.column for a in axes}}
         marks = [(_ends if a.is_blurred else _values)(*counted[a.column], a.n_bins) for a in axes]
         counts = np.array([len(own) for own in marks], np.int64)

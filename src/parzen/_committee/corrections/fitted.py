@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parzen._committee.corrections.axes import Axes, Axis, padded
+from parzen._committee.corrections.axes import Axes, RankAxis, padded
 from parzen._committee.corrections.steps import (
     MOST_AXES,
     Residuals,
@@ -49,7 +49,7 @@ class Corrections(NamedTuple):
         return cls(Axes(*state[0]), *state[1:])
 
 
-def axes_of(windows: list[Window]) -> list[Axis]:
+def axes_of(windows: list[Window]) -> list[RankAxis]:
     return sorted({axis for window in windows for axis in window.axes})
 
 
@@ -81,4 +81,4 @@ def save_windows(windows: list[Window]) -> list[Any]:
 
 
 def load_windows(state: list[Any]) -> list[Window]:
-    return [Window(tuple(Axis(*axis) for axis in axes), ridge) for axes, ridge in state]
+    return [Window(tuple(RankAxis(*axis) for axis in axes), ridge) for axes, ridge in state]

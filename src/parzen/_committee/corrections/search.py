@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from parzen._committee.corrections.axes import Axes, Axis, offered, padded
+from parzen._committee.corrections.axes import Axes, RankAxis, offered, padded
 from parzen._committee.corrections.steps import (
     MOST_AXES,
     RATE,
@@ -73,7 +73,7 @@ def choose_windows(
 
 
 class _Search:
-    def __init__(self, axes: list[Axis], residuals: Residuals, task: Task, room: float) -> None:
+    def __init__(self, axes: list[RankAxis], residuals: Residuals, task: Task, room: float) -> None:
         self.room = room / residuals.targets.shape[1]  # in cells
         self.axes, self.residuals, self.task = axes, residuals, task
         self.sizes, self.columns = residuals.axes.sizes.tolist(), [axis.column for axis in axes]
@@ -153,5 +153,5 @@ class _Search:
         self.chosen.append((window, ridge))
 
 
-def _kind(axis: Axis) -> tuple[int, int]:
+def _kind(axis: RankAxis) -> tuple[int, int]:
     return axis.column, axis.n_bins * axis.is_blurred

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parzen._committee.corrections.axes import Axes, Axis
+from parzen._committee.corrections.axes import Axes, RankAxis
 from parzen._committee.tasks import Task
 from parzen._core.runtime import checkpoint, thread_count
 from parzen._core.windows import Windows, slopes_at
@@ -20,7 +20,7 @@ SHARED_NUMBERS = 2**15  # below which a second thread costs more than it saves
 
 
 class Window(NamedTuple):
-    axes: tuple[Axis, ...]
+    axes: tuple[RankAxis, ...]
     ridge: float  # λ, in rows of unit curvature
 
 

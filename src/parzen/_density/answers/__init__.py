@@ -1,0 +1,1 @@
+"""One file for each kind of question about a fitted density. `kept.py` caches the answers."""

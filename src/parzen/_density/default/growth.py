@@ -1,0 +1,137 @@
+"""Clusters on a line, added one at a time, and the kernels that they give each bin."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen._core import line, runtime
+from parzen._density.default.blend import SPLIT, Size
+from parzen._density.model.axis import Axis, imaged
+from parzen._density.sample.bins import Bins
+
+MAX_CLUSTERS = 24  # finer structure is left to the kernels
+ROWS_EACH = 5  # observations that each cluster needs, so that they cannot all become needles
+STEPS, GAIN = 20, 0.1  # of expectation-maximisation: at most so many, each gaining so many nats
+PRIOR = 3.0  # observations; see clusters.pyx
+# Nats by which a cluster flatters the rows that it was fitted to: 1 for each of its three
+# parameters, and a third as much again for having been put where it helps most.
+OPTIMISM = 4.0
+SMALL = 4.0  # observations: a cluster of so few flatters them twice as much
+PATIENCE = 2  # clusters in a row that do not pay, before growth stops
+HOPE = 2.0  # times what the last two clusters gained: the most that all later ones are good for
+BROAD = 0.45  # of the length between two edges: a start from which a flat density is found
+LEAST_GAIN = 5e-5  # nats a row, for a cluster to pay. Less moves under 0.5% of the mass
+SMOOTH = 3.6  # times a bin's variance: the narrowest kernel whose ripple over such bins is below 1%
+REACH = 1.0  # of the distance from a lone value to its second-nearest neighbour
+UNIT = 1e-6  # of the range, so that no square overflows or falls below the least variance
+ALONE = 1e-12  # the least share of its density that a row keeps when it is held out: rounding
+
+
+class Clustering(NamedTuple):
+    shares: np.ndarray
+    means: np.ndarray  # (clusters, 1)
+    variances: np.ndarray  # (clusters, 1, 1)
+    logs: np.ndarray  # the log density at each bin
+    terms: np.ndarray  # the shares of that density, by (image, cluster, bin)
+    optimism: np.ndarray  # by bin, how much of its log density an observation owes to itself
+    score: float  # the log likelihood in the user's units, less that
+
+
+class Scale:
+    """The bins on one axis, in units near 1. Using the axis has a cost, in nats."""
+
+    def __init__(self, bins: Bins, axis: Axis, cost: float) -> None:
+        self.axis, self.counts, self.own = axis, bins.counts, bins.own
+        self.n, warped = float(bins.counts.sum()), bins.warped(axis)
+        self.least = LEAST_GAIN * self.n
+        self.origin = warped.x[len(warped.x) // 2]
+        self.unit = (warped.x[-1] - warped.x[0]) * UNIT
+        self.x, self.blur = (warped.x - self.origin) / self.unit, (warped.blur / self.unit) ** 2
+        self.log_slopes = axis.log_slope(bins.x) - math.log(self.unit)
+        self.offsets = self.log_slopes - cost / self.n
+        low, high = axis.mirrors
+        self.length, self.images, self.signs = (high - low) / self.unit, self.x[None], np.ones(1)
+        if axis.is_folded:
+            maps = axis.images(low, low)
+            self.images = (imaged(maps[:, None], warped.x) - self.origin) / self.unit
+            self.signs = maps[:, 0]
+        # A lone value's kernel reaches toward its second-nearest neighbour, so it makes no mode.
+        x = np.concatenate(([-np.inf] * 2, self.x, [np.inf] * 2))
+        second = np.minimum(self.x - x[:-4], x[4:] - self.x)
+        second = np.minimum(second, np.maximum(self.x - x[1:-3], x[3:-1] - self.x))
+        self.reaches = np.square(
+            np.minimum(second, self.x[-1] - self.x[0]) * REACH / np.maximum(self.counts, 1)
+        )
+        compiled = runtime.vectorised("clusters").Sample
+        self.sample = compiled(self.images[..., None], self.counts, self.blur)
+        self.points = compiled(self.images[..., None], self.counts, None)
+        mean = self.counts @ self.x / self.n
+        variance = self.counts @ (np.square(self.x - mean) + self.blur) / self.n
+        self.whole = self._refined([1.0], [mean], [variance])
+        if math.isfinite(self.length):
+            broad = self._refined([1.0], [mean], [(BROAD * self.length) ** 2])
+            self.whole = max(self.whole, broad, key=lambda clustering: clustering.score)
+
+    def _refined(self, shares: list, means: list, variances: list) -> Clustering:
+        start = np.array(shares), np.array(means)[:, None], np.array(variances)[:, None, None]
+        *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / STEPS, PRIOR)
+        shares = 1 / np.maximum(found[0] * self.n, 1)  # of each cluster, that one observation is
+        optimism = (OPTIMISM * shares * (1 + SMALL * shares)) @ terms.sum(axis=0) * self.own
+        score = self.counts @ (logs + self.offsets - optimism)
+        return Clustering(*found, logs, terms, optimism, score)  # type: ignore[call-arg]
+
+    def grown(self, rival: float) -> list[Clustering]:
+        """Clusterings that each add a cluster where the last fell shortest.
+
+        The second may instead come from halving the first, which two like modes need. Growth is
+        given up once it has little hope of reaching a rival's score.
+        """
+        mean, variance = self.whole.means.item(), self.whole.variances.item()
+        step, narrower = SPLIT * math.sqrt(variance), variance * (1 - SPLIT**2)
+        rivals = [self._refined([0.5, 0.5], [mean - step, mean + step], [narrower] * 2)]
+        found, best, misses = [self.whole], self.whole.score, 0
+        most = min(self.n / ROWS_EACH, MAX_CLUSTERS)
+        while misses < PATIENCE and len(found) + 1 <= most:
+            if not (rivals := rivals + self._added(found[-1])):
+                break
+            found.append(last := max(rivals, key=lambda clustering: clustering.score))
+            misses = (misses + 1) * (last.score <= best + self.least)
+            rivals, best = [], max(best, last.score)
+            if len(found) > 2 and best + HOPE * (best - found[-3].score) < rival:
+                break
+        return found
+
+    def _added(self, last: Clustering) -> list[Clustering]:
+        first, end, excess = line.shortfall(self.x, self.counts, self.n * np.exp(last.logs))
+        if not excess:
+            return []
+        share, low, high = excess / self.n, self.x[first], self.x[end]
+        shares = [*(last.shares * (1 - share)).tolist(), share]
+        means = [*last.means.ravel().tolist(), (low + high) / 2]
+        variances = [*last.variances.ravel().tolist(), (high - low) ** 2 / 12]
+        return [self._refined(shares, means, variances)]
+
+    def kernels(self, clustering: Clustering, size: Size) -> tuple[np.ndarray, ...]:
+        """Shares, centres and variances. A bin has its clusters' pulls and widths, averaged."""
+        shares, means, variances, _, terms, *_ = clustering
+        if not size.spread:
+            return shares, means[:, 0], variances.ravel() * size.h**2
+        moves = self.signs @ ((means - self.images[:, None]) * terms).sum(axis=1)
+        widths = np.exp(np.log(variances.ravel()) @ terms.sum(axis=0))
+        widths = np.maximum(widths * size.h**2, np.minimum(self.reaches, widths))
+        widths = np.maximum(widths + self.blur, SMOOTH * self.blur)
+        return self.counts / self.n, self.x + (1 - size.spread) * moves, widths
+
+    def held_out(self, clustering: Clustering, size: Size) -> np.ndarray:
+        """The log density, in the user's units, at each bin without one of its observations."""
+        shares, centres, variances = self.kernels(clustering, size)
+        if size.spread:  # that observation lies anywhere in the bin, and not at its mean
+            variances = variances + self.blur
+        kernels = shares, centres[:, None], variances[:, None, None]
+        *_, logs, terms = self.points.refined(*kernels, 0, 0, 0)
+        if size.spread:
+            rest = np.maximum(1 - np.einsum("ijj->j", terms) * self.own / self.counts, ALONE)
+            logs = logs + np.log(rest / np.maximum(1 - self.own / self.n, 0.5))
+        # Kernels owe the clusters a share h² of their variance, and wider ones barely fit them.
+        return logs + self.offsets - clustering.optimism * min(size.h, 1 / size.h) ** 2

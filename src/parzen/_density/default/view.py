@@ -1,0 +1,174 @@
+"""The rows on one warped scale, the clusters found there, and the kernels that those give."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from parzen._core import runtime
+from parzen._data.holdout import GOLDEN
+from parzen._data.rows import Rows
+from parzen._data.summaries import mean_and_spread
+from parzen._density.default.blend import SPLIT, Size
+from parzen._density.model.axis import Axis, warped
+from parzen._density.model.mixture import Mixture
+from parzen.kernels import Kernel
+
+STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
+PRIOR = 0.2  # rows for each feature; see clusters.pyx
+SPLIT_ROWS = 5  # times one more than the features: the least cluster that is halved
+DEFINITE = 1e-11  # of each variance, added so that rounding cannot break a Cholesky factor
+CHUNK = 2**14  # rows that are given their clusters at a time, which bounds the memory
+NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(48)
+CUT_REACH = 12.0  # standard deviations of a feature, beyond which its edge makes no difference
+CUT_DEPTH = 4.0  # of its own, by which a cut Gaussian may lie beyond an edge; then 1e-5 is left
+CUT_WIDTH = 50.0  # of the feature's: the widest cut Gaussian, which is flat to 0.1%
+
+
+class Clustering(NamedTuple):
+    shares: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+    def halved(self, n: float) -> Clustering:
+        """With each cluster that has rows enough split in two, along its longest direction."""
+        shares, means, covariances = self
+        is_split = shares * n > SPLIT_ROWS * (means.shape[1] + 1)
+        values, vectors = np.linalg.eigh(covariances)
+        steps = vectors[:, :, -1] * np.sqrt(values[:, -1:]) * (SPLIT * is_split[:, None])
+        steps *= np.sign(steps.sum(axis=1, keepdims=True) + 1e-9)  # LAPACK's sign is arbitrary
+        shares = shares / (1 + is_split)
+        covariances = covariances - steps[..., None] * steps[:, None]
+        means = np.r_[means + steps, (means - steps)[is_split]]
+        return Clustering(
+            np.r_[shares, shares[is_split]], means, np.r_[covariances, covariances[is_split]]
+        )
+
+    def shrunk(self, share: float) -> Clustering:
+        """With this share taken off every correlation."""
+        kept = 1 - share * (1 - np.eye(self.means.shape[1]))
+        return self._replace(covariances=self.covariances * kept)
+
+
+class Placed(NamedTuple):
+    """Rows in order of their cluster, each as the image of it that the cluster explains."""
+
+    Z: np.ndarray
+    weights: np.ndarray
+    clusters: np.ndarray
+
+
+class Scale(NamedTuple):
+    axes: list[Axis]
+    is_cut: bool = False  # Gaussians are cut off at the edges, and not folded there
+    # Held-out rows cannot show either fault: that it is folded so often as to be very slow, or that
+    # it is 0 on an edge because a logarithm stands in for a mirror.
+    is_poor: bool = False
+
+
+class View:
+    """The weights of `rows` add up to the number of independent rows that they are worth."""
+
+    def __init__(self, rows: Rows, scale: Scale) -> None:
+        axes, is_cut, self.is_poor = scale
+        self.axes, self.is_cut, self.weights = axes, is_cut, rows.weights
+        self.Y = warped(axes, rows.X)
+        self.origin, self.unit = mean_and_spread(self.Y, rows.weights)
+        self.cut = [
+            f for f, axis in enumerate(axes) if is_cut and axis.is_folded and not axis.wraps
+        ]
+        self.folded = [f for f, axis in enumerate(axes) if axis.is_folded and f not in self.cut]
+
+    def _images(self, which: np.ndarray | slice) -> np.ndarray:
+        """By (image, row, feature): the rows, and their images beyond the nearer edges."""
+        Y = self.Y[which]
+        images = np.repeat(Y[None], 2 ** len(self.folded), axis=0)
+        flips = np.array(list(itertools.product([False, True], repeat=len(self.folded))))
+        for f, is_flipped in zip(self.folded, flips.T, strict=True):
+            (low, high), y = self.axes[f].mirrors, Y[:, f]
+            near, far = np.where(y - low < high - y, [[low], [high]], [[high], [low]])
+            images[is_flipped, :, f] = y + far - near if self.axes[f].wraps else 2 * near - y
+        images -= self.origin
+        return np.divide(images, self.unit, out=images)
+
+    def sample(self, which: np.ndarray | slice, n: float) -> runtime.Sample:
+        """Some rows, made to stand for n. A blur of n⁻⁴ gives a handful of rows some width."""
+        weights = self.weights[which] * (n / self.weights[which].sum())
+        blur = np.broadcast_to(max(n, 2) ** -4.0, len(weights))
+        return runtime.vectorised("clusters").Sample(self._images(which), weights, blur)
+
+    def start(self) -> Clustering:
+        p = len(self.axes)
+        return Clustering(np.ones(1), np.zeros((1, p)), np.eye(p)[None])
+
+    def refined(self, sample: runtime.Sample, start: Clustering, steps: int = STEPS) -> Clustering:
+        if len(start.shares) == 1 and not self.folded:
+            steps = 2  # nothing is hidden, so only the prior's volume has to settle
+        gain, prior = GAIN * sample.weight, PRIOR * len(self.axes)
+        return Clustering(*sample.refined(*start, steps, gain, prior, by_row=False))
+
+    def uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
+        """One cluster, as the Gaussian that the edges would cut down to it."""
+        means, covariances = whole.means.copy(), whole.covariances.copy()
+        for f in self.cut:
+            mean, deviation = means[0, f], math.sqrt(covariances[0, f, f])
+            edges = (np.array(self.axes[f].mirrors) - self.origin[f]) / self.unit[f]
+            centre, width = _uncut((edges - mean) / deviation, self.weights[which].sum())
+            covariances[0, f] = covariances[0, :, f] = 0
+            means[0, f], covariances[0, f, f] = mean + centre * deviation, (width * deviation) ** 2
+        return Clustering(whole.shares, means, covariances)
+
+    def placed(self, clustering: Clustering, which: np.ndarray) -> Placed:
+        """Each row goes to a cluster with the probability that it came from there."""
+        parts = []
+        for some in np.array_split(which, len(which) // CHUNK + 1):
+            images = self._images(some)
+            sample = runtime.vectorised("clusters").Sample(images, self.weights[some], None)
+            ends = sample.refined(*clustering, 0, 0, 0)[4].reshape(-1, len(some)).cumsum(axis=0)
+            image, cluster = np.divmod(
+                (ends[:-1] < some * GOLDEN % 1).sum(0), len(clustering.shares)
+            )
+            parts.append((images[image, np.arange(len(some))], self.weights[some], cluster))
+        Z, weights, clusters = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(clusters, kind="stable")
+        return Placed(Z[order], weights[order] / weights.sum(), clusters[order])
+
+    def mixture(
+        self, clustering: Clustering, placed: Placed | None, size: Size, kernel: Kernel
+    ) -> Mixture:
+        """Its weights add up to 1. `placed` is needed unless the size has no spread."""
+        weights, Z, covariances = clustering
+        shapes = np.linalg.cholesky(covariances * (1 + DEFINITE * np.eye(Z.shape[1]))) * size.h
+        parts = np.arange(len(Z))
+        if size.spread and placed is not None:
+            is_used = np.bincount(placed.clusters, minlength=len(Z)) > 0
+            shapes, parts = shapes[is_used], (is_used.cumsum() - 1)[placed.clusters]
+            pulls = np.full(Z.shape[1], 1 - size.spread)
+            pulls[self.cut] = 0  # there the mean may lie far outside
+            Z, weights = placed.Z + pulls * (Z[placed.clusters] - placed.Z), placed.weights
+        Y = Z * self.unit + self.origin
+        return Mixture(Y, weights, self.unit, self.axes, kernel, None, shapes, parts, self.is_cut)
+
+
+def _uncut(edges: np.ndarray, n: float) -> tuple[float, float]:
+    """The mean and deviation of the Gaussian that, cut at the edges, has mean 0 and variance 1.
+
+    It is exp(a z − b z²), fitted by likelihood. A gain over the flat density counts only beyond the
+    log n that two parameters may find by chance.
+    """
+    low, high = edges.clip(-CUT_REACH, CUT_REACH)
+    z, masses = low + (NODES + 1) * (high - low) / 2, NODE_WEIGHTS / 2
+    powers, least = np.array([z, 1 - z * z]), 0.5 / CUT_WIDTH**2
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = parameters @ powers
+        terms = masses * np.exp(logs - logs.max())
+        return math.log(terms.sum()) + logs.max(), powers @ terms / terms.sum()
+
+    found = minimize(loss, [0, 0.25], jac=True, bounds=[(None, None), (least, None)])
+    a, b = found.x * max(1 - math.log(max(n, 2)) / max(-n * found.fun, 1e-9), 0)
+    # A slope that is nearly exponential is given the curvature that keeps the centre within reach.
+    b = max(b, least, (a / CUT_DEPTH) ** 2 / 2)
+    return a / (2 * b), 1 / math.sqrt(2 * b)

@@ -1,0 +1,1 @@
+"""What a fitted density is: kernels on warped axes, with its exact marginals and conditionals."""

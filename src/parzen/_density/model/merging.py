@@ -1,0 +1,62 @@
+"""Fewer objects that hold the same density: mixtures joined, and close kernels made one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parzen._data.summaries import distinct_rows, sums_by
+from parzen._density.model.mixture import Mixture
+
+CELL = 0.6  # of a kernel's width. Merging within such cells changes a density by under 1%
+MAX_KEY = 2**53  # cells that one float can number
+
+
+def joined(mixtures: list[Mixture]) -> Mixture:
+    """One mixture, from several that have shapes and differ only in their kernels."""
+    if len(mixtures) == 1:
+        return mixtures[0]
+    shapes = [np.asarray(mixture.shapes) for mixture in mixtures]
+    starts = np.cumsum([0, *map(len, shapes[:-1])])
+    widths = None
+    if any(mixture.widths is not None for mixture in mixtures):
+        widths = np.concatenate(
+            [m.weights * 0 + (1 if m.widths is None else m.widths) for m in mixtures]
+        )
+    return replace(
+        mixtures[0],
+        centres=np.concatenate([mixture.centres for mixture in mixtures]),
+        weights=np.concatenate([mixture.weights for mixture in mixtures]),
+        widths=widths,
+        shapes=np.concatenate(shapes),
+        parts=np.concatenate([m.parts + start for m, start in zip(mixtures, starts, strict=True)]),
+    )
+
+
+def coarsened(mixture: Mixture) -> Mixture:
+    """Kernels that share a small cell become one, with their weight, mean and total variance."""
+    weights, p = mixture.weights, len(mixture.axes)
+    Z = mixture.whitened()
+    widths = np.ones(len(Z)) if mixture.widths is None else mixture.widths
+    octaves = np.floor(np.log2(widths) * 2) / 2  # kernels of like width, in cells to suit them
+    parts = np.zeros(len(Z)) if mixture.parts is None else mixture.parts
+    cells = np.c_[parts, 2 * octaves, np.floor(Z / (CELL * np.exp2(octaves))[:, None])]
+    cells -= cells.min(axis=0)
+    sizes = cells.max(axis=0) + 1
+    if np.log(sizes).sum() < np.log(MAX_KEY):  # one key sorts far faster than several
+        keys = np.einsum("ij,j", cells, np.r_[sizes[:0:-1].cumprod()[::-1], 1])
+        _, first, owners = np.unique(keys, return_index=True, return_inverse=True)
+    else:
+        first, owners = distinct_rows(cells)
+    totals = np.bincount(owners, weights)
+    shares, steps = weights / totals[owners], Z - Z[first][owners]
+    steps -= sums_by(owners, steps, shares)[owners]
+    variances = np.bincount(owners, shares * (widths**2 + np.einsum("ij,ij->i", steps, steps) / p))
+    centres = mixture.centres[first]
+    centres += sums_by(owners, mixture.centres - centres[owners], shares)
+    return replace(
+        mixture,
+        centres=centres,
+        weights=totals,
+        widths=np.sqrt(variances),
+        parts=None if mixture.parts is None else mixture.parts[first],
+    )

@@ -1,0 +1,94 @@
+"""The marginals and conditionals of a Gaussian density, which are such densities too."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parzen._core.runtime import serial_blas
+from parzen._data.summaries import NO_UNDERFLOW, log_total
+from parzen._density.model.axis import imaged, log_slopes, warped
+from parzen._density.model.density import Density
+from parzen._density.model.merging import joined
+from parzen._density.model.mixture import FAR, Mixture
+
+
+def marginal(density: Density, features: list[int]) -> Density:
+    members = []
+    for member in density.members:
+        shapes = member.shapes if member.shapes is None else _factors(member.shapes, features)
+        members.append(_restricted(member, features, shapes))
+    return Density(members, density.shares)
+
+
+def _factors(shapes: np.ndarray, features: list[int]) -> np.ndarray:
+    """The Cholesky factors of some features' covariances, found without squaring anything."""
+    with serial_blas():
+        factors = np.asarray(np.linalg.qr(shapes[:, features].mT, mode="r")).mT
+    return factors * np.sign(np.linalg.diagonal(factors))[:, None]
+
+
+def _restricted(member: Mixture, features: list[int], shapes: np.ndarray | None) -> Mixture:
+    axes, centres = [member.axes[f] for f in features], member.centres.take(features, axis=1)
+    return replace(member, centres=centres, sigma=member.sigma[features], axes=axes, shapes=shapes)
+
+
+def conditional(density: Density, known: list[int], values: np.ndarray) -> Density | None:
+    """Of the other features, given values of some; None if the density there is 0."""
+    axes = [density.axes[f] for f in known]
+    values = np.array([a.folded(x) if a.wraps else x for a, x in zip(axes, values, strict=True)])
+    if not all(axis.low <= x <= axis.high for axis, x in zip(axes, values, strict=True)):
+        return None
+    found = [
+        (mixture, logs + np.log(share))
+        for member, share in zip(density.members, density.shares, strict=True)
+        for mixture, logs in _conditioned(member, known, values)
+    ]
+    if not found:
+        return None
+    top, members = max(logs.max() for _, logs in found), []
+    for mixture, logs in found:
+        if (is_kept := logs - top > NO_UNDERFLOW / 2).any():
+            members.append(
+                replace(mixture, weights=np.exp((logs - top).clip(NO_UNDERFLOW))).take(is_kept)
+            )
+    return Density.of(members)
+
+
+def _conditioned(
+    member: Mixture, known: list[int], values: np.ndarray
+) -> list[tuple[Mixture, np.ndarray]]:
+    """The kernels for every image of the values, with the logarithms of their weights.
+
+    With the known features first, a kernel's factor is [[A, 0], [B, C]]. If z = A⁻¹ (y − centre),
+    it moves by B z, has the factor C, and weighs in proportion to exp(−|z|² / 2) / det A.
+    """
+    axes, k = [member.axes[f] for f in known], len(known)
+    rest = [f for f in range(len(member.axes)) if f not in known]
+    if not np.isfinite(y := warped(axes, values[None])).all():
+        return []
+    widths = np.ones(len(member.weights)) if member.widths is None else member.widths
+    heights = np.log(member.weights / member.weights.sum()) - member.log_kept(known)
+    heights += (
+        log_slopes(axes, values[None]) - np.log(member.sigma[known]).sum() - k * np.log(widths)
+    )
+    factors = None if member.shapes is None else _factors(member.shapes, known + rest)
+    others = _restricted(member, rest, None if factors is None else factors[:, k:, k:].copy())
+    others = replace(others, tail=None)  # a conditional can be tiny anywhere
+    if factors is not None:
+        heights -= np.log(np.linalg.diagonal(factors)[:, :k]).sum(axis=1)[member.parts]
+        whiteners = np.linalg.inv(factors[:, :k, :k])
+
+    mixtures, logs = [], []
+    for image in imaged(member.image_maps(known), y):
+        with np.errstate(over="ignore"):
+            Z = ((image - member.centres[:, known]) / member.sigma[known]).clip(
+                -(FAR**0.5), FAR**0.5
+            )
+        if factors is not None:
+            Z = member.by_part(whiteners, Z)
+            moves = member.by_part(factors[:, k:, :k], Z) * others.sigma
+            mixtures.append(replace(others, centres=others.centres + moves))
+        logs.append(heights - np.square(Z / widths[:, None]).sum(axis=1) / 2)
+    if factors is None:
+        return [(others, log_total(np.array(logs)))]
+    return [(joined(mixtures), np.concatenate(logs))]

@@ -1,0 +1,53 @@
+"""What a user gave: the rows, and the settings to fit them with."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parzen._core.knots import Profile
+from parzen._density.model.axis import Axis
+from parzen.kernels import Kernel, as_kernel
+
+
+class Given(NamedTuple):
+    X: np.ndarray  # within the support, and within one turn of any period
+    weights: np.ndarray | None  # positive
+    groups: np.ndarray | None
+
+    def take(self, is_kept: np.ndarray) -> Given:
+        """The rows of a mask. Groups that come down to one are no longer held out together."""
+        if is_kept.all():
+            return self
+        X, weights, groups = (None if column is None else column[is_kept] for column in self)
+        return Given(
+            np.asarray(X),
+            weights,
+            None if groups is None or (groups == groups[:1]).all() else groups,
+        )
+
+
+class Options(NamedTuple):
+    bandwidth: Any
+    kernel: Kernel  # never a sharpened one, which is the Gaussian at another bandwidth
+    sharpness: float
+    axes: list[Axis]  # as `support`, `boundary` and `period` give them
+    boundary: str
+    adaptive: bool | str
+    adjust: float
+    n_threads: int | None
+
+    @property
+    def rule(self) -> str | None:
+        return self.bandwidth if isinstance(self.bandwidth, str) else None
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.kernel.profile == Profile.GAUSSIAN
+
+    def saved(self) -> dict[str, Any]:
+        return self._asdict() | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> Options:
+        axes = [Axis(*axis) for axis in state["axes"]]
+        return cls(**state)._replace(kernel=as_kernel(state["kernel"]), axes=axes)

@@ -1,0 +1,64 @@
+"""A table as the observations that it records: which belong together, and where they may lie."""
+
+import numpy as np
+
+from parzen._data.holdout import filling, together
+from parzen._data.rows import Rows
+from parzen._data.summaries import frequencies
+from parzen._density.model.axis import Axis
+from parzen._density.options import Given
+from parzen._density.sample.resolution import Resolution
+
+FILLED = 0.1  # of a lattice's cells: from this share on, chance explains all of a table's copies
+MAX_SPREAD = 2**14  # rows that those copies are spread over
+
+
+def distinct(given: Given, n_threads: int | None) -> Rows:
+    """With frequencies as weights, and with twins or the user's groups as groups."""
+    X, weights, groups = given
+    counts = np.ones(len(X)) if weights is None else frequencies(weights)
+    rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), (), n_threads).rows
+    totals = rows.weights * (counts.sum() / rows.weights.sum())
+    return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))
+
+
+def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:
+    """How many separate observations each distinct row is.
+
+    Chance can repeat a row only if each of its values is rounded, or is a spike.
+    """
+    shares = np.ones(len(rows.X))
+    for x, column in zip(rows.X.T, columns, strict=True):
+        if column.cells is None and len(column.x) > 1:
+            shares *= column.spikes is not None and column.spikes[column.x.searchsorted(x)] > 0
+    if sum(column.cells is not None for column in columns) > 1 and shares.any():
+        shares *= min(filling(rows.X[shares > 0], int(np.count_nonzero(shares))) / FILLED, 1)
+    return 1 + np.maximum(rows.weights - 1, 0) * shares
+
+
+def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named: bool) -> Rows:
+    """A row for each observation, with each tied value moved to some place in its cell."""
+    counts = separate_counts(rows, columns)
+    copies = np.ceil(counts * min(MAX_SPREAD / counts.sum(), 1) - 1e-9).astype(np.intp).clip(1)
+    if copies.max() > 1:
+        rows = rows._replace(weights=rows.weights / copies).take(
+            np.arange(len(copies)).repeat(copies)
+        )
+        is_own = (copies > 1).repeat(copies) & (not is_named)
+        groups = np.asarray(rows.groups)
+        rows = rows._replace(groups=np.where(is_own, groups.max() + is_own.cumsum(), groups))
+    X, rng = rows.X.copy(), np.random.default_rng(0)
+    for x, column, axis in zip(X.T, columns, axes, strict=True):
+        if column.cells is not None or column.heaps or column.spikes is not None:
+            places = np.searchsorted(column.x, x)
+            is_tied = np.bincount(places)[places] > 1
+            x += column.widths(places, rng) * is_tied * rng.uniform(-0.5, 0.5, len(x))
+            x[:] = Axis(axis.low, axis.high, wraps=axis.wraps).folded(x)
+    return rows._replace(X=X)
+
+
+def shuffled_folds(rows: Rows, n_folds: int) -> np.ndarray:
+    """A fold for each row, with groups kept whole. Folds that were dealt in order would each be
+    like the rest, and so would flatter a rough density."""
+    codes = np.unique(np.asarray(rows.groups), return_inverse=True)[1]
+    return np.random.default_rng(0).permutation(codes.max() + 1)[codes] % n_folds
