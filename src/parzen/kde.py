@@ -141,7 +141,8 @@ class KDE(DensityMixin, Estimator):
 
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
         options = self._options(given.X)
-        density, bandwidth = fit_density(given, options)
+        recipe, density = fit_density(given, options)
+        bandwidth = recipe.bandwidth
         self._answers, self._has_rule = Answers(density, (given, options)), bool(options.rule)
         is_one = X.shape[1] == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth

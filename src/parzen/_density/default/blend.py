@@ -1,55 +1,113 @@
-"""How much each candidate counts, and what the user's settings do to it."""
+"""How much each candidate counts, and the terms that the user's settings make of it."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from parzen._core import line
 from parzen._data.summaries import NO_UNDERFLOW
+from parzen._density.default.clustering import WIDEST, Clustering, Frame, Size
 from parzen._density.options import Options
+from parzen._density.textbook.rules import normal_reference
 
 STEPS = 40  # of expectation-maximisation; the last do little but drop candidates
-GUARD = 1.6  # h of the Gaussian that is always kept, for whatever the sample has not shown yet
+COST = 0.5  # rows that each candidate pays for its place in the blend
+GUARD = Size(1.6, 0)  # of the Gaussian that is always kept, for what the sample has not shown yet
 GUARD_ROWS = 0.5  # its weight
-FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
-SPLIT = 0.75  # standard deviations, from the mean of a cluster that is halved to each half's
-WIDEST = 0.9  # h of a kernel on each row: any wider, they would all lie on their cluster's mean
 
 
-def stacked(logs: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> np.ndarray:
+class Scaled(Protocol):
+    """The rows on one scale."""
+
+    frame: Frame
+    n: float  # how many independent observations they are worth
+
+    @property
+    def mean_log_slopes(self) -> np.ndarray:
+        """Of each feature's warp."""
+
+    def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
+        """A candidate's clusters as the density has them; for None, one that holds every row."""
+
+
+class Candidate(NamedTuple):
+    view: Scaled
+    clusterings: list[Clustering]  # one from each fold, or one in all
+    size: Size
+    cost: float = COST
+    shrinkage: float = 0.0  # of the clusters' correlations
+
+    @property
+    def usual(self) -> float:
+        """The h that a plain estimate of a normal cluster would take."""
+        n_clusters, p = self.clusterings[0].means.shape
+        return min(normal_reference(self.view.n / n_clusters, p), WIDEST)
+
+    def log_widths(self) -> np.ndarray:
+        """By feature, the mean logarithm of its bandwidth in the user's units."""
+        shares, _, covariances = self.clusterings[0]
+        log_deviations = shares @ np.log(covariances.diagonal(0, 1, 2)) / 2
+        log_unit = np.log(min(self.size.h, self.usual) * self.view.frame.unit)
+        return log_deviations + log_unit - self.view.mean_log_slopes
+
+
+class Term(NamedTuple):
+    """Gaussians; or if its size has any spread, a kernel on each row."""
+
+    weight: float
+    clustering: Clustering
+    size: Size
+
+
+type Chosen = list[tuple[float, Candidate]]
+
+
+def stacked(logs: np.ndarray, counts: np.ndarray, candidates: list[Candidate]) -> np.ndarray:
     """Weights for candidates, given their log densities at held-out rows by (candidate, row).
 
     They maximise the likelihood of the blend. A candidate pays its cost, in rows, at every step,
     so one that adds little ends with no weight at all.
     """
     densities = np.exp(np.maximum(logs - logs.max(axis=0), NO_UNDERFLOW / 2))
+    costs = np.array([candidate.cost for candidate in candidates])
     return line.blend(densities, np.ascontiguousarray(counts), costs, STEPS)
 
 
-class Size(NamedTuple):
-    """Kernels of h times their cluster's width, which keep this share of their distance from it."""
+def terms_by_view(views: list, chosen: Chosen, options: Options) -> list[list[Term]]:
+    """With a guard for each view. One that ends at edges of its own is guarded on the first."""
+    terms: dict[Scaled, list[Term]] = {view: [] for view in views}
+    for number, (weight, candidate) in enumerate(chosen):
+        view, clusterings = candidate.view, candidate.clusterings
+        for share, size in _adjusted(candidate, options):
+            # Kernels take one fold's clusters. Gaussians cost little, so they take every fold's.
+            is_costly = size.spread or view.frame.scale.is_poor
+            starts = [clusterings[number % len(clusterings)]] if is_costly else clusterings
+            for start in starts:
+                clustering = view.finished(start, candidate.shrinkage)
+                terms[view].append(Term(weight * share / len(starts), clustering, size))
+    weights = [sum(term.weight for term in terms[view]) for view in views]
+    for view, weight in zip(views, weights, strict=True):
+        guarded = view if _support(view) == _support(views[0]) else views[0]
+        if weight and (options.is_gaussian or guarded is not view):
+            whole = guarded.finished(None, 1.0)
+            terms[guarded].append(Term(weight * GUARD_ROWS / view.n, whole, GUARD))
+    return list(terms.values())
 
-    h: float
-    spread: float
 
-    @classmethod
-    def pulled(cls, h: float) -> Size:
-        return cls(h, math.sqrt(max(1 - h * h, 0)))
+def _support(view: Scaled) -> list[tuple[float, float]]:
+    return [(axis.low, axis.high) for axis in view.frame.scale.axes]
 
 
-WHOLE = Size(1.0, 0.0)  # the cluster's own Gaussian
-
-
-def adjusted(size: Size, usual: float, options: Options) -> list[tuple[float, Size]]:
+def _adjusted(candidate: Candidate, options: Options) -> list[tuple[float, Size]]:
     """Shares of a candidate's weight, and their sizes, once the bandwidth is times `adjust`.
 
-    `usual` is the h that a plain estimate of a normal cluster would take. Any width beyond that
-    stands for the cluster's own shape, and is no bandwidth: it is neither multiplied, nor given to
-    a kernel of another shape.
+    Any width beyond the usual stands for the cluster's own shape, and is no bandwidth: it is
+    neither multiplied, nor given to a kernel of another shape.
     """
-    h, adjust = min(size.h, usual), options.adjust
-    plain = Size(adjust * h, Size.pulled(min(h, WIDEST)).spread)
+    size, adjust = candidate.size, options.adjust
+    h = min(size.h, candidate.usual)
+    plain = Size(adjust * h, Size.pulled(h).spread)
     if not options.is_gaussian:
         return [(1.0, plain)]
     if adjust >= 1:

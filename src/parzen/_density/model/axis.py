@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 INF = math.inf
+TINY = 1e-300
 LOG_LIMIT = 700  # the exponential of more is near the end of float64
 MAX_TILES = 1e4  # of images on one side: past any limit on them, yet small enough to list
 
@@ -34,9 +35,23 @@ class Axis(NamedTuple):
     def is_folded(self) -> bool:
         return self.mirrors != (-INF, INF)
 
+    @property
+    def is_bounded(self) -> bool:
+        return (self.low, self.high) != (-INF, INF)
+
+    @property
+    def unwarped(self) -> Axis:
+        return Axis(self.low, self.high, wraps=self.wraps)
+
     def _distances(self, x: np.ndarray) -> list[tuple[int, np.ndarray]]:
         terms = [(1, x - self.low + self.low_shift)] if self.low_shift < INF else []
         return terms + ([(-1, self.high - x + self.high_shift)] if self.high_shift < INF else [])
+
+    def inside(self, x: np.ndarray) -> np.ndarray:
+        """With any value on an edge that the warp sends to infinity moved just off it."""
+        low = self.low if self.low_shift else self.low + max(np.spacing(abs(self.low)), TINY)
+        high = self.high if self.high_shift else self.high - max(np.spacing(abs(self.high)), TINY)
+        return x.clip(low, high)
 
     def warp(self, x: np.ndarray) -> np.ndarray:
         if not self.is_warped:

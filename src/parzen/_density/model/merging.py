@@ -12,23 +12,23 @@ MAX_KEY = 2**53  # cells that one float can number
 
 
 def joined(mixtures: list[Mixture]) -> Mixture:
-    """One mixture, from several that have shapes and differ only in their kernels."""
+    """One mixture, from several that differ only in their kernels."""
+    first = mixtures[0]
     if len(mixtures) == 1:
-        return mixtures[0]
-    shapes = [np.asarray(mixture.shapes) for mixture in mixtures]
-    starts = np.cumsum([0, *map(len, shapes[:-1])])
-    widths = None
+        return first
+    widths, shapes, parts = None, None, None
     if any(mixture.widths is not None for mixture in mixtures):
         widths = np.concatenate(
-            [m.weights * 0 + (1 if m.widths is None else m.widths) for m in mixtures]
+            [np.ones(len(m.weights)) if m.widths is None else m.widths for m in mixtures]
         )
+    if first.shapes is not None:
+        own = [np.asarray(mixture.shapes) for mixture in mixtures]
+        starts, shapes = np.cumsum([0, *map(len, own[:-1])]), np.concatenate(own)
+        parts = np.concatenate([m.parts + start for m, start in zip(mixtures, starts, strict=True)])
+    centres = np.concatenate([mixture.centres for mixture in mixtures])
+    weights = np.concatenate([mixture.weights for mixture in mixtures])
     return replace(
-        mixtures[0],
-        centres=np.concatenate([mixture.centres for mixture in mixtures]),
-        weights=np.concatenate([mixture.weights for mixture in mixtures]),
-        widths=widths,
-        shapes=np.concatenate(shapes),
-        parts=np.concatenate([m.parts + start for m, start in zip(mixtures, starts, strict=True)]),
+        first, centres=centres, weights=weights, widths=widths, shapes=shapes, parts=parts
     )
 
 

@@ -72,6 +72,13 @@ class Mixture:
             self, centres=centres, weights=weights, widths=widths, shapes=shapes, parts=parts
         )
 
+    def shaped(self) -> Mixture:
+        """The same density, with shapes."""
+        if self.shapes is not None:
+            return self
+        parts = np.zeros(len(self.weights), np.intp)
+        return replace(self, shapes=np.eye(len(self.axes))[None], parts=parts)
+
     def by_part(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """Each kernel's vector, multiplied by its part's matrix."""
         result = np.empty((len(vectors), matrices.shape[1]))

@@ -8,7 +8,7 @@ from parzen._core import line
 from parzen._data.holdout import MOST_TWINS
 from parzen._density.model.axis import Axis
 from parzen._density.sample.resolution import CHI2_MEDIAN, Resolution
-from parzen._density.sample.tally import given_weights
+from parzen._density.sample.tally import given_weights, nearest
 
 FIRST_BINS = 96  # of equal weight; enough for a smooth density, and the rest are made by halving
 MAX_BINS = 2048
@@ -41,10 +41,14 @@ class Bins(NamedTuple):
             blur = np.hypot(blur, values.cells[ends[:-1]] / 12**0.5)
         elif weights is not None:  # one heavy value must not draw a cluster onto itself
             gaps = np.diff(means)
-            nearest = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
-            blur = np.maximum(blur, nearest * (own - 1).clip(0, 1))
+            closest = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
+            blur = np.maximum(blur, closest * (own - 1).clip(0, 1))
         totals /= unit * clumping
         return cls(means, totals, blur, np.minimum(own, totals))
+
+    def totals(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weight of some values that is nearest to each bin."""
+        return np.bincount(nearest(self.x, x), weights, len(self.x))
 
     def warped(self, axis: Axis) -> Bins:
         if not axis.is_warped:

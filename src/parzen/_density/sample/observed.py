@@ -8,6 +8,7 @@ from parzen._data.summaries import frequencies
 from parzen._density.model.axis import Axis
 from parzen._density.options import Given
 from parzen._density.sample.resolution import Resolution
+from parzen._density.sample.tally import nearest
 
 FILLED = 0.1  # of a lattice's cells: from this share on, chance explains all of a table's copies
 MAX_SPREAD = 2**14  # rows that those copies are spread over
@@ -47,14 +48,19 @@ def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named:
         is_own = (copies > 1).repeat(copies) & (not is_named)
         groups = np.asarray(rows.groups)
         rows = rows._replace(groups=np.where(is_own, groups.max() + is_own.cumsum(), groups))
-    X, rng = rows.X.copy(), np.random.default_rng(0)
+    return rows._replace(X=jittered(rows.X, columns, axes))
+
+
+def jittered(X: np.ndarray, columns: list[Resolution], axes: list[Axis]) -> np.ndarray:
+    """A copy, with each value that some rows share moved to a random place in its cell."""
+    X, rng = X.copy(), np.random.default_rng(0)
     for x, column, axis in zip(X.T, columns, axes, strict=True):
         if column.cells is not None or column.heaps or column.spikes is not None:
-            places = np.searchsorted(column.x, x)
+            places = nearest(column.x, x)
             is_tied = np.bincount(places)[places] > 1
             x += column.widths(places, rng) * is_tied * rng.uniform(-0.5, 0.5, len(x))
-            x[:] = Axis(axis.low, axis.high, wraps=axis.wraps).folded(x)
-    return rows._replace(X=X)
+            x[:] = axis.unwarped.folded(x)
+    return X
 
 
 def shuffled_folds(rows: Rows, n_folds: int) -> np.ndarray:

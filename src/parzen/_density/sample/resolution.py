@@ -12,7 +12,7 @@ import numpy as np
 from parzen._data.holdout import SPIKE_RANK
 from parzen._data.summaries import effective_size, quantile
 from parzen._density.model.axis import Axis
-from parzen._density.sample.tally import Tally, given_weights
+from parzen._density.sample.tally import Tally, given_weights, nearest
 
 ALIKE = 1.35  # two gaps within this ratio are regular; of random ones, 15% are
 FEWEST_ROUNDED = 4  # values: fewer cannot show that they came from a continuum
@@ -59,11 +59,11 @@ class Resolution(NamedTuple):
             return self
         total = sum(heaps.counts.sum() for heaps in self.heaps)
         x, counts = np.hstack([_spread(self.x, heaps, total) for heaps in self.heaps])
-        x, own = Axis(axis.low, axis.high, wraps=axis.wraps).folded(x), self.counts
+        x, own = axis.unwarped.folded(x), self.counts
         if self.cells is not None:
-            nearest = np.searchsorted(self.x[:-1] / 2 + self.x[1:] / 2, x)
-            is_held = abs(x - self.x[nearest]) <= self.cells[nearest] / 2
-            own = own + np.bincount(nearest, counts * is_held, len(self.x))
+            places = nearest(self.x, x)
+            is_held = abs(x - self.x[places]) <= self.cells[places] / 2
+            own = own + np.bincount(places, counts * is_held, len(self.x))
             x, counts = x[~is_held], counts[~is_held]
         order = np.argsort(x)
         x, counts, at = x[order], counts[order], np.searchsorted(self.x, x[order])
@@ -85,9 +85,19 @@ class Resolution(NamedTuple):
         owner, levels, shares = _copies(np.rint(counts).clip(1, CELL_POINTS))
         x = self.x[owner] + (levels - 0.5) * self.cells[owner]
         margin = self.cells.min() / CELL_POINTS**2  # a logarithm cannot take the edge itself
-        x = Axis(axis.low, axis.high, wraps=axis.wraps).folded(x)
+        x = axis.unwarped.folded(x)
         order = np.argsort(x := x.clip(axis.low + margin, axis.high - margin), kind="stable")
         return Tally(x[order], (counts[owner] * shares)[order])
+
+    def split(self, x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+        """Of any rows: by value, their weight that is a spike; and by row, the rest."""
+        if self.spikes is None:
+            return None, weights
+        places = nearest(self.x, x)
+        taken = (
+            weights * (self.spikes / (self.spikes + self.counts))[places] * (self.x[places] == x)
+        )
+        return np.bincount(places, taken, len(self.x)), weights - taken
 
     def widths(self, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For rows at some of the values, the width that each may have been rounded from."""

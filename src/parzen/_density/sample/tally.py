@@ -19,6 +19,12 @@ def given_weights(counts: np.ndarray) -> np.ndarray | None:
     return None if counts.strides == (0,) else counts
 
 
+def nearest(values: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """For each x, the place of the nearest of some ascending values."""
+    above = values.searchsorted(x).clip(1, len(values) - 1)
+    return above - (x - values[above - 1] < values[above] - x)
+
+
 def in_order(x: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
     """Copies of some values, ascending, and of their weights.
 

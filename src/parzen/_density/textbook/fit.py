@@ -1,13 +1,16 @@
 """The textbook estimate: one kernel on each row, with a bandwidth that is given or from a rule."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from parzen._data.summaries import frequencies
 from parzen._density.model.axis import Axis, warped
+from parzen._density.model.density import Density
 from parzen._density.model.mixture import MAX_IMAGES, Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
@@ -31,58 +34,85 @@ class Line(NamedTuple):
     step: float  # of the lattice, before the warp
 
 
-def fit_textbook(
-    given: Given, columns: list[Tally], options: Options
-) -> tuple[Mixture, np.ndarray]:
-    """The mixture, and its bandwidth on the warped scale: by feature, or a covariance matrix."""
+class Textbook(NamedTuple):
+    """The recipe. Unless it is adaptive, it is linear in the rows."""
+
+    sigma: np.ndarray  # on the warped scale
+    correlation: np.ndarray | None
+    axes: list[Axis]
+    adapt: Callable[[Given], tuple[Given, np.ndarray]] | None  # rows to kernels, and their widths
+    options: Options
+
+    @property
+    def bandwidth(self) -> np.ndarray:
+        """By feature, or a covariance matrix."""
+        widths = self.sigma * self.options.sharpness
+        return widths if self.correlation is None else widths[:, None] * self.correlation * widths
+
+    def read(self, given: Given) -> Given:
+        """Other rows than those that chose it, which may lie on an edge that it warps away."""
+        columns = [axis.inside(x) for axis, x in zip(self.axes, given.X.T, strict=True)]
+        return given._replace(X=np.column_stack(columns))
+
+    def build(self, rows: Given) -> Density:
+        axes, options, widths = self.axes, self.options, None
+        rows = rows._replace(X=warped(axes, rows.X))
+        if self.adapt:
+            rows, widths = self.adapt(rows)
+        weights = np.ones(len(rows.X)) if rows.weights is None else rows.weights
+        Y = np.ascontiguousarray(rows.X)
+        mixture = Mixture(Y, weights, self.sigma, axes, options.kernel, widths)
+        n_mirrored = sum(axis.is_folded and not axis.wraps for axis in axes)
+        if self.correlation is not None:
+            mixture = replace(mixture.shaped(), shapes=np.linalg.cholesky(self.correlation)[None])
+        elif options.is_gaussian and options.boundary == "auto" and n_mirrored > MAX_MIRRORED:
+            mixture = replace(mixture, truncated=True)
+        if mixture.n_images > MAX_IMAGES:
+            raise ValueError(
+                f"Folding at these edges takes more than {MAX_IMAGES:,} images of each point. Use "
+                f"boundary='logit', fewer bounded or periodic features, or a narrower bandwidth."
+            )
+        return Density([mixture], np.ones(1))
+
+
+def choose_textbook(given: Given, tallies: list[Tally], options: Options) -> tuple[Textbook, Given]:
     (X, weights, groups), p = given, given.X.shape[1]
     adaptive = options.rule == "auto" if options.adaptive == "auto" else bool(options.adaptive)
-    if p == 1 and columns and groups is None:
-        X, counts = columns[0].x[:, None], np.ascontiguousarray(columns[0].counts)
+    if p == 1 and tallies and groups is None:
+        X, counts = tallies[0].x[:, None], np.ascontiguousarray(tallies[0].counts)
     else:
         counts = np.ones(len(X)) if weights is None else frequencies(weights)
-    lines = [_line(*pair, options) for pair in zip(columns, options.axes, strict=False)]
+    lines = [_line(*pair, options) for pair in zip(tallies, options.axes, strict=False)]
     axes = [line.axis if line else options.axes[f] for f, line in enumerate(lines)] or options.axes
-    rows, correlation, widths = Given(warped(axes, X), counts, groups), None, None
+    rows, correlation, adapt = Given(X, counts, groups), None, None
     if options.rule:
-        sigma, widths = _select(options.rule, lines, rows, adaptive, options)
+        sigma, adapt = _select(options.rule, lines, rows, axes, adaptive, options)
     else:
         smoothing = as_smoothing(options.bandwidth, p, "bandwidth")
         sigma, correlation = np.full(p, smoothing.sigma) / options.sharpness, smoothing.correlation
         if adaptive and p > 1:
-            Z = rows.X / sigma
-            widths = CrossValidation(rows._replace(X=Z), options.n_threads).adapt(Z, 1, 1 / p)
-
-    Y = rows.X
+            pilot = CrossValidation(rows._replace(X=warped(axes, X) / sigma), options.n_threads)
+            adapt = partial(_adapted_in_space, pilot, lambda Y: Y / sigma, 1, 1 / p)
     if adaptive and p == 1 and (line := lines[0]):
-        order = slice(None) if groups is None else np.argsort(X[:, 0])
-        Y, widths = _adapted(line, X[order, 0], counts := counts[order], sigma[0])
-    sigma = sigma * options.adjust
-    mixture = Mixture(np.ascontiguousarray(Y), counts, sigma, axes, options.kernel, widths)
-    bandwidth = sigma * options.sharpness
-    if correlation is not None:
-        shapes, parts = np.linalg.cholesky(correlation)[None], np.zeros(len(Y), np.intp)
-        mixture = replace(mixture, shapes=shapes, parts=parts)
-        bandwidth = bandwidth[:, None] * correlation * bandwidth
-    elif options.is_gaussian and options.boundary == "auto":
-        n_mirrored = sum(axis.is_folded and not axis.wraps for axis in axes)
-        mixture = replace(mixture, truncated=True) if n_mirrored > MAX_MIRRORED else mixture
-    if mixture.n_images > MAX_IMAGES:
-        raise ValueError(
-            f"Folding at these edges takes more than {MAX_IMAGES:,} images of each point. Use "
-            f"boundary='logit', fewer bounded or periodic features, or a narrower bandwidth."
-        )
-    return mixture, bandwidth
+        adapt = partial(_adapted_on_line, line, sigma[0])
+    return Textbook(sigma * options.adjust, correlation, axes, adapt, options), rows
 
 
-def _adapted(line: Line, x: np.ndarray, counts: np.ndarray, h: float) -> tuple[np.ndarray, ...]:
-    """The centre and the width of the kernel for each of some ascending values."""
-    y = line.axis.warp(x)
+def _adapted_in_space(
+    pilot: CrossValidation, standardised: Callable, factor: float, power: float, rows: Given
+) -> tuple[Given, np.ndarray]:
+    return rows, pilot.adapt(standardised(rows.X), factor, power)
+
+
+def _adapted_on_line(line: Line, h: float, rows: Given) -> tuple[Given, np.ndarray]:
+    order = np.argsort(rows.X[:, 0], kind="stable")
+    y, counts = rows.X[order, 0], np.asarray(rows.weights)[order]
     moves, widths = adapt_line(line.selector.spectrum, h, y)
     correct_tails_and_spikes(y, counts, h, moves, widths)
     if line.step:
-        widths = np.maximum(widths, LEAST_STEPS * line.step * np.exp(line.axis.log_slope(x)) / h)
-    return line.axis.folded(np.add(moves, y, out=moves))[:, None], widths
+        cells = line.step * np.exp(line.axis.log_slope(line.axis.inverse(y)))
+        widths = np.maximum(widths, LEAST_STEPS * cells / h)
+    return Given(line.axis.folded(np.add(moves, y, out=moves))[:, None], counts, None), widths
 
 
 def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
@@ -105,12 +135,17 @@ def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
 
 
 def _select(
-    rule: str, lines: list[Line | None], rows: Given, adaptive: bool, options: Options
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """A bandwidth for each feature; and in several dimensions, a width for each row."""
+    rule: str,
+    lines: list[Line | None],
+    rows: Given,
+    axes: list[Axis],
+    adaptive: bool,
+    options: Options,
+) -> tuple[np.ndarray, Callable | None]:
+    """A bandwidth for each feature; and in several dimensions, what gives each row a width."""
     varies = np.array([line is not None for line in lines])
     selectors, p = [line.selector for line in lines if line], int(varies.sum())
-    Y, is_grouped = rows.X, rows.groups is not None
+    is_grouped = rows.groups is not None
     crossed = rule == "mlcv" or ((p > 1 or is_grouped) and rule in ("auto", "lscv"))
     h = np.array([getattr(s, "auto" if crossed else rule)() for s in selectors])
     if crossed and rows.groups is not None:  # a first guess must not be made by one group's rows
@@ -125,25 +160,30 @@ def _select(
         else:
             h *= np.where(free, [normal_reference(n, p) / normal_reference(n, 1) for n in sizes], 1)
 
-    widths, adaptive = None, adaptive and len(lines) > 1
+    adapt, least_width, adaptive = None, 1.0, adaptive and len(lines) > 1
     if (crossed or adaptive) and free.any():
-        steps = floors / LEAST_STEPS / h
+        steps, guess = floors / LEAST_STEPS / h, h.copy()
+        medians = [selector.column.quartiles[1] for selector in selectors]
+
+        def standardised(Y: np.ndarray) -> np.ndarray:
+            return ((Y[:, varies] - medians) / guess)[:, free].clip(-1e100, 1e100)
+
         if len(lines) == 1 and not is_grouped:  # its ties have been spread out already
-            Y, steps = selectors[0].column.x[:, None], 0 * steps
-            rows = Given(Y, selectors[0].column.counts, None)
-        Z = ((Y[:, varies] - [selector.column.quartiles[1] for selector in selectors]) / h)[:, free]
-        held_out = CrossValidation(
-            rows._replace(X=Z.clip(-1e100, 1e100, out=Z)), options.n_threads, steps[free]
-        )
+            column, steps = selectors[0].column, 0 * steps
+            Z, seen = standardised(column.x[:, None]), Given(column.x, column.counts, None)
+        else:
+            Z, seen = standardised(warped(axes, rows.X)), rows
+        held_out = CrossValidation(seen._replace(X=Z), options.n_threads, steps[free])
         factor, score = held_out.mlcv()
         factor = held_out.lscv() if rule == "lscv" else factor if crossed else 1.0
         if adaptive:
             power = 1 / max(Z.shape[1], 2)
-            wider, other = held_out.mlcv(held_out.adapt(held_out.patterns.X, factor, power))
+            widths = held_out.adapt(held_out.patterns.X, factor, power)
+            wider, other = held_out.mlcv(widths)
             if other < score or options.adaptive is True:
-                widths = held_out.adapt(Z, factor, power)
-                factor = wider if rule == "auto" else factor
+                adapt = partial(_adapted_in_space, held_out, standardised, factor, power)
+                factor, least_width = wider if rule == "auto" else factor, widths.min()
         h[free] *= factor
-    sigma = constant_width(Y[0])
-    sigma[varies] = np.maximum(h, floors / (1 if widths is None else widths.min()))
-    return sigma, widths
+    sigma = constant_width(warped(axes, rows.X[:1])[0])
+    sigma[varies] = np.maximum(h, floors / least_width)
+    return sigma, adapt

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._core import line, runtime
-from parzen._density.default.blend import SPLIT, Size
-from parzen._density.model.axis import Axis, imaged
+from parzen._density.default.clustering import SPLIT, Clustering, Frame, Scale, Size
+from parzen._density.model.axis import imaged
+from parzen._density.model.mixture import Mixture
 from parzen._density.sample.bins import Bins
+from parzen.kernels import Kernel
 
 MAX_CLUSTERS = 24  # finer structure is left to the kernels
 ROWS_EACH = 5  # observations that each cluster needs, so that they cannot all become needles
@@ -28,33 +30,41 @@ UNIT = 1e-6  # of the range, so that no square overflows or falls below the leas
 ALONE = 1e-12  # the least share of its density that a row keeps when it is held out: rounding
 
 
-class Clustering(NamedTuple):
-    shares: np.ndarray
-    means: np.ndarray  # (clusters, 1)
-    variances: np.ndarray  # (clusters, 1, 1)
+class Grown(NamedTuple):
+    """A clustering, and how it fits the bins."""
+
+    clustering: Clustering
     logs: np.ndarray  # the log density at each bin
     terms: np.ndarray  # the shares of that density, by (image, cluster, bin)
     optimism: np.ndarray  # by bin, how much of its log density an observation owes to itself
     score: float  # the log likelihood in the user's units, less that
 
 
-class Scale:
-    """The bins on one axis, in units near 1. Using the axis has a cost, in nats."""
+class LineView:
+    """The bins on one scale, in units near 1. Using the scale has a cost, in nats.
 
-    def __init__(self, bins: Bins, axis: Axis, cost: float) -> None:
-        self.axis, self.counts, self.own = axis, bins.counts, bins.own
+    `shares` are the kernels' weights by bin, if those are not the bins' own.
+    """
+
+    def __init__(
+        self, bins: Bins, scale: Scale, cost: float = 0.0, shares: np.ndarray | None = None
+    ) -> None:
+        (axis,), self.counts, self.own = scale.axes, bins.counts, bins.own
         self.n, warped = float(bins.counts.sum()), bins.warped(axis)
+        self.share = 1.0 if shares is None else float(shares.sum())
+        self.shares = self.counts / self.n if shares is None else shares / (self.share or 1)
         self.least = LEAST_GAIN * self.n
-        self.origin = warped.x[len(warped.x) // 2]
-        self.unit = (warped.x[-1] - warped.x[0]) * UNIT
-        self.x, self.blur = (warped.x - self.origin) / self.unit, (warped.blur / self.unit) ** 2
-        self.log_slopes = axis.log_slope(bins.x) - math.log(self.unit)
-        self.offsets = self.log_slopes - cost / self.n
+        origin, unit = warped.x[len(warped.x) // 2], (warped.x[-1] - warped.x[0]) * UNIT
+        self.frame = Frame(scale, np.array([origin]), np.array([unit]))
+        self.x, self.blur = (warped.x - origin) / unit, (warped.blur / unit) ** 2
+        log_slopes = axis.log_slope(bins.x)
+        self.mean_log_slopes = np.array([self.counts @ log_slopes / self.n])
+        self.offsets = log_slopes - (math.log(unit) + cost / self.n)
         low, high = axis.mirrors
-        self.length, self.images, self.signs = (high - low) / self.unit, self.x[None], np.ones(1)
+        self.length, self.images, self.signs = (high - low) / unit, self.x[None], np.ones(1)
         if axis.is_folded:
             maps = axis.images(low, low)
-            self.images = (imaged(maps[:, None], warped.x) - self.origin) / self.unit
+            self.images = (imaged(maps[:, None], warped.x) - origin) / unit
             self.signs = maps[:, 0]
         # A lone value's kernel reaches toward its second-nearest neighbour, so it makes no mode.
         x = np.concatenate(([-np.inf] * 2, self.x, [np.inf] * 2))
@@ -71,23 +81,23 @@ class Scale:
         self.whole = self._refined([1.0], [mean], [variance])
         if math.isfinite(self.length):
             broad = self._refined([1.0], [mean], [(BROAD * self.length) ** 2])
-            self.whole = max(self.whole, broad, key=lambda clustering: clustering.score)
+            self.whole = max(self.whole, broad, key=lambda grown: grown.score)
 
-    def _refined(self, shares: list, means: list, variances: list) -> Clustering:
+    def _refined(self, shares: list, means: list, variances: list) -> Grown:
         start = np.array(shares), np.array(means)[:, None], np.array(variances)[:, None, None]
         *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / STEPS, PRIOR)
         shares = 1 / np.maximum(found[0] * self.n, 1)  # of each cluster, that one observation is
         optimism = (OPTIMISM * shares * (1 + SMALL * shares)) @ terms.sum(axis=0) * self.own
         score = self.counts @ (logs + self.offsets - optimism)
-        return Clustering(*found, logs, terms, optimism, score)  # type: ignore[call-arg]
+        return Grown(Clustering(*found), logs, terms, optimism, score)
 
-    def grown(self, rival: float) -> list[Clustering]:
+    def grown(self, rival: float) -> list[Grown]:
         """Clusterings that each add a cluster where the last fell shortest.
 
         The second may instead come from halving the first, which two like modes need. Growth is
         given up once it has little hope of reaching a rival's score.
         """
-        mean, variance = self.whole.means.item(), self.whole.variances.item()
+        mean, variance = (each.item() for each in self.whole.clustering[1:])
         step, narrower = SPLIT * math.sqrt(variance), variance * (1 - SPLIT**2)
         rivals = [self._refined([0.5, 0.5], [mean - step, mean + step], [narrower] * 2)]
         found, best, misses = [self.whole], self.whole.score, 0
@@ -95,37 +105,51 @@ class Scale:
         while misses < PATIENCE and len(found) + 1 <= most:
             if not (rivals := rivals + self._added(found[-1])):
                 break
-            found.append(last := max(rivals, key=lambda clustering: clustering.score))
+            found.append(last := max(rivals, key=lambda grown: grown.score))
             misses = (misses + 1) * (last.score <= best + self.least)
             rivals, best = [], max(best, last.score)
             if len(found) > 2 and best + HOPE * (best - found[-3].score) < rival:
                 break
         return found
 
-    def _added(self, last: Clustering) -> list[Clustering]:
+    def _added(self, last: Grown) -> list[Grown]:
         first, end, excess = line.shortfall(self.x, self.counts, self.n * np.exp(last.logs))
         if not excess:
             return []
         share, low, high = excess / self.n, self.x[first], self.x[end]
-        shares = [*(last.shares * (1 - share)).tolist(), share]
-        means = [*last.means.ravel().tolist(), (low + high) / 2]
-        variances = [*last.variances.ravel().tolist(), (high - low) ** 2 / 12]
+        shares = [*(last.clustering.shares * (1 - share)).tolist(), share]
+        means = [*last.clustering.means.ravel().tolist(), (low + high) / 2]
+        variances = [*last.clustering.covariances.ravel().tolist(), (high - low) ** 2 / 12]
         return [self._refined(shares, means, variances)]
 
-    def kernels(self, clustering: Clustering, size: Size) -> tuple[np.ndarray, ...]:
+    def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
+        return clustering or self.whole.clustering
+
+    def _kernels(
+        self, clustering: Clustering, size: Size, terms: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
         """Shares, centres and variances. A bin has its clusters' pulls and widths, averaged."""
-        shares, means, variances, _, terms, *_ = clustering
+        shares, means, variances = clustering
         if not size.spread:
             return shares, means[:, 0], variances.ravel() * size.h**2
+        terms = self.sample.refined(*clustering, 0, 0, 0)[4] if terms is None else terms
         moves = self.signs @ ((means - self.images[:, None]) * terms).sum(axis=1)
         widths = np.exp(np.log(variances.ravel()) @ terms.sum(axis=0))
         widths = np.maximum(widths * size.h**2, np.minimum(self.reaches, widths))
         widths = np.maximum(widths + self.blur, SMOOTH * self.blur)
-        return self.counts / self.n, self.x + (1 - size.spread) * moves, widths
+        return self.shares, self.x + (1 - size.spread) * moves, widths
 
-    def held_out(self, clustering: Clustering, size: Size) -> np.ndarray:
+    def mixture(self, clustering: Clustering, size: Size, kernel: Kernel) -> Mixture:
+        """Its weights add up to 1."""
+        shares, centres, variances = self._kernels(clustering, size)
+        scale, origin, unit = self.frame
+        centres, widths = centres[:, None] * unit + origin, np.sqrt(variances)
+        mixture = Mixture(centres, shares, unit, list(scale.axes), kernel, widths)
+        return mixture if shares.all() else mixture.take(shares > 0)
+
+    def held_out(self, grown: Grown, size: Size) -> np.ndarray:
         """The log density, in the user's units, at each bin without one of its observations."""
-        shares, centres, variances = self.kernels(clustering, size)
+        shares, centres, variances = self._kernels(grown.clustering, size, grown.terms)
         if size.spread:  # that observation lies anywhere in the bin, and not at its mean
             variances = variances + self.blur
         kernels = shares, centres[:, None], variances[:, None, None]
@@ -134,4 +158,4 @@ class Scale:
             rest = np.maximum(1 - np.einsum("ijj->j", terms) * self.own / self.counts, ALONE)
             logs = logs + np.log(rest / np.maximum(1 - self.own / self.n, 0.5))
         # Kernels owe the clusters a share h² of their variance, and wider ones barely fit them.
-        return logs + self.offsets - clustering.optimism * min(size.h, 1 / size.h) ** 2
+        return logs + self.offsets - grown.optimism * min(size.h, 1 / size.h) ** 2

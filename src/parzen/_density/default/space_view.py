@@ -2,23 +2,26 @@
 
 import itertools
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from parzen._core import runtime
-from parzen._data.holdout import GOLDEN
+from parzen._data.holdout import GOLDEN, sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
-from parzen._density.default.blend import SPLIT, Size
-from parzen._density.model.axis import Axis, warped
+from parzen._density.default.clustering import Clustering, Frame, Scale, Size
+from parzen._density.model.axis import warped
+from parzen._density.model.merging import coarsened
 from parzen._density.model.mixture import Mixture
 from parzen.kernels import Kernel
 
 STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
 PRIOR = 0.2  # rows for each feature; see clusters.pyx
-SPLIT_ROWS = 5  # times one more than the features: the least cluster that is halved
+MAX_REFITTED, REFIT_STEPS = 2**15, 3  # rows that refit the clusters that were chosen, and steps
+MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 DEFINITE = 1e-11  # of each variance, added so that rounding cannot break a Cholesky factor
 CHUNK = 2**14  # rows that are given their clusters at a time, which bounds the memory
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(48)
@@ -27,32 +30,7 @@ CUT_DEPTH = 4.0  # of its own, by which a cut Gaussian may lie beyond an edge; t
 CUT_WIDTH = 50.0  # of the feature's: the widest cut Gaussian, which is flat to 0.1%
 
 
-class Clustering(NamedTuple):
-    shares: np.ndarray
-    means: np.ndarray
-    covariances: np.ndarray
-
-    def halved(self, n: float) -> Clustering:
-        """With each cluster that has rows enough split in two, along its longest direction."""
-        shares, means, covariances = self
-        is_split = shares * n > SPLIT_ROWS * (means.shape[1] + 1)
-        values, vectors = np.linalg.eigh(covariances)
-        steps = vectors[:, :, -1] * np.sqrt(values[:, -1:]) * (SPLIT * is_split[:, None])
-        steps *= np.sign(steps.sum(axis=1, keepdims=True) + 1e-9)  # LAPACK's sign is arbitrary
-        shares = shares / (1 + is_split)
-        covariances = covariances - steps[..., None] * steps[:, None]
-        means = np.r_[means + steps, (means - steps)[is_split]]
-        return Clustering(
-            np.r_[shares, shares[is_split]], means, np.r_[covariances, covariances[is_split]]
-        )
-
-    def shrunk(self, share: float) -> Clustering:
-        """With this share taken off every correlation."""
-        kept = 1 - share * (1 - np.eye(self.means.shape[1]))
-        return self._replace(covariances=self.covariances * kept)
-
-
-class Placed(NamedTuple):
+class Assigned(NamedTuple):
     """Rows in order of their cluster, each as the image of it that the cluster explains."""
 
     Z: np.ndarray
@@ -60,26 +38,50 @@ class Placed(NamedTuple):
     clusters: np.ndarray
 
 
-class Scale(NamedTuple):
-    axes: list[Axis]
-    is_cut: bool = False  # Gaussians are cut off at the edges, and not folded there
-    # Held-out rows cannot show either fault: that it is folded so often as to be very slow, or that
-    # it is 0 on an edge because a logarithm stands in for a mirror.
-    is_poor: bool = False
+class SpaceView:
+    """The weights of `rows` add up to the number of independent rows that they are worth.
 
+    With no frame given, it has the one in which those rows are standard.
+    """
 
-class View:
-    """The weights of `rows` add up to the number of independent rows that they are worth."""
+    share = 1.0
 
-    def __init__(self, rows: Rows, scale: Scale) -> None:
-        axes, is_cut, self.is_poor = scale
-        self.axes, self.is_cut, self.weights = axes, is_cut, rows.weights
-        self.Y = warped(axes, rows.X)
-        self.origin, self.unit = mean_and_spread(self.Y, rows.weights)
-        self.cut = [
-            f for f, axis in enumerate(axes) if is_cut and axis.is_folded and not axis.wraps
-        ]
-        self.folded = [f for f, axis in enumerate(axes) if axis.is_folded and f not in self.cut]
+    def __init__(self, rows: Rows, scale: Scale, frame: Frame | None = None) -> None:
+        self.rows, self.weights, self.n = rows, rows.weights, float(rows.weights.sum())
+        self.axes, self.is_cut = list(scale.axes), scale.is_cut
+        self.Y = warped(self.axes, rows.X)
+        self.frame = frame or Frame(scale, *mean_and_spread(self.Y, rows.weights))
+        _, self.origin, self.unit = self.frame
+        folded = [f for f, axis in enumerate(self.axes) if axis.is_folded]
+        self.cut = [f for f in folded if self.is_cut and not self.axes[f].wraps]
+        self.folded = [f for f in folded if f not in self.cut]
+        self._refitted: dict[int | None, Clustering] = {}
+
+    @cached_property
+    def _some(self) -> Rows:
+        return sampled(self.rows, MAX_REFITTED)
+
+    @cached_property
+    def _refitting(self) -> runtime.Sample:
+        return self.sample(np.asarray(self._some.ids), self.n)
+
+    @cached_property
+    def mean_log_slopes(self) -> np.ndarray:
+        slopes = [axis.log_slope(x) for axis, x in zip(self.axes, self._some.X.T, strict=True)]
+        return np.array(slopes) @ self._some.weights / self.n
+
+    def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
+        """Refitted to more rows than a fold has."""
+        if (key := clustering and id(clustering)) not in self._refitted:
+            start = clustering or self.start()
+            self._refitted[key] = self.refined(self._refitting, start, REFIT_STEPS)
+        return self.shaped(self._refitted[key], shrinkage, slice(None))
+
+    def shaped(
+        self, clustering: Clustering, shrinkage: float, which: np.ndarray | slice
+    ) -> Clustering:
+        clustering = clustering.shrunk(shrinkage)
+        return self._uncut(clustering, which) if self.is_cut else clustering
 
     def _images(self, which: np.ndarray | slice) -> np.ndarray:
         """By (image, row, feature): the rows, and their images beyond the nearer edges."""
@@ -109,7 +111,7 @@ class View:
         gain, prior = GAIN * sample.weight, PRIOR * len(self.axes)
         return Clustering(*sample.refined(*start, steps, gain, prior, by_row=False))
 
-    def uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
+    def _uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
         """One cluster, as the Gaussian that the edges would cut down to it."""
         means, covariances = whole.means.copy(), whole.covariances.copy()
         for f in self.cut:
@@ -120,7 +122,7 @@ class View:
             means[0, f], covariances[0, f, f] = mean + centre * deviation, (width * deviation) ** 2
         return Clustering(whole.shares, means, covariances)
 
-    def placed(self, clustering: Clustering, which: np.ndarray) -> Placed:
+    def placed(self, clustering: Clustering, which: np.ndarray) -> Assigned:
         """Each row goes to a cluster with the probability that it came from there."""
         parts = []
         for some in np.array_split(which, len(which) // CHUNK + 1):
@@ -133,10 +135,16 @@ class View:
             parts.append((images[image, np.arange(len(some))], self.weights[some], cluster))
         Z, weights, clusters = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(clusters, kind="stable")
-        return Placed(Z[order], weights[order] / weights.sum(), clusters[order])
+        return Assigned(Z[order], weights[order] / weights.sum(), clusters[order])
 
-    def mixture(
-        self, clustering: Clustering, placed: Placed | None, size: Size, kernel: Kernel
+    def mixture(self, clustering: Clustering, size: Size, kernel: Kernel) -> Mixture:
+        """Of all the rows, with kernels that nearly coincide made one."""
+        placed = self.placed(clustering, np.arange(len(self.Y))) if size.spread else None
+        mixture = self.kernels(clustering, placed, size, kernel)
+        return coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture
+
+    def kernels(
+        self, clustering: Clustering, placed: Assigned | None, size: Size, kernel: Kernel
     ) -> Mixture:
         """Its weights add up to 1. `placed` is needed unless the size has no spread."""
         weights, Z, covariances = clustering

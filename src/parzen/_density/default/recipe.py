@@ -1,0 +1,102 @@
+"""The default's recipe: what the search chose, and the density that it gives some rows."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen._core.runtime import serial_blas, thread_count
+from parzen._data.rows import Rows
+from parzen._density.default.blend import Term
+from parzen._density.default.clustering import Frame
+from parzen._density.default.line_view import LineView
+from parzen._density.default.space_view import SpaceView
+from parzen._density.model.axis import Axis
+from parzen._density.model.density import Density
+from parzen._density.model.merging import joined
+from parzen._density.model.mixture import Mixture
+from parzen._density.options import Given, Options
+from parzen._density.sample.bins import Bins
+from parzen._density.sample.observed import jittered
+from parzen._density.sample.resolution import SPIKE_WIDTH, Resolution
+
+FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
+
+
+class Ingredients(NamedTuple):
+    """Rows, as a recipe takes them."""
+
+    views: list[LineView] | list[SpaceView]  # of all but the spikes, on each of its frames
+    spikes: np.ndarray | None = None  # by value, the share of the weight that is a spike
+
+
+class Blend(NamedTuple):
+    """It is linear in the rows: the densities of parts of a table add up to that of the whole."""
+
+    frames: list[Frame]  # the first has the user's support; later ones may end at edges found
+    terms: list[list[Term]]  # by frame
+    varying: list[int]  # the features that are not constant, and so are in the frames
+    resolutions: list[Resolution]  # of those
+    bins: Bins | None  # if the kernels lie on a line's bins, and not on the rows
+    row: np.ndarray  # any one, for the values of the constant features
+    bandwidth: np.ndarray  # by feature, a typical one in the user's units
+    options: Options
+
+    def read(self, given: Given) -> Ingredients:
+        """Other rows than those that chose it, with their ties taken to mean what theirs did."""
+        X = given.X[:, self.varying]
+        weights = np.ones(len(X)) if given.weights is None else given.weights
+        weights, axes = weights / weights.sum(), [self.options.axes[f] for f in self.varying]
+        if self.bins is None:
+            rows = Rows(jittered(X, self.resolutions, axes), np.zeros((len(X), 1)), weights)
+            return Ingredients([SpaceView(rows, frame.scale, frame) for frame in self.frames])
+        spikes, rest = self.resolutions[0].split(X[:, 0], weights)
+        shares = self.bins.totals(jittered(X, self.resolutions, axes)[:, 0], rest)
+        views = [LineView(self.bins, frame.scale, shares=shares) for frame in self.frames]
+        return Ingredients(views, spikes)
+
+    def build(self, rows: Ingredients) -> Density:
+        n_workers = min(thread_count(self.options.n_threads), len(self.frames))
+        if self.bins is None:
+            with serial_blas(), ThreadPoolExecutor(n_workers) as pool:
+                members = list(chain(*pool.map(self._members, rows.views, self.terms)))
+        else:
+            members = list(chain(*map(self._members, rows.views, self.terms, strict=True)))
+        if rows.spikes is not None and rows.spikes.any():
+            members.append(self._spikes(rows.spikes))
+        if len(self.varying) < len(self.row):
+            members = [self._widened(member) for member in members]
+        return Density.of(members)
+
+    def _members(self, view: LineView | SpaceView, terms: list[Term]) -> list[Mixture]:
+        """Wide kernels need more images than narrow ones, so in space each size is kept apart."""
+        is_apart = self.bins is None and any(axis.is_folded for axis in view.frame.scale.axes)
+        tail = FINE_TAIL if self.options.is_gaussian else None
+        by_size: dict[float, list[Mixture]] = {}
+        for weight, clustering, size in terms if view.share else ():
+            mixture = view.mixture(clustering, size, self.options.kernel)
+            mixture = replace(mixture, weights=mixture.weights * (weight * view.share), tail=tail)
+            by_size.setdefault(size.h * is_apart, []).append(mixture)
+        return [joined(alike) for alike in by_size.values()]
+
+    def _spikes(self, shares: np.ndarray) -> Mixture:
+        """A narrow kernel on each."""
+        (values,), (f,), options = self.resolutions, self.varying, self.options
+        sigma = max(values.step / math.sqrt(12) * options.adjust, SPIKE_WIDTH * self.bandwidth[f])
+        centres, axes = values.x[shares > 0, None], [options.axes[f].unwarped]
+        return Mixture(centres, shares[shares > 0], np.array([sigma]), axes, options.kernel)
+
+    def _widened(self, member: Mixture) -> Mixture:
+        """With the constant features put back, each as a narrow kernel of its own."""
+        p, varying, member = len(self.row), self.varying, member.shaped()
+        axes: list[Axis] = [axis.unwarped for axis in self.options.axes]
+        centres, sigma = np.tile(self.row, (len(member.weights), 1)), self.bandwidth.copy()
+        shapes = np.tile(np.eye(p), (len(np.asarray(member.shapes)), 1, 1))
+        shapes[np.ix_(range(len(shapes)), varying, varying)] = member.shapes
+        centres[:, varying], sigma[varying] = member.centres, member.sigma
+        for f, axis in zip(varying, member.axes, strict=True):
+            axes[f] = axis
+        return replace(member, centres=centres, sigma=sigma, axes=axes, shapes=shapes)
