@@ -31,7 +31,7 @@ class Cdf:
         self.members = [MixtureCdf(member, n_threads) for member in density.members]
         self.shares, (self.axis,), self.profile = density.shares, density.axes, density.profile
 
-    def _below(self, x: np.ndarray) -> np.ndarray:
+    def below(self, x: np.ndarray) -> np.ndarray:
         inside = (x > self.axis.low) & (x < self.axis.high)
         mass = (x >= self.axis.high).astype(np.float64)
         for member, share in zip(self.members, self.shares, strict=True):
@@ -44,7 +44,7 @@ class Cdf:
             x = np.where(is_kept, x, self.axis.folded(np.where(is_kept, 0, x)))
         order, result = np.argsort(x), np.empty(len(x))
         # Rounding must not make it fall.
-        result[order] = np.maximum.accumulate(self._below(x[order]).clip(0, 1))
+        result[order] = np.maximum.accumulate(self.below(x[order]).clip(0, 1))
         return result
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
@@ -52,14 +52,14 @@ class Cdf:
             raise ValueError(f"q must lie between 0 and 1; got {outside[0]}.")
         n_marks = int(np.clip(len(q), *MARKS))
         marks = np.unique(np.concatenate([member.marks(n_marks) for member in self.members]))
-        levels = np.maximum.accumulate(self._below(marks))
+        levels = np.maximum.accumulate(self.below(marks))
         above = np.searchsorted(levels, q).clip(1, len(marks) - 1)
         x = np.where(q < 0.5, marks[above - 1], marks[above])  # stands where rounding hides a root
         for start in range(0, len(q), ROOTS):
             some = slice(start, start + ROOTS)
             bracket = marks[above[some] - 1], marks[above[some]]
             root = find_root(
-                lambda x, q: self._below(x) - q, bracket, args=(q[some],), tolerances=TOLERANCES
+                lambda x, q: self.below(x) - q, bracket, args=(q[some],), tolerances=TOLERANCES
             )
             x[some] = np.where(root.success, root.x, x[some])
         if not self.profile.is_compact:

@@ -41,6 +41,8 @@ class Candidate(NamedTuple):
     @property
     def usual(self) -> float:
         """The h that a plain estimate of a normal cluster would take."""
+        if self.size.spread == 1:  # it is a plain estimate
+            return self.size.h
         n_clusters, p = self.clusterings[0].means.shape
         return min(normal_reference(self.view.n / n_clusters, p), WIDEST)
 

@@ -1,6 +1,7 @@
 """The scorer for one feature: clusters are grown on bins, and scored with no refitting."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,20 +16,26 @@ CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
 FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
 CLEAR = 8.0  # nats by which the textbook estimate must fall short to lose a factor e of its share
-RUNG, LEAST_RUNG = 4.0, 1e-9  # from PLAIN, sizes go down by at most this ratio
-FINE_ROWS = 24  # to half the span of a bin, or of so many observations if that is longer
+RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by this ratio, at most so far
+FINE_ROWS, FINE_BINS = 6, 1.4  # to half the span of so many observations, or that of so many bins
 FINE_COST = 0.01  # of the rows: what those sizes pay, since bins flatter kernels as narrow as they
 FLAT = 0.6  # of the length between two edges: a Gaussian this wide folds to within 0.2% of flat
 
-type Entry = tuple[LineView, Grown, Size, float]
+
+class Entry(NamedTuple):
+    candidate: Candidate
+    logs: np.ndarray  # held out, by bin
+
+    @classmethod
+    def of(cls, view: LineView, grown: Grown, size: Size, cost: float = COST) -> Entry:
+        return cls(Candidate(view, [grown.clustering], size, cost), view.held_out(grown, size))
 
 
 def chosen_on_line(views: list[LineView]) -> Chosen:
-    entries, counts = _entries(views), views[0].counts
-    logs = np.array([view.held_out(grown, size) for view, grown, size, _ in entries])
-    candidates = [Candidate(view, [grown.clustering], *rest) for view, grown, *rest in entries]
-    weights = _steadied(stacked(logs, counts, candidates), logs @ counts, views[0].n).tolist()
-    return [pair for pair in zip(weights, candidates, strict=True) if pair[0]]
+    candidates, logs = zip(*_entries(views), strict=True)
+    logs, counts = np.array(logs), views[0].counts
+    weights = _steadied(stacked(logs, counts, list(candidates)), logs @ counts, views[0].n)
+    return [pair for pair in zip(weights.tolist(), candidates, strict=True) if pair[0]]
 
 
 def _steadied(weights: np.ndarray, scores: np.ndarray, n: float) -> np.ndarray:
@@ -48,21 +55,29 @@ def _entries(views: list[LineView]) -> list[Entry]:
         rival = max((grown.score for _, grown in found), default=-math.inf) - NEAR
         found += [(view, grown) for grown in view.grown(rival)]
     view, best = max(found, key=lambda pair: pair[1].score)
-    entries = [(*pair, WHOLE, COST) for pair in found if pair[1].score > best.score - NEAR]
+    usual = normal_reference(view.n, 1)
+    plain = [Entry.of(view, view.whole, Size.pulled(PLAIN * usual), PLAIN_COST)]
+    for each in views:
+        if fine := _fine(each):
+            plain += fine
+            # Peaks too many to be added one at a time show under narrow kernels.
+            (*_, size, _, _), logs = max(fine, key=lambda entry: entry.logs @ each.counts)
+            if logs @ each.counts > best.score and (seeded := each.seeded(size)):
+                found.append((each, seeded))
+    view, best = max(found, key=lambda pair: pair[1].score)
+    entries = [Entry.of(*pair, WHOLE) for pair in found if pair[1].score > best.score - NEAR]
     h = CLUSTERED * normal_reference(view.n / len(best.clustering.shares), 1)
-    entries.append((view, best, Size.pulled(min(h, WIDEST)), COST))
-
-    usual, deviation = normal_reference(view.n, 1), view.whole.clustering.covariances.item() ** 0.5
-    h, ranks = PLAIN * usual, view.counts.cumsum()
-    entries.append((view, view.whole, Size.pulled(h), PLAIN_COST))
-    ends = np.minimum(ranks.searchsorted(ranks + FINE_ROWS), len(ranks) - 1)
-    spans = np.sort(view.x[ends] - view.x)
-    finest = max(spans[len(spans) // 2] / deviation, h * LEAST_RUNG)
-    n_rungs = max(math.floor(math.log(2 * h / finest, RUNG)), 0)
-    for size in (
-        np.geomspace(finest / 2, h, n_rungs + 1, endpoint=False).tolist() if n_rungs else ()
-    ):
-        entries.append((view, view.whole, Size.pulled(size), FINE_COST * view.n))
+    entries += [Entry.of(view, best, Size.pulled(min(h, WIDEST))), *plain]
     if math.isfinite(view.length):
-        entries.append((view, view.whole, Size(FLAT * view.length / deviation, 0), COST))
-    return [*entries, (views[0], views[0].whole, Size.pulled(min(usual, WIDEST)), COST)]
+        entries.append(Entry.of(view, view.whole, Size(FLAT * view.length / view.deviation, 0)))
+    return [*entries, Entry.of(views[0], views[0].whole, Size.pulled(min(usual, WIDEST)))]
+
+
+def _fine(view: LineView) -> list[Entry]:
+    """Ever narrower kernels, for as long as the bins and the rows can show what they would."""
+    ranks, h = view.counts.cumsum(), PLAIN * normal_reference(view.n, 1)
+    ends = ranks.searchsorted(ranks + FINE_ROWS).clip(max=len(ranks) - 1)
+    spans = np.maximum((view.x[ends] - view.x)[:-1] / 2, FINE_BINS * np.diff(view.x))
+    finest = max(np.sort(spans)[len(spans) // 4] / view.deviation, h * LEAST_RUNG)
+    sizes = [Size.pulled(h / RUNG**k) for k in range(1, math.floor(math.log(h / finest, RUNG)) + 1)]
+    return [Entry.of(view, view.whole, size, FINE_COST * view.n) for size in sizes]

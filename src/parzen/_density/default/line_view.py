@@ -1,18 +1,24 @@
 """Clusters on a line, added one at a time, and the kernels that they give each bin."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.signal import find_peaks
 
 from parzen._core import line, runtime
+from parzen._data.summaries import means_by
 from parzen._density.default.clustering import SPLIT, Clustering, Frame, Scale, Size
 from parzen._density.model.axis import imaged
 from parzen._density.model.mixture import Mixture
 from parzen._density.sample.bins import Bins
 from parzen.kernels import Kernel
 
-MAX_CLUSTERS = 24  # finer structure is left to the kernels
+MAX_CLUSTERS = 24  # that are added one at a time
+MAX_TERMS = 2**23  # of a cluster at a bin, which bounds the memory. More peaks are left to kernels
+CLEAR_PEAK = 1.5  # three standard errors above its valleys
 ROWS_EACH = 5  # observations that each cluster needs, so that they cannot all become needles
 STEPS, GAIN = 20, 0.1  # of expectation-maximisation: at most so many, each gaining so many nats
 PRIOR = 3.0  # observations; see clusters.pyx
@@ -27,7 +33,8 @@ LEAST_GAIN = 5e-5  # nats a row, for a cluster to pay. Less moves under 0.5% of 
 SMOOTH = 3.6  # times a bin's variance: the narrowest kernel whose ripple over such bins is below 1%
 REACH = 1.0  # of the distance from a lone value to its second-nearest neighbour
 UNIT = 1e-6  # of the range, so that no square overflows or falls below the least variance
-ALONE = 1e-12  # the least share of its density that a row keeps when it is held out: rounding
+FAINT = 100.0  # nats below its peak at which a kernel is nothing, yet is not subnormal
+ALONE = 1e-9  # the least share of its density that a row keeps when it is held out: rounding
 
 
 class Grown(NamedTuple):
@@ -49,10 +56,9 @@ class LineView:
     def __init__(
         self, bins: Bins, scale: Scale, cost: float = 0.0, shares: np.ndarray | None = None
     ) -> None:
-        (axis,), self.counts, self.own = scale.axes, bins.counts, bins.own
+        (axis,), self.bins, self.counts, self.own = scale.axes, bins, bins.counts, bins.own
         self.n, warped = float(bins.counts.sum()), bins.warped(axis)
-        self.share = 1.0 if shares is None else float(shares.sum())
-        self.shares = self.counts / self.n if shares is None else shares / (self.share or 1)
+        self.shares = self.counts / self.n if shares is None else shares / shares.sum()
         self.least = LEAST_GAIN * self.n
         origin, unit = warped.x[len(warped.x) // 2], (warped.x[-1] - warped.x[0]) * UNIT
         self.frame = Frame(scale, np.array([origin]), np.array([unit]))
@@ -83,7 +89,7 @@ class LineView:
             broad = self._refined([1.0], [mean], [(BROAD * self.length) ** 2])
             self.whole = max(self.whole, broad, key=lambda grown: grown.score)
 
-    def _refined(self, shares: list, means: list, variances: list) -> Grown:
+    def _refined(self, shares: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Grown:
         start = np.array(shares), np.array(means)[:, None], np.array(variances)[:, None, None]
         *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / STEPS, PRIOR)
         shares = 1 / np.maximum(found[0] * self.n, 1)  # of each cluster, that one observation is
@@ -122,6 +128,26 @@ class LineView:
         variances = [*last.clustering.covariances.ravel().tolist(), (high - low) ** 2 / 12]
         return [self._refined(shares, means, variances)]
 
+    def seeded(self, size: Size) -> Grown | None:
+        """With a cluster for each clear peak of the estimate that has kernels of some size."""
+        shares, centres, variances = self._kernels(self.whole.clustering, size, self.whole.terms)
+        x = np.interp(np.arange(2 * len(self.x) - 1) / 2, np.arange(len(self.x)), self.x)
+        rows = line.kernel_sums(x, centres, variances, shares) * (self.n * size.h * self.deviation)
+        roots = np.sqrt(2 * math.sqrt(math.pi) * rows)  # their standard error is a half
+        peaks = find_peaks(np.pad(roots, 1), prominence=CLEAR_PEAK)[0] - 1
+        if not 1 < len(peaks) <= MAX_TERMS / self.images.size:
+            return None
+        valleys = [first + roots[first:last].argmin() for first, last in pairwise(peaks.tolist())]
+        owners = x[valleys].searchsorted(self.x)
+        means = means_by(owners, self.x[:, None], shares)[:, 0]
+        squares = np.square(self.x - means[owners]) + self.blur + (size.h * self.deviation / 2) ** 2
+        totals = np.bincount(owners, shares)
+        return self._refined(totals, means, np.bincount(owners, shares * squares) / totals)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.whole.clustering.covariances.item())
+
     def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
         return clustering or self.whole.clustering
 
@@ -149,13 +175,19 @@ class LineView:
 
     def held_out(self, grown: Grown, size: Size) -> np.ndarray:
         """The log density, in the user's units, at each bin without one of its observations."""
-        shares, centres, variances = self._kernels(grown.clustering, size, grown.terms)
-        if size.spread:  # that observation lies anywhere in the bin, and not at its mean
-            variances = variances + self.blur
-        kernels = shares, centres[:, None], variances[:, None, None]
-        *_, logs, terms = self.points.refined(*kernels, 0, 0, 0)
-        if size.spread:
-            rest = np.maximum(1 - np.einsum("ijj->j", terms) * self.own / self.counts, ALONE)
-            logs = logs + np.log(rest / np.maximum(1 - self.own / self.n, 0.5))
+        if not size.spread:
+            shares, means, covariances = grown.clustering
+            logs = self.points.refined(shares, means, covariances * size.h**2, 0, 0, 0)[3]
+        else:
+            shares, centres, variances = self._kernels(grown.clustering, size, grown.terms)
+            variances = variances + self.blur  # that observation lies anywhere in its bin
+            sums = sum(
+                line.kernel_sums(image[::sign].copy(), centres, variances, shares)[::sign]
+                for image, sign in zip(self.images, self.signs.astype(int).tolist(), strict=True)
+            )
+            exponents = np.maximum(np.square(self.images - centres) / (-2 * variances), -FAINT)
+            own = np.exp(exponents).sum(axis=0) / np.sqrt(2 * math.pi * variances)
+            rest = np.maximum(sums - own * self.own / self.n, ALONE * own / self.n)
+            logs = np.log(rest / np.maximum(1 - self.own / self.n, 0.5))
         # Kernels owe the clusters a share h² of their variance, and wider ones barely fit them.
         return logs + self.offsets - grown.optimism * min(size.h, 1 / size.h) ** 2

@@ -21,7 +21,8 @@ from parzen._density.model.mixture import Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
 from parzen._density.sample.observed import jittered
-from parzen._density.sample.resolution import SPIKE_WIDTH, Resolution
+from parzen._density.sample.resolution import Resolution
+from parzen._density.sample.spikes import SPIKE_WIDTH, Spikes
 
 FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
 
@@ -30,7 +31,7 @@ class Ingredients(NamedTuple):
     """Rows, as a recipe takes them."""
 
     views: list[LineView] | list[SpaceView]  # of all but the spikes, on each of its frames
-    spikes: np.ndarray | None = None  # by value, the share of the weight that is a spike
+    spikes: np.ndarray | None  # the weight of each, as a multiple of all the rest
 
 
 class Blend(NamedTuple):
@@ -40,7 +41,8 @@ class Blend(NamedTuple):
     terms: list[list[Term]]  # by frame
     varying: list[int]  # the features that are not constant, and so are in the frames
     resolutions: list[Resolution]  # of those
-    bins: Bins | None  # if the kernels lie on a line's bins, and not on the rows
+    bins: list[Bins] | None  # by frame, if the kernels lie on a line's bins, and not on the rows
+    spikes: Spikes | None
     row: np.ndarray  # any one, for the values of the constant features
     bandwidth: np.ndarray  # by feature, a typical one in the user's units
     options: Options
@@ -50,13 +52,17 @@ class Blend(NamedTuple):
         X = given.X[:, self.varying]
         weights = np.ones(len(X)) if given.weights is None else given.weights
         weights, axes = weights / weights.sum(), [self.options.axes[f] for f in self.varying]
+        spikes, weights = self.spikes.split(X, weights) if self.spikes else (None, weights)
+        X = jittered(X, self.resolutions, axes)
         if self.bins is None:
-            rows = Rows(jittered(X, self.resolutions, axes), np.zeros((len(X), 1)), weights)
-            return Ingredients([SpaceView(rows, frame.scale, frame) for frame in self.frames])
-        spikes, rest = self.resolutions[0].split(X[:, 0], weights)
-        shares = self.bins.totals(jittered(X, self.resolutions, axes)[:, 0], rest)
-        views = [LineView(self.bins, frame.scale, shares=shares) for frame in self.frames]
-        return Ingredients(views, spikes)
+            rows = Rows(X, np.zeros((len(X), 1)), weights)
+            views: list = [SpaceView(rows, frame.scale, frame) for frame in self.frames]
+        else:
+            views = [
+                LineView(bins, frame.scale, shares=bins.totals(X[:, 0], weights))
+                for bins, frame in zip(self.bins, self.frames, strict=True)
+            ]
+        return Ingredients(views, None if spikes is None else spikes / weights.sum())
 
     def build(self, rows: Ingredients) -> Density:
         n_workers = min(thread_count(self.options.n_threads), len(self.frames))
@@ -65,8 +71,8 @@ class Blend(NamedTuple):
                 members = list(chain(*pool.map(self._members, rows.views, self.terms)))
         else:
             members = list(chain(*map(self._members, rows.views, self.terms, strict=True)))
-        if rows.spikes is not None and rows.spikes.any():
-            members.append(self._spikes(rows.spikes))
+        if self.spikes and rows.spikes is not None and rows.spikes.any():
+            members.append(self._spiked(self.spikes, rows.spikes))
         if len(self.varying) < len(self.row):
             members = [self._widened(member) for member in members]
         return Density.of(members)
@@ -76,18 +82,19 @@ class Blend(NamedTuple):
         is_apart = self.bins is None and any(axis.is_folded for axis in view.frame.scale.axes)
         tail = FINE_TAIL if self.options.is_gaussian else None
         by_size: dict[float, list[Mixture]] = {}
-        for weight, clustering, size in terms if view.share else ():
+        for weight, clustering, size in terms:
             mixture = view.mixture(clustering, size, self.options.kernel)
-            mixture = replace(mixture, weights=mixture.weights * (weight * view.share), tail=tail)
+            mixture = replace(mixture, weights=mixture.weights * weight, tail=tail)
             by_size.setdefault(size.h * is_apart, []).append(mixture)
         return [joined(alike) for alike in by_size.values()]
 
-    def _spikes(self, shares: np.ndarray) -> Mixture:
+    def _spiked(self, spikes: Spikes, weights: np.ndarray) -> Mixture:
         """A narrow kernel on each."""
-        (values,), (f,), options = self.resolutions, self.varying, self.options
-        sigma = max(values.step / math.sqrt(12) * options.adjust, SPIKE_WIDTH * self.bandwidth[f])
-        centres, axes = values.x[shares > 0, None], [options.axes[f].unwarped]
-        return Mixture(centres, shares[shares > 0], np.array([sigma]), axes, options.kernel)
+        options = self.options
+        cells = np.array([values.step for values in self.resolutions]) * options.adjust
+        sigma = np.maximum(cells / math.sqrt(12), SPIKE_WIDTH * self.bandwidth[self.varying])
+        axes = [options.axes[f].unwarped for f in self.varying]
+        return Mixture(spikes.places, weights, sigma, axes, options.kernel).take(weights > 0)
 
     def _widened(self, member: Mixture) -> Mixture:
         """With the constant features put back, each as a narrow kernel of its own."""

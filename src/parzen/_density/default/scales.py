@@ -26,10 +26,9 @@ class Feature:
     def __init__(self, tally: Tally, axis: Axis, boundary: str) -> None:
         self.resolution = resolution(tally)
         self.values = self.resolution.smoothed(axis)
-        self.bins = Bins.of(self.values)
+        self.clumping = self.values.clumping()
+        self.bins = Bins.of(self.values, self.clumping)
         self.axis = chosen_axis(axis, self.bins, self.values) if boundary == "auto" else axis
-        spikes = self.resolution.spikes
-        self.spikes = None if spikes is None else spikes / self.values.counts.sum()
         self._views: dict[Scale, LineView] = {}
 
     def view(self, scale: Scale) -> LineView:

@@ -44,8 +44,6 @@ class SpaceView:
     With no frame given, it has the one in which those rows are standard.
     """
 
-    share = 1.0
-
     def __init__(self, rows: Rows, scale: Scale, frame: Frame | None = None) -> None:
         self.rows, self.weights, self.n = rows, rows.weights, float(rows.weights.sum())
         self.axes, self.is_cut = list(scale.axes), scale.is_cut

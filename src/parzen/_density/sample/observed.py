@@ -4,10 +4,11 @@ import numpy as np
 
 from parzen._data.holdout import filling, together
 from parzen._data.rows import Rows
-from parzen._data.summaries import frequencies
+from parzen._data.summaries import are_whole, frequencies
 from parzen._density.model.axis import Axis
 from parzen._density.options import Given
 from parzen._density.sample.resolution import Resolution
+from parzen._density.sample.spikes import Spikes, spiked
 from parzen._density.sample.tally import nearest
 
 FILLED = 0.1  # of a lattice's cells: from this share on, chance explains all of a table's copies
@@ -21,6 +22,20 @@ def distinct(given: Given, n_threads: int | None) -> Rows:
     rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), (), n_threads).rows
     totals = rows.weights * (counts.sum() / rows.weights.sum())
     return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))
+
+
+def without_spikes(
+    rows: Rows, columns: list[Resolution]
+) -> tuple[Rows, Spikes | None, np.ndarray | None]:
+    """Distinct rows less their spikes, and those as `Spikes.of` gives them.
+
+    On a lattice the most common places are merely its top, and only counts can make a spike.
+    """
+    is_lattice = all(column.cells is not None for column in columns)
+    if is_lattice or not are_whole(rows.weights) or (found := spiked(rows.weights)) is None:
+        return rows, None, None
+    rest = np.maximum(np.rint(rows.weights - found), 1)
+    return rows._replace(weights=rest), *Spikes.of(rows.X, rest, rows.weights - rest)
 
 
 def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:

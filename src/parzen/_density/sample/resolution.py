@@ -8,29 +8,29 @@ were *rounded* if they are regularly spaced, and are otherwise *copies* of one o
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from parzen._data.holdout import SPIKE_RANK
 from parzen._data.summaries import effective_size, quantile
-from parzen._density.model.axis import Axis
+from parzen._density.model.axis import Axis, fold
+from parzen._density.sample.clumps import clumping
+from parzen._density.sample.spikes import SPIKE_WIDTH, spiked
 from parzen._density.sample.tally import Tally, given_weights, nearest
 
 ALIKE = 1.35  # two gaps within this ratio are regular; of random ones, 15% are
+RARE, BETWEEN = 8, 5  # a stray is so many times rarer than some value within so many on each side
 FEWEST_ROUNDED = 4  # values: fewer cannot show that they came from a continuum
 FEW_SHRINK = 3  # so their cells are this many times narrower than their gaps
-SPIKE = 4  # times the count of either neighbour, and of an ordinary tie
-CHANCE_TIES = 2  # more than that, since a count of 1 may well lie beside one of 6
 PEAK = 1.5  # times the count of either neighbour, for a value that may be a heap
+FEWEST_HEAPS = 5  # fewer peaks in a row, such as −1, 0 and 1, are common values and no rounding
+UNLIKE = 1.5  # times the usual share of its cell: the most that a heap is taken to have gathered
 N_PEAKS = 8  # the highest, from which the heaps' spacing is read
 MINOR = 0.25  # of the third highest: a lower peak may be chance, and is not used for that
 ON_SITE = 2e-3  # of that spacing: how far a heap may be from its place, after a change of units
 FILLED = 0.7  # of the places among those peaks must be peaks too
 HEAP_EVIDENCE = 3.0  # standard errors of their joint excess
-LEAST_NOISY = 20  # values, before their counts can show more noise than Poisson's
-CHI2_MEDIAN = 0.455  # with one degree of freedom
-LONG_TAIL = 5  # times the median noise, that its mean may be. Any more is the density's own shape
+STEEPEST = 10.0  # nats across one heap's cell: a steeper slope puts it all at one end anyway
 HEAP_POINTS = 2**14  # that stand for all of a column's heaps
 CELL_POINTS = 8  # that stand for one rounded value, under a named rule
-SPIKE_WIDTH = 1e-2  # of the other values' width, for a spike among values that are not rounded
 
 
 class Heaps(NamedTuple):
@@ -47,6 +47,11 @@ class Resolution(NamedTuple):
     cells: np.ndarray | None = None  # the width that each value was rounded from, if they were
     heaps: tuple[Heaps, ...] = ()
     spikes: np.ndarray | None = None  # by value, the count that is a spike, if any is
+    has_ties: bool = False
+
+    def clumping(self) -> float:
+        """The rows that make one independent observation."""
+        return clumping(self.x, given_weights(self.counts))
 
     @property
     def step(self) -> float:
@@ -59,7 +64,9 @@ class Resolution(NamedTuple):
             return self
         total = sum(heaps.counts.sum() for heaps in self.heaps)
         x, counts = np.hstack([_spread(self.x, heaps, total) for heaps in self.heaps])
-        x, own = axis.unwarped.folded(x), self.counts
+        half = self.step / 2  # nothing is put beyond the cells of the first value and the last
+        ends = max(axis.low, self.x[0] - half), min(axis.high, self.x[-1] + half)
+        x, own = axis.folded(x) if axis.wraps else fold(x, *ends), self.counts
         if self.cells is not None:
             places = nearest(self.x, x)
             is_held = abs(x - self.x[places]) <= self.cells[places] / 2
@@ -75,29 +82,22 @@ class Resolution(NamedTuple):
             np.insert(own, at, counts),
             None if self.cells is None else np.asarray(cells),
             spikes=None if self.spikes is None else np.insert(self.spikes, at, 0),
+            has_ties=True,
         )
 
     def untied(self, axis: Axis) -> Tally:
         """Independent observations, with no spikes, and spread evenly over their cells."""
-        counts = self.counts if (unit := self.unit) == 1 else self.counts / unit
-        if self.cells is None:
-            return Tally(self.x, counts)
+        if not self.has_ties:
+            return Tally(self.x, self.counts)
+        if self.cells is None:  # copies: no value may vouch for itself
+            return Tally(self.x, self.counts * (effective_size(self.counts) / self.counts.sum()))
+        counts = self.counts / self.clumping()
         owner, levels, shares = _copies(np.rint(counts).clip(1, CELL_POINTS))
         x = self.x[owner] + (levels - 0.5) * self.cells[owner]
         margin = self.cells.min() / CELL_POINTS**2  # a logarithm cannot take the edge itself
         x = axis.unwarped.folded(x)
         order = np.argsort(x := x.clip(axis.low + margin, axis.high - margin), kind="stable")
         return Tally(x[order], (counts[owner] * shares)[order])
-
-    def split(self, x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
-        """Of any rows: by value, their weight that is a spike; and by row, the rest."""
-        if self.spikes is None:
-            return None, weights
-        places = nearest(self.x, x)
-        taken = (
-            weights * (self.spikes / (self.spikes + self.counts))[places] * (self.x[places] == x)
-        )
-        return np.bincount(places, taken, len(self.x)), weights - taken
 
     def widths(self, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For rows at some of the values, the width that each may have been rounded from."""
@@ -112,42 +112,25 @@ class Resolution(NamedTuple):
             widths[rng.random(len(places)) < (counts / totals)[places]] = heaps.step
         return widths
 
-    @property
-    def unit(self) -> float:
-        """The count that one independent observation is worth."""
-        if given_weights(self.counts) is None:
-            return 1.0
-        if self.cells is None:
-            return self.counts.sum() / effective_size(self.counts)
-        if len(self.counts) < LEAST_NOISY:
-            return 1.0
-        # Survey weights and copies make the counts of neighbouring cells noisier than Poisson's.
-        variances = np.convolve(self.counts, [1, 16, 36, 16, 1], "valid")
-        squares = np.diff(self.counts, 4) ** 2
-        usual = quantile(squares / variances, np.sqrt(variances), 0.5) / CHI2_MEDIAN
-        return max(min(squares.sum() / variances.sum(), LONG_TAIL * usual), usual, 1.0)
-
 
 def resolution(column: Tally) -> Resolution:
     x, counts = column.x, column.counts
     if not column.has_ties or len(x) == 1:
         return Resolution(x, counts)
     heaps, counts = [], counts.copy()
-    while found := _heaps(x, counts):
+    steps: list[float] = []
+    while (found := _heaps(x, counts)) and not np.isclose(found.step, steps, ON_SITE, 0).any():
+        steps.append(found.step)
         counts[found.places] -= found.counts
-        while coarser := _heaps(x[found.places], found.counts):
+        if coarser := _heaps(x[found.places], found.counts):
             found.counts[coarser.places] -= coarser.counts
             heaps.append(coarser._replace(places=found.places[coarser.places]))
         heaps.append(found)
     cells, spikes = _cells(x, counts), None
     if cells is None or len(x) >= FEWEST_ROUNDED:
-        rank = min(SPIKE_RANK, len(x) - 1)
-        ordinary = _neighbours(counts, np.maximum)
-        ordinary = np.maximum(ordinary, np.partition(counts, -rank - 1)[-rank - 1])
-        if (is_spike := counts > SPIKE * (ordinary + CHANCE_TIES)).any():
-            spikes = (counts - ordinary) * is_spike
-            counts = np.where(is_spike, ordinary, counts)
-    return Resolution(x, counts, cells, tuple(heaps), spikes)
+        spikes = spiked(counts, _neighbours(counts, np.maximum))
+        counts = counts if spikes is None else counts - spikes
+    return Resolution(x, counts, cells, tuple(heaps), spikes, True)
 
 
 def _neighbours(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
@@ -156,18 +139,27 @@ def _neighbours(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
     return combine(padded[:-2], padded[2:])
 
 
+def _highest_on_each_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Among the few values before each, and among those after it."""
+    highest = maximum_filter1d(np.pad(counts, BETWEEN), BETWEEN, origin=-(BETWEEN // 2))
+    return highest[: len(counts)], highest[BETWEEN + 1 : BETWEEN + 1 + len(counts)]
+
+
 def _cells(x: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
     """Each value's cell, if most ties lie among regular gaps. Those may change slowly, as they do
     between the logarithms of whole numbers."""
-    gaps = np.diff(x)
     if len(x) < FEWEST_ROUNDED:
-        return np.full(len(x), gaps.min() / FEW_SHRINK)
+        return np.full(len(x), np.diff(x).min() / FEW_SHRINK)
+    # A few values that were recorded more finely must not hide the lattice among them.
+    is_common = RARE * counts > np.minimum(*_highest_on_each_side(counts))
+    every, x, counts = x, x[is_common], counts[is_common]
+    gaps = np.diff(x)
     is_regular = (gaps[1:] < ALIKE * gaps[:-1]) & (gaps[:-1] < ALIKE * gaps[1:])
     votes = np.minimum(counts, _neighbours(counts, np.maximum))[1:-1]  # so a spike has no more say
     if not votes.sum(where=is_regular) > votes.sum() / 2:
         return None
     inner = np.flatnonzero(is_regular)
-    return np.interp(x, x[inner + 1], gaps[inner] / 2 + gaps[inner + 1] / 2)
+    return np.interp(every, x[inner + 1], gaps[inner] / 2 + gaps[inner + 1] / 2)
 
 
 def _heaps(x: np.ndarray, counts: np.ndarray) -> Heaps | None:
@@ -175,7 +167,7 @@ def _heaps(x: np.ndarray, counts: np.ndarray) -> Heaps | None:
     if len(x) < 2 * FEWEST_ROUNDED:
         return None
     peaks = np.flatnonzero(counts > PEAK * _neighbours(counts, np.maximum))
-    if len(peaks) < FEWEST_ROUNDED - 1:
+    if len(peaks) < FEWEST_HEAPS:
         return None
     usual = _neighbours(counts, np.add)[peaks] / 2
     excess = counts[peaks] - usual
@@ -192,9 +184,19 @@ def _heaps(x: np.ndarray, counts: np.ndarray) -> Heaps | None:
         on_site = abs(turns - np.rint(turns)) < ON_SITE
         among = on_site & (x[peaks] >= first) & (x[peaks] <= last)
         scores = np.minimum(excess / np.sqrt(counts[peaks] + usual), HEAP_EVIDENCE)[among]
-        if len(scores) > FILLED * (n_steps + 1) and scores.sum() > HEAP_EVIDENCE * n_steps**0.5:
-            return Heaps(peaks[on_site], excess[on_site], step)
+        is_full = len(scores) > FILLED * (n_steps + 1) and on_site.sum() >= FEWEST_HEAPS
+        if is_full and scores.sum() > HEAP_EVIDENCE * n_steps**0.5:
+            return _explained(x, counts, Heaps(peaks[on_site], excess[on_site], step))
     return None
+
+
+def _explained(x: np.ndarray, counts: np.ndarray, heaps: Heaps) -> Heaps:
+    """Rounding takes a like share of every cell. What a peak holds far beyond that is its own."""
+    before = np.concatenate(([0], counts.cumsum()))
+    ends = x.searchsorted(np.add.outer([-heaps.step / 2, heaps.step / 2], x[heaps.places]))
+    others = before[ends[1]] - before[ends[0]] - heaps.counts
+    most = UNLIKE * np.median(heaps.counts / others) * (others + HEAP_EVIDENCE * np.sqrt(others))
+    return heaps._replace(counts=np.minimum(heaps.counts, most))
 
 
 def _copies(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -213,6 +215,6 @@ def _spread(x: np.ndarray, heaps: Heaps, total: float) -> np.ndarray:
     owner, levels, shares = _copies(np.rint(heaps.counts * min(HEAP_POINTS / total, 1)).clip(1))
     centres = x[heaps.places]
     rate = np.gradient(np.log(heaps.counts), (centres - centres[0]) / heaps.step)[owner]
-    rate = np.where(abs(rate) > 1e-6, rate, 1e-6)
+    rate = np.where(abs(rate) > 1e-6, rate, 1e-6).clip(-STEEPEST, STEEPEST)
     offsets = np.log1p(levels * np.expm1(rate)) / rate - 0.5
     return np.array([centres[owner] + offsets * heaps.step, heaps.counts[owner] * shares])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from parzen._density.sample.resolution import SPIKE
+from parzen._density.sample.spikes import SPIKE
 from parzen._density.textbook.spectrum import Spectrum
 
 PILOT = 1.4  # times the fixed bandwidth

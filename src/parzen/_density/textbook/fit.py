@@ -123,7 +123,8 @@ def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
     is_chosen = options.rule and options.boundary == "auto" and axis != Axis()
     if is_untied or is_chosen:
         values = resolution(column).smoothed(axis)
-        axis = chosen_axis(axis, Bins.of(values), values) if is_chosen else axis
+        if is_chosen:
+            axis = chosen_axis(axis, Bins.of(values, values.clumping()), values)
         if is_untied:
             column, step = values.untied(axis), values.step
     if axis.is_warped:

@@ -1,0 +1,83 @@
+"""The estimate must agree with its own rows at a coarse scale, whatever was guessed about them.
+
+Blur both by the *coarse* width. The mass that then lies in different places is what the estimate
+has *moved*. Chance moves about 1 / √n. If the blend moves more than is allowed, it is mixed with
+just enough of a plain estimate that moves half as much as is allowed.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from parzen._core import line
+from parzen._data.summaries import are_whole, effective_size
+from parzen._density.answers.cdf import Cdf
+from parzen._density.default.blend import Candidate, Chosen
+from parzen._density.default.clustering import Scale, Size
+from parzen._density.default.line_view import LineView
+from parzen._density.default.scales import Feature
+from parzen._density.model.density import Density
+from parzen._density.model.merging import joined
+from parzen._density.sample.bins import Bins
+from parzen.kernels import NAMED
+
+ALLOWED = 1.5  # over the root of the number of rows
+UNSEEN = 0.005  # of the mass: so much may always be moved, since no picture would show it
+BULK = 0.05, 0.95  # quantiles. The comparison reaches half as far again beyond each
+CELLS, COARSE = 128, 4.0  # across that; and the coarse width in cells: 0.2 of a normal's deviation
+LIGHTEST = 0.05  # the quantile of the weights that shows whether they count rows
+NARROWEST = 0.1  # of the coarse width, for the plain estimate's kernel
+
+
+def counted_rows(n_given: int, weights: np.ndarray | None) -> float:
+    """The n of chance. A table of counts has rows of weight 1, and stands for the sum of them. A
+    survey's weights are all far larger, and then it has no more rows than were given."""
+    if weights is None:
+        return n_given
+    if not are_whole(weights):
+        return effective_size(weights)
+    return max(n_given, weights.sum() / np.quantile(weights, LIGHTEST) ** 2)
+
+
+def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
+    values, axis = feature.values, feature.axis
+    y, ranks = axis.warp(values.x), np.concatenate(([0], values.counts.cumsum()))
+    low, high = y[ranks[1:].searchsorted(np.multiply(BULK, ranks[-1]))].tolist()
+    if low == high:
+        return chosen
+    edges, step = np.linspace(1.5 * low - high / 2, 1.5 * high - low / 2, CELLS + 1, retstep=True)
+    # A rounded value fills its cell, so nothing finer than that is compared.
+    cell = values.step * math.exp(axis.log_slope(axis.inverse(np.array(low / 2 + high / 2))))
+    coarse = max(COARSE, cell / step)
+    shares = np.diff(ranks[y.searchsorted(edges)]) / ranks[-1]
+
+    def moved(masses: np.ndarray) -> float:
+        return abs(gaussian_filter1d(masses - shares, coarse, mode="constant")).sum() / 2
+
+    def moved_by(some: Chosen) -> float:
+        return moved(np.diff(Cdf(_density(some), 1).below(axis.inverse(edges))))
+
+    allowed = max(ALLOWED / math.sqrt(n), UNSEEN)
+    if (found := moved_by(chosen)) <= allowed:
+        return chosen
+    # What a narrow kernel moves grows as the square of its width.
+    rate = moved(gaussian_filter1d(shares, coarse / 2, mode="nearest")) * 4
+    width = min(max(math.sqrt(allowed / 2 / rate), NARROWEST), 1) * coarse * step
+    bins = Bins.between(values, line.runs(y, width / 2))
+    view = LineView(bins, Scale((axis,)))
+    h = width / view.frame.unit.item() / view.deviation
+    plain = Candidate(view, [view.whole.clustering], Size(h, 1.0))
+    least = moved_by([(1.0, plain)])
+    share = min((found - allowed) / (found - least), 1.0) if least < found else 0.0
+    mixed = [(weight * (1 - share), candidate) for weight, candidate in chosen] + [(share, plain)]
+    return [pair for pair in mixed if pair[0]]
+
+
+def _density(chosen: Chosen) -> Density:
+    by_view: dict = {}
+    for weight, (view, (clustering,), size, *_) in chosen:
+        mixture = view.mixture(clustering, size, NAMED["gaussian"])
+        by_view.setdefault(view, []).append(replace(mixture, weights=mixture.weights * weight))
+    return Density.of([joined(mixtures) for mixtures in by_view.values()])
