@@ -25,6 +25,7 @@ NARROW = 6  # a class is narrow on an axis if the basis must reach over so many 
 LEAST_ROWS = 20  # in each class, for its width to be trusted
 USUAL_REACH = 3  # deviations: a normal sample's, at which the basis needs no narrowing
 DEGREES_EACH = 1.5  # needed for each width of the narrowest class that the basis must reach over
+LOG_LARGEST = math.log(np.finfo(np.float64).max)
 RUN_TERMS = 2**27  # at a time, so that Ctrl-C is answered
 
 
@@ -88,7 +89,16 @@ def patrick_fischer_distance(
     else:
         basis = "hermite" if basis == "auto" else basis
         value, log_unit = _series(X, codes, classes, basis, order, unbiased, n_threads)
-    return value * math.exp(log_unit) if squared else max(value, 0) ** 0.5 * math.exp(log_unit / 2)
+    if not squared:
+        value, log_unit = max(value, 0) ** 0.5, log_unit / 2
+    if not value:
+        return 0.0
+    if (log_size := math.log(abs(value)) + log_unit) > LOG_LARGEST:
+        raise ValueError(
+            f"The result is about 1e{log_size / math.log(10):.0f} in X's units, which is past the "
+            f"range of float64. Standardise X."
+        )
+    return math.copysign(math.exp(log_size), value)
 
 
 def _series(

@@ -22,11 +22,11 @@ from parzen._data.parameters import (
 )
 from parzen._data.tables import by_feature, check_features, check_table
 from parzen._density import arguments
+from parzen._density.answers.counts import are_counts
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density
-from parzen._density.answers.regions import box_mass
-from parzen._density.fit import RULES, fit_density
+from parzen._density.fit import RULES, Recipe, choose, fit_density
 from parzen._density.model import slices
 from parzen._density.model.density import Density
 from parzen._density.options import Options
@@ -140,10 +140,14 @@ class KDE(DensityMixin, Estimator):
         arguments.warn_if_turned(*X.shape)
 
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
+        arguments.warn_if_few(given.weights)
         options = self._options(given.X)
         recipe, density = fit_density(given, options)
         bandwidth = recipe.bandwidth
-        self._answers, self._has_rule = Answers(density, (given, options)), bool(options.rule)
+        columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()
+        counts = dict.fromkeys(f for f, column in enumerate(columns) if are_counts(*column))
+        self._answers = Answers(density, (given, options), counts)
+        self._has_rule = bool(options.rule)
         is_one = X.shape[1] == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth
         return self
@@ -225,9 +229,9 @@ class KDE(DensityMixin, Estimator):
         """The density at each row of X."""
         return np.exp(self.score_samples(X))
 
-    def score(self, X: ArrayLike, y: None = None) -> float:
-        """The total log likelihood of X."""
-        return float(np.nansum(self.score_samples(X)))
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """The total log likelihood of X, with each row's multiplied by its weight."""
+        return arguments.total(np.asarray(self.score_samples(X)), sample_weight)
 
     @blockwise
     def typicality(self, X: ArrayLike) -> np.ndarray:
@@ -272,7 +276,7 @@ class KDE(DensityMixin, Estimator):
                 raise ValueError(f"{name!r} is periodic, so give both of its ends or neither.")
             if a > b and not (axis.wraps and np.isfinite(a)):
                 raise ValueError(f"low must not be above high, but {name!r} has {a} and {b}.")
-        return box_mass(density, low, high, self.n_threads)
+        return self._answers.probability(low, high, self.n_threads)
 
     def level(self, mass: ArrayLike) -> Any:
         """The density above which this much of the mass lies; or one for each of several masses.
@@ -289,8 +293,8 @@ class KDE(DensityMixin, Estimator):
         ndarray of shape (n_intervals, 2)
             In ascending order. One that passes the end of a cycle runs on, as from 340 to 380.
         """
-        summits = self._fitted("hdi").summits(self.n_threads)
-        return summits.intervals(float(arguments.check_masses(check_scalar(mass, "mass", Real))))
+        answers, mass = self._fitted("hdi"), check_scalar(mass, "mass", Real)
+        return answers.intervals(float(arguments.check_masses(mass)), self.n_threads)
 
     def modes(self) -> np.ndarray:
         """The local maxima of `pdf`, as (n_modes, n_features), highest first.
@@ -308,7 +312,7 @@ class KDE(DensityMixin, Estimator):
         kept = arguments.positions(
             [features] if is_flat else features, self._columns, len(self._names)
         )
-        return self._of(kept, slices.marginal(density, kept), is_flat)
+        return self._of(kept, slices.marginal(density, kept), self._bandwidths(kept), is_flat)
 
     def conditional(self, values: Mapping[Any, float]) -> KDE:
         """The exact density of the other features, given a value for each of some.
@@ -325,14 +329,24 @@ class KDE(DensityMixin, Estimator):
             raise ValueError("Give one value for each of some features, and leave another out.")
         if (found := slices.conditional(density, known, x)) is None:
             raise ValueError(f"The density is 0 at {entries!r}, so nothing can be said given that.")
-        return self._of([f for f in range(p) if f not in known], found, False)
+        rest = [f for f in range(p) if f not in known]
+        if np.ndim(self.bandwidth_) == 2:
+            widths = slices.conditional_covariance(np.asarray(self.bandwidth_), known, rest)
+        elif self._has_rule:
+            widths = self._bandwidths(rest) * slices.narrowing(density, found, rest)
+        else:
+            widths = self._bandwidths(rest)
+        return self._of(rest, found, widths, False)
 
-    def _of(self, features: list[int], density: Density, is_flat: bool) -> KDE:
+    def _bandwidths(self, features: list[int]) -> np.ndarray:
+        widths = np.asarray(self.bandwidth_)
+        return widths[np.ix_(*[features] * widths.ndim)]
+
+    def _of(self, features: list[int], density: Density, widths: np.ndarray, is_flat: bool) -> KDE:
         """A fitted density of some features, with the settings that apply to those."""
         other, axes = shallow_copy(self), density.axes
-        widths = np.asarray(self.bandwidth_)
-        widths = widths[np.ix_(*[features] * widths.ndim)]
-        other.bandwidth_ = widths.item() if widths.size == 1 > widths.ndim - 1 else widths
+        is_number = widths.size == 1 and widths.ndim < 2
+        other.bandwidth_ = widths.item() if is_number else widths
         if not self._has_rule:
             other.bandwidth = other.bandwidth_ / self.adjust
         if self.support is not None:
@@ -343,13 +357,14 @@ class KDE(DensityMixin, Estimator):
             other.feature_names_in_ = self.feature_names_in_[features]
         other._columns = self._columns and [self._columns[f] for f in features]
         other._names, other._is_flat = [self._names[f] for f in features], is_flat
-        other.n_features_in_, other._answers = len(features), Answers(density, None)
+        other.n_features_in_ = len(features)
+        other._answers = self._answers.of(features, density, self.n_threads)
         return other
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Random draws, one a row; a vector if the density was fitted to one."""
-        density, n_samples = self._density, check_count("n_samples", n_samples, low=0)
-        draws = density.sample(n_samples, as_generator(random_state))
+        answers, n_samples = self._fitted(), check_count("n_samples", n_samples, low=0)
+        draws = answers.sample(n_samples, as_generator(random_state), self.n_threads)
         return draws[:, 0] if self._is_flat else draws
 
     def grid(self, size: int | tuple[int, ...] | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -452,7 +467,8 @@ class KDE(DensityMixin, Estimator):
         )
 
 
-def source_of(kde: KDE) -> tuple[Density, Options]:
-    """A fitted estimator's density, and the settings that it was fitted with."""
+def recipe_of(kde: KDE) -> tuple[Recipe, Options]:
+    """What a fitted estimator chose, which is not saved with it, and the settings it had."""
     assert kde._answers.source
-    return kde._answers.density, kde._answers.source[1]
+    given, options = kde._answers.source
+    return choose(given, options)[0], options

@@ -44,26 +44,38 @@ cdef struct Model:
     double* pooled  # and after it, room for two more matrices
 
 
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef vec x, y, sums = splat(0)
+    cdef Py_ssize_t k, done = n - n % <int>LANES
+    for k in range(done // <int>LANES):
+        memcpy(&x, a + k * LANES, sizeof(vec))
+        memcpy(&y, b + k * LANES, sizeof(vec))
+        sums = fma(x, y, sums)
+    cdef double result = total(sums) if done else 0
+    for k in range(done, n):
+        result += a[k] * b[k]
+    return result
+
+
 cdef double whiten(const double* matrix, double* out, double* factor, Py_ssize_t p) noexcept nogil:
     """Invert the Cholesky factor of a matrix, and return the logarithm of its determinant."""
     cdef Py_ssize_t f, g, k
     cdef double rest, log_volume = 0
+    cdef double* row
     for f in range(p):
+        row = out + f * p
         for g in range(f + 1):
-            rest = matrix[f * p + g]
-            for k in range(g):
-                rest -= factor[f * p + k] * factor[g * p + k]
+            rest = matrix[f * p + g] - dot(factor + f * p, factor + g * p, g)
             if g < f:
-                factor[f * p + g] = rest * out[g * p + g]
+                factor[f * p + g], row[g] = rest * out[g * p + g], 0
             else:
                 rest = max(rest, THINNEST * matrix[f * p + f] + LEAST_VARIANCE)
-                out[f * p + f] = 1 / sqrt(rest)
+                row[f] = 1 / sqrt(rest)
                 log_volume += scalar_log(rest)
-        for g in range(f):
-            rest = 0
-            for k in range(g, f):
-                rest -= factor[f * p + k] * out[k * p + g]
-            out[f * p + g] = rest * out[f * p + f]
+        for k in range(f):
+            rest = factor[f * p + k] * row[f]
+            for g in range(k + 1):
+                row[g] -= rest * out[k * p + g]
     return log_volume
 
 

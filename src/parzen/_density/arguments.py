@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from parzen._data.arguments import check_floats, is_labelled
+from parzen._data.summaries import are_whole, effective_size
 from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
+from parzen._density.fit import FEW_ROWS
 from parzen._density.model.axis import Axis
 from parzen._density.options import Given
 from parzen._density.sample.support import check_within, cycle, given_axis
@@ -26,6 +28,8 @@ def check_rows(X: np.ndarray, sample_weight: Any, groups: Any, may_lack: bool) -
         given = given.take(~np.isnan(X).any(axis=1))
     if given.weights is not None:
         given = given.take(given.weights > 0)
+    if given.groups is not None and np.bincount(given.groups).max(initial=0) == 1:
+        given = given._replace(groups=None)  # groups of one row say nothing
     if not len(given.X):
         raise ValueError("Every row of X that has some weight has NaN, so none is left to fit.")
     return given
@@ -38,6 +42,25 @@ def warn_if_turned(n: int, p: int) -> None:
             f"observation, but KDE takes one row for each: did you mean X.T?",
             stacklevel=4,
         )
+
+
+def warn_if_few(weights: np.ndarray | None) -> None:
+    if weights is None or len(weights) < FEW_ROWS**2 or are_whole(weights):
+        return
+    if (size := effective_size(weights)) < FEW_ROWS:
+        warnings.warn(
+            f"The weights of these {len(weights):,} rows have an effective sample size of "
+            f"{size:.1f}, so the density says little.",
+            stacklevel=4,
+        )
+
+
+def total(logs: np.ndarray, sample_weight: Any) -> float:
+    """Of log densities, less those of rows with gaps or with no weight."""
+    if sample_weight is None:
+        return float(np.nansum(logs))
+    weights = check_weights(sample_weight, logs.size)
+    return float(np.nansum(logs.ravel()[weights > 0] * weights[weights > 0]))
 
 
 def check_axes(

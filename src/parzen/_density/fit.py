@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from parzen._core.runtime import keep_freed_pages
+from parzen._data.summaries import are_whole, effective_size
 from parzen._data.weights import NEGLIGIBLE
 from parzen._density.default.fit import can_blend, choose_blend
 from parzen._density.model.density import Density
@@ -12,6 +13,7 @@ from parzen._density.options import Given, Options
 from parzen._density.sample.tally import Tally
 from parzen._density.textbook.fit import choose_textbook
 
+FEW_ROWS = 10  # an effective sample size
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
 WIDEST, NARROWEST = 1e300, 1e-290  # spans whose halves and hundredths are still ordinary floats
 
@@ -37,6 +39,16 @@ def is_blended(options: Options) -> bool:
     return options.rule == "auto" and options.adaptive is not False and can_blend(options)
 
 
+def _tempered(weights: np.ndarray) -> np.ndarray:
+    """Weights that are worth only a few rows cannot show how wide the density is. So they are given
+    up to one more row, which is shared evenly among all."""
+    if are_whole(weights):
+        return weights
+    size, n = effective_size(weights), len(weights)
+    extra = (1 - size / n) ** 2 / (1 + (size / FEW_ROWS) ** 4)
+    return weights + weights.mean() * (extra / size) if extra > NEGLIGIBLE * size else weights
+
+
 def fit_density(given: Given, options: Options) -> Fit:
     """The density may share memory with the rows, and their order may change."""
     recipe, rows = choose(given, options)
@@ -46,7 +58,8 @@ def fit_density(given: Given, options: Options) -> Fit:
 def choose(given: Given, options: Options) -> tuple[Recipe, Any]:
     """A recipe, and the rows as it has read them."""
     if is_blended(options) and given.weights is not None:
-        given = given.take(given.weights > NEGLIGIBLE * given.weights.mean())
+        weights = _tempered(given.weights)
+        given = given._replace(weights=weights).take(weights > NEGLIGIBLE * weights.mean())
     X, weights, _ = given
     is_needed = options.rule or (options.adaptive is True and X.shape[1] == 1)
     keep_freed_pages()

@@ -5,14 +5,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._core.knots import Profile
+from parzen._data.summaries import are_whole, effective_size
 from parzen._density.model.axis import Axis
 from parzen.kernels import Kernel, as_kernel
+
+LIGHTEST = 0.05  # the quantile of some weights that shows whether they count rows
 
 
 class Given(NamedTuple):
     X: np.ndarray  # within the support, and within one turn of any period
     weights: np.ndarray | None  # positive
     groups: np.ndarray | None
+
+    def n_counted(self) -> float:
+        """How many rows they are. A table of counts has weights of 1, and stands for the sum of its
+        weights. A survey's are all far larger, and then there are no more rows than were given."""
+        if self.weights is None:
+            return len(self.X)
+        if not are_whole(self.weights):
+            return effective_size(self.weights)
+        return max(len(self.X), self.weights.sum() / np.quantile(self.weights, LIGHTEST) ** 2)
 
     def take(self, is_kept: np.ndarray) -> Given:
         """The rows of a mask. Groups that come down to one are no longer held out together."""

@@ -42,9 +42,9 @@ def blockwise[Method: Callable[..., Any]](method: Method) -> Method:
         empty = method(self, stand_in(X, get_tags(self).input_tags.allow_nan))[:0]
         # A snapshot, as one task, so that refitting does not change a pending result.
         X, task = by_rows(X), dask.delayed(shallow_copy(self), traverse=False)
-        widths = {"j": empty.shape[1]} if empty.ndim == 2 else {}
+        widths = dict(enumerate(empty.shape[1:], X.ndim))
         return dask.array.blockwise(
-            _on_block, "ij"[: empty.ndim], X, "ikl"[: X.ndim], task, None, method.__name__, None,
+            _on_block, (0, *widths), X, tuple(range(X.ndim)), task, None, method.__name__, None,
             empty, None, new_axes=widths, concatenate=True, meta=empty,
         )  # fmt: skip
 

@@ -1,7 +1,6 @@
 """A density whose rows lie in shards."""
 
 import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import dask
@@ -10,18 +9,18 @@ import numpy as np
 from sklearn.base import DensityMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from parzen._data.arguments import as_array, is_frame
+from parzen._data.arguments import as_array, in_memory, is_frame
 from parzen._data.parameters import check_count
 from parzen._data.rows import Rows, joined
 from parzen._data.summaries import log_total
 from parzen._data.tables import check_columns, check_table
 from parzen._data.targets import check_weights
-from parzen._density.fit import fit_density, is_blended
-from parzen._density.model.axis import warped
+from parzen._density.arguments import total
+from parzen._density.fit import Recipe
 from parzen._density.model.density import Density
-from parzen._density.model.mixture import Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.support import check_within
+from parzen._density.textbook.fit import Textbook
 from parzen._estimator.base import Estimator, atomic
 from parzen._estimator.lazy import is_dask_array
 from parzen.distributed._model import reduced
@@ -33,17 +32,15 @@ from parzen.distributed._shards import (
     raw_shards,
     sample_of,
 )
-from parzen.kde import KDE, source_of
-
-LOG_EDGE = 700.0  # where a value on the edge is put on a logarithmic scale
+from parzen.kde import KDE, recipe_of
 
 
 class ShardedKDE(DensityMixin, Estimator):
     """A `KDE` over a sample too large for one machine.
 
     With a number or a named rule as bandwidth, it answers as one `KDE` with ``bandwidth_`` would on
-    all the rows, within the accuracy contract. With the default, each run of shards that holds
-    `n_sampled` rows gets a density of its own, and those are averaged by their weight.
+    all the rows, within the accuracy contract. With the default, the sample chooses the warps, the
+    clusters and the kernels' sizes, and every shard puts those kernels on its own rows.
 
     It refers to X without copying it: persist X first, and do not change it.
 
@@ -104,9 +101,9 @@ class ShardedKDE(DensityMixin, Estimator):
         """The density at each row."""
         return np.exp(self.score_samples(X))
 
-    def score(self, X: Any, y: None = None) -> float:
-        """The total log likelihood of X."""
-        return float(np.nansum(self.score_samples(X)))
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The total log likelihood of X, with each row's multiplied by its weight."""
+        return total(np.asarray(self.score_samples(X)), sample_weight)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_parts"}
@@ -120,7 +117,8 @@ class ShardedKDE(DensityMixin, Estimator):
 def _as_table(X: Any) -> Any:
     if is_dask_table(X) and X.ndim == 1:
         return X.to_frame()
-    X = X if is_dask_array(X) or is_dask_table(X) or is_frame(X) else as_array(X)
+    if not (is_dask_array(X) or is_dask_table(X)):
+        X = in_memory(X) if is_frame(X) else as_array(X)
     return X[:, None] if len(X.shape) == 1 else X
 
 
@@ -129,21 +127,19 @@ def _shards(arrays: list[Any], may_lack: bool) -> list[Any]:
 
 
 def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
-    """Lazy densities, each with its weight."""
-    shards, (density, options) = _shards(arrays, kde.nan_policy == "omit"), source_of(kde)
-    shared = dask.delayed(options, traverse=False)
-    if not is_blended(options):
-        if density.members[0].widths is not None:
+    """Lazy densities, each with its weight: the sample's recipe, built from each run of shards."""
+    shards, (recipe, options) = _shards(arrays, kde.nan_policy == "omit"), recipe_of(kde)
+    shared = dask.delayed((recipe, options), traverse=False)
+    if isinstance(recipe, Textbook):
+        if recipe.adapt:
             raise ValueError(
                 "A sharded density takes adaptive=False, unless its bandwidth is auto."
             )
-        sample = dask.delayed(density.members[0], traverse=False)
-        return [dask.delayed(_placed)(shard, sample, shared) for shard in shards]
+        return [dask.delayed(_built)([shard], shared) for shard in shards]
     sizes = np.array([size for size in blocks_of(arrays[0])[1] if size])
     runs = np.minimum((sizes.cumsum() - sizes) // least, max(sizes.sum() // least - 1, 0))
     by_run = [[shards[k] for k in np.flatnonzero(runs == run)] for run in np.unique(runs)]
-    widths = np.ravel(kde.bandwidth_) / options.adjust
-    return list(dask.persist(*(dask.delayed(_fitted)(run, shared, widths) for run in by_run)))
+    return list(dask.persist(*(dask.delayed(_built)(run, shared) for run in by_run)))
 
 
 # What follows runs on the workers.
@@ -165,33 +161,12 @@ def _within(rows: Rows, options: Options) -> np.ndarray:
     return np.column_stack([axis.folded(x) if axis.wraps else x for x, axis in columns])
 
 
-def _placed(rows: Rows, sample: Mixture, options: Options) -> tuple[Density | None, float]:
-    """The sample's kernel on each row."""
+def _built(shards: list[Rows], shared: tuple[Recipe, Options]) -> tuple[Density | None, float]:
+    (recipe, options), rows = shared, joined(*shards)
     if not len(rows.X):
         return None, 0.0
-    X = _within(rows, options)
-    # The sample may have led to a logarithm at an edge on which a row outside it lies.
-    Y = (
-        warped(sample.axes, X).clip(-LOG_EDGE, LOG_EDGE)
-        if any(a.is_warped for a in sample.axes)
-        else X
-    )
-    parts = None if sample.parts is None else np.zeros(len(Y), np.intp)
-    mixture = replace(sample, centres=Y, weights=rows.weights, parts=parts)
-    return Density.of([mixture]), rows.weights.sum()
-
-
-def _fitted(
-    shards: list[Rows], options: Options, widths: np.ndarray
-) -> tuple[Density | None, float]:
-    """The default density of some shards; or if their rows are all alike, the sample's kernel."""
-    rows = joined(*shards)
-    if not len(rows.X):
-        return None, 0.0
-    X = _within(rows, options)
-    options = options if np.ptp(X, axis=0).any() else options._replace(bandwidth=widths)
-    weights = None if (rows.weights == 1).all() else rows.weights
-    return fit_density(Given(X, weights, None), options).density, rows.weights.sum()
+    given = Given(_within(rows, options), rows.weights, None)
+    return recipe.build(recipe.read(given)), rows.weights.sum()
 
 
 def _sums(

@@ -117,6 +117,7 @@ class MixtureCdf:
     def _unfolded(self, y: np.ndarray) -> np.ndarray:
         if self._panels is not None:
             width, places, before, integrals = self._panels
+            y = y.clip(self.starts[0] - 2 * width, self.ends[-1] + 2 * width)
             panel = (np.searchsorted(places, y / width, side="right") - 1).clip(0)
             t = (2 * (y / width - places[panel]) - 1).clip(-1, 1)
             inside = chebyshev.chebval(t, integrals.take(panel, axis=1), tensor=False)

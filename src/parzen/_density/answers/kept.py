@@ -1,63 +1,114 @@
 """A density, with whatever has been worked out about it so far."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from parzen._density.answers.cdf import Cdf
+from parzen._density.answers.counts import CountCdf, Steps, cut_between_counts
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts, line_starts
-from parzen._density.answers.regions import Summits, drawn_levels, ranked_logs
+from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
 from parzen._density.model.density import Density
+from parzen._density.model.slices import marginal
 from parzen._density.options import Given, Options
+from parzen._density.sample.tally import Tally
 from parzen._model.typicality import Ranks
 
 
 class Answers:
-    """`source` is what the density was fitted from. A marginal or a conditional has none."""
+    """`source` is what the density was fitted from. A marginal or a conditional has none.
 
-    def __init__(self, density: Density, source: tuple[Given, Options] | None) -> None:
-        self.density, self.source = density, source
+    `counts` has the features that are whole numbers, with their steps once those are known.
+    """
+
+    def __init__(
+        self,
+        density: Density,
+        source: tuple[Given, Options] | None,
+        counts: dict[int, Steps | None],
+    ) -> None:
+        self.density, self.source, self.counts = density, source, counts
         self._kept: dict[Any, Any] = {}
 
     def saved(self) -> dict[str, Any]:
         source = self.source and (tuple(self.source[0]), self.source[1].saved())
-        return {"density": self.density.saved(), "source": source}
+        counts = {f: None if source else tuple(self._steps(f, 1)) for f in self.counts}
+        return {"density": self.density.saved(), "source": source, "counts": counts}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Answers:
         source = state["source"] and (Given(*state["source"][0]), Options.load(state["source"][1]))
-        return cls(Density.load(state["density"]), source)
+        counts = {f: steps and Steps(*steps) for f, steps in state["counts"].items()}
+        return cls(Density.load(state["density"]), source, counts)
 
-    def _once[Kept](self, make: Callable[..., Kept], *arguments: Any) -> Kept:
-        if make not in self._kept:
-            self._kept[make] = make(self.density, *arguments)
-        return self._kept[make]
+    def of(self, features: list[int], density: Density, n_threads: int | None) -> Answers:
+        """For a marginal or a conditional density of some features."""
+        counts = {k: self._steps(f, n_threads) for k, f in enumerate(features) if f in self.counts}
+        return Answers(density, None, dict(counts))
 
-    def distribution(self, n_threads: int | None) -> Cdf:
-        return self._once(Cdf, n_threads)
+    def _once[Kept](self, make: Callable[..., Kept], density: Density, *arguments: Any) -> Kept:
+        if (key := (make, density)) not in self._kept:
+            self._kept[key] = make(density, *arguments)
+        return self._kept[key]
 
-    def summits(self, n_threads: int | None) -> Summits:
-        return self._once(Summits, self.distribution(n_threads), n_threads)
+    @cached_property
+    def _counted(self) -> Density:
+        return cut_between_counts(self.density, list(self.counts))
+
+    def _steps(self, feature: int, n_threads: int | None) -> Steps:
+        if (steps := self.counts[feature]) is None:
+            assert self.source
+            given, density = self.source[0], self._counted
+            line = density if len(density.axes) == 1 else marginal(density, [feature])
+            tally = Tally.of(given.X[:, feature], given.weights)
+            steps = self.counts[feature] = Steps.of(tally, given.n_counted(), Cdf(line, n_threads))
+        return steps
+
+    def distribution(self, n_threads: int | None) -> Cdf | CountCdf:
+        smooth = self._once(Cdf, self._counted, n_threads)
+        return CountCdf(self._steps(0, n_threads), smooth) if self.counts else smooth
+
+    def _summits(self, density: Density, n_threads: int | None) -> Summits:
+        return self._once(Summits, density, self._once(Cdf, density, n_threads), n_threads)
+
+    def intervals(self, mass: float, n_threads: int | None) -> np.ndarray:
+        summits, law = self._summits(self._counted, n_threads), self.distribution(n_threads)
+        return (
+            law.intervals(summits, mass) if isinstance(law, CountCdf) else summits.intervals(mass)
+        )
+
+    def probability(self, low: np.ndarray, high: np.ndarray, n_threads: int | None) -> float:
+        low, high = low.copy(), high.copy()
+        for f in self.counts:
+            if np.isfinite([low[f], high[f]]).any():
+                low[f], high[f] = self._steps(f, n_threads).span(low[f], high[f])
+        return box_mass(self._counted, low, high, n_threads)
+
+    def sample(self, n: int, rng: np.random.Generator, n_threads: int | None) -> np.ndarray:
+        X = self._counted.sample(n, rng)
+        for f in self.counts:
+            X[:, f] = self._steps(f, n_threads).whole(X[:, f])
+        return X
 
     def levels(self, masses: np.ndarray, n_threads: int | None) -> np.ndarray:
         if len(self.density.axes) == 1:
-            return np.vectorize(self.summits(n_threads).level, [float])(masses)
-        return np.asarray(drawn_levels(self._once(ranked_logs, n_threads), masses))
+            return np.vectorize(self._summits(self.density, n_threads).level, [float])(masses)
+        return np.asarray(drawn_levels(self._once(ranked_logs, self.density, n_threads), masses))
 
     def modes(self, is_default: bool, n_threads: int | None) -> np.ndarray:
         climber = Climber(self.density, RIPPLE if is_default else DIP, n_threads)
         if len(self.density.axes) == 1:
-            return climber.modes(*line_starts(self.summits(n_threads), climber.dip))
+            return climber.modes(*line_starts(self._summits(self.density, n_threads), climber.dip))
         return climber.modes(*drawn_starts(self.density, n_threads))
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """With no rows to rank a query among, it is ranked among draws."""
         if self.source:
-            given, options = self.source
-            return self._once(HeldOutRanks, given, options._replace(n_threads=n_threads))(
-                X, n_threads
-            )
-        logs = self._once(ranked_logs, n_threads)
+            given, options = self.source[0], self.source[1]._replace(n_threads=n_threads)
+            ranks = self._once(HeldOutRanks, self.density, given, options)
+            return ranks(self.density.within_turn(X.astype(np.float64)), n_threads)
+        logs = self._once(ranked_logs, self.density, n_threads)
         return Ranks.of(logs, np.ones(len(logs)))(self.density.log_density(X, n_threads))

@@ -78,9 +78,10 @@ class Climber:
     def _top(self, x: np.ndarray, scale: np.ndarray) -> np.ndarray | None:
         """Climbs in units of the hill's width until that gains nothing. None if it never stops."""
         edges = np.array([(-np.inf, np.inf) if axis.wraps else axis[:2] for axis in self.axes]).T
-        for member in self.density.members if len(x) == 1 else ():  # the density may jump at these
-            if member.edges[0] <= x <= member.edges[1] and not member.axes[0].wraps:
-                edges = edges.clip(*member.edges)
+        for member in self.density.members:  # the density may jump at its edges
+            own = np.where([axis.wraps for axis in member.axes], edges, member.edges)
+            if (x.clip(*own) == x).all():
+                edges = edges.clip(*own)
         for _ in range(ROUNDS):
             steps = np.multiply.outer(np.outer([1, -1], PROBES), np.diag(scale))
             changes = abs(self._logs((x + steps).clip(*edges)) - self._logs(x[None])).max(axis=0)

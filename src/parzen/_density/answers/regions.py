@@ -19,6 +19,7 @@ from parzen._density.model.slices import marginal
 
 # Powers of 2. The errors that these give are stated in KDE's docstrings.
 BOX_POINTS, COUNTED_DRAWS, LEVEL_DRAWS = 17, 20, 15
+BEYOND = 1e-3  # of the mass: the most that may lie past the ends of the grid
 LINE_POINTS = 8192
 TILT = 1e-9  # across the line, so that no stretch of a flat density ties with another
 LOST = 1e-12  # of a kernel: less than this in a box is left out
@@ -58,7 +59,7 @@ def box_mass(density: Density, low: np.ndarray, high: np.ndarray, n_threads: int
 
 def _mixture_mass(mixture: Mixture, box: np.ndarray) -> float:
     """Summed over the images of a box, which is given by (feature, side)."""
-    features = range(len(box))
+    features, box = range(len(box)), box.clip(*mixture.edges[..., None])
     ends = np.array([axis.warp(x) for axis, x in zip(mixture.axes, box, strict=True)])
     deviations = np.column_stack([mixture.deviations(f) for f in features])
     shares = mixture.weights * np.exp(-mixture.log_kept(features)) / mixture.weights.sum()
@@ -132,26 +133,34 @@ class Summits:
         found = marks(rough := light(density), 0)
         self.x = spaced(found, max(LINE_POINTS, 4 * len(found)))
         self.heights = on_axes(rough, [self.x], n_threads)
-        self._tilted = self.heights * np.linspace(1 + TILT, 1, len(self.x))
-
-    def _intervals(self, level: float) -> np.ndarray:
-        """The ends of the runs above a level. One that reaches an end of the grid stops there."""
-        x, heights = np.pad(self.x, 1, "edge"), np.pad(self._tilted, 1, constant_values=-1)
-        at = np.flatnonzero(np.diff(heights > level))
-        shares = (level - heights[at]) / (heights[at + 1] - heights[at])
-        return (x[at] + shares * (x[at + 1] - x[at])).reshape(-1, 2)
+        if np.ptp(distribution.cdf(self.x[[0, -1]])) < 1 - BEYOND:
+            raise ValueError("The density reaches past the range of float64. Lower adjust.")
 
     def level(self, mass: float) -> float:
         def excess(share: float) -> float:
-            ends = self.distribution.cdf(self._intervals(share * top).ravel())
+            ends = self.distribution.cdf(runs_above(self.x, self.heights, share * top).ravel())
             return float(np.diff(ends)[::2].sum()) - mass
 
-        top = self._tilted.max()
+        top = self.heights.max() * (1 + TILT)
         return top * brentq(excess, 0, 1, xtol=1e-300, maxiter=2000) if excess(0) > 0 else 0.0
 
     def intervals(self, mass: float) -> np.ndarray:
-        found, (low, high) = self._intervals(self.level(mass)), self.axis[:2]
-        if self.axis.wraps and len(found) > 1 and (found[0, 0], found[-1, 1]) == (low, high):
-            found[-1, 1] += found[0, 1] - low
-            return found[1:]
-        return found
+        found, (low, high) = runs_above(self.x, self.heights, self.level(mass)), self.axis[:2]
+        return joined_at_seam(found, low, high, high - low) if self.axis.wraps else found
+
+
+def runs_above(x: np.ndarray, heights: np.ndarray, level: float) -> np.ndarray:
+    """The ends of the stretches above a level. One that reaches an end of the grid stops there."""
+    x = np.concatenate((x[:1], x, x[-1:]))
+    heights = np.concatenate(([-1], heights * np.linspace(1 + TILT, 1, len(heights)), [-1]))
+    at = np.flatnonzero(np.diff(heights > level))
+    shares = (level - heights[at]) / (heights[at + 1] - heights[at])
+    return (x[at] + shares * (x[at + 1] - x[at])).reshape(-1, 2)
+
+
+def joined_at_seam(runs: np.ndarray, first: float, last: float, period: float) -> np.ndarray:
+    """On a cycle, a run that reaches the last value goes on into one that starts at the first."""
+    if len(runs) > 1 and (runs[0, 0], runs[-1, 1]) == (first, last):
+        runs[-1, 1] = runs[0, 1] + period
+        return runs[1:]
+    return runs

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from parzen._core import line
-from parzen._data.summaries import are_whole, effective_size
 from parzen._density.answers.cdf import Cdf
 from parzen._density.default.blend import Candidate, Chosen
 from parzen._density.default.clustering import Scale, Size
@@ -23,22 +22,12 @@ from parzen._density.model.merging import joined
 from parzen._density.sample.bins import Bins
 from parzen.kernels import NAMED
 
-ALLOWED = 1.5  # over the root of the number of rows
+# Over √n: what chance moves on average; and more for its bad draws, unless clumps were guessed.
+USUAL, UNLUCKY = 0.9, 0.7
 UNSEEN = 0.005  # of the mass: so much may always be moved, since no picture would show it
 BULK = 0.05, 0.95  # quantiles. The comparison reaches half as far again beyond each
 CELLS, COARSE = 128, 4.0  # across that; and the coarse width in cells: 0.2 of a normal's deviation
-LIGHTEST = 0.05  # the quantile of the weights that shows whether they count rows
 NARROWEST = 0.1  # of the coarse width, for the plain estimate's kernel
-
-
-def counted_rows(n_given: int, weights: np.ndarray | None) -> float:
-    """The n of chance. A table of counts has rows of weight 1, and stands for the sum of them. A
-    survey's weights are all far larger, and then it has no more rows than were given."""
-    if weights is None:
-        return n_given
-    if not are_whole(weights):
-        return effective_size(weights)
-    return max(n_given, weights.sum() / np.quantile(weights, LIGHTEST) ** 2)
 
 
 def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
@@ -59,7 +48,7 @@ def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
     def moved_by(some: Chosen) -> float:
         return moved(np.diff(Cdf(_density(some), 1).below(axis.inverse(edges))))
 
-    allowed = max(ALLOWED / math.sqrt(n), UNSEEN)
+    allowed = max((USUAL + UNLUCKY / feature.clumping) / math.sqrt(n), UNSEEN)
     if (found := moved_by(chosen)) <= allowed:
         return chosen
     # What a narrow kernel moves grows as the square of its width.

@@ -14,7 +14,7 @@ DEPTHS = np.array([0.0, 0.001, 0.01, 0.04, 0.15, 0.5, 0.95])
 LEAST_DEPTH, ROOT_DEPTH = 4, 0.15
 EDGE_KNEE = 0.5  # of that distance; the warp is then a logarithm over all the values
 PAIRED = 4  # the first of those distances, which are also tried at both edges together
-LEAST_KNEE = 1e-100  # of the range, so that nothing overflows
+LEAST_KNEE = 1e-290  # of the range, so that nothing overflows
 
 
 def bent(bins: Bins) -> tuple[Axis, float]:
@@ -31,14 +31,13 @@ def bent(bins: Bins) -> tuple[Axis, float]:
     knees = np.concatenate((below * EDGE_KNEE, above * EDGE_KNEE, abs(spread) * KNEES))
     knees = np.maximum(knees, LEAST_KNEE)[:, None]
 
-    steps = (x - centres) / knees
-    Y, slopes = np.arcsinh(steps), 1 / (knees * np.sqrt(1 + steps * steps))
+    Y, slopes = np.arcsinh((x - centres) / knees), 1 / np.hypot(x - centres, knees)
     low, high = slice(PAIRED), slice(len(DEPTHS), len(DEPTHS) + PAIRED)
     Y = np.concatenate(([x], Y, Y[low] + Y[high]))
     slopes = np.concatenate((np.ones((1, len(x))), slopes, slopes[low] + slopes[high]))
     Y -= (Y @ shares)[:, None]
-    variances = (np.square(Y) + np.square(slopes * blur)) @ shares
-    fits = np.log(slopes) @ shares - np.log(variances + LEAST_KNEE**3) / 2
+    variances = (np.square(Y) + np.square(np.minimum(slopes * blur, 1e100))) @ shares
+    fits = np.log(slopes) @ shares - np.log(variances + LEAST_KNEE) / 2
     best = int(fits[1:].argmax())
     pair = best - len(knees)
     chosen = [best] if pair < 0 else [pair, len(DEPTHS) + pair]

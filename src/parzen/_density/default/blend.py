@@ -84,7 +84,8 @@ def terms_by_view(views: list, chosen: Chosen, options: Options) -> list[list[Te
         for share, size in _adjusted(candidate, options):
             # Kernels take one fold's clusters. Gaussians cost little, so they take every fold's.
             is_costly = size.spread or view.frame.scale.is_poor
-            starts = [clusterings[number % len(clusterings)]] if is_costly else clusterings
+            is_one = is_costly or len(clusterings[0].shares) == 1  # and so the same once refitted
+            starts = [clusterings[number % len(clusterings)]] if is_one else clusterings
             for start in starts:
                 clustering = view.finished(start, candidate.shrinkage)
                 terms[view].append(Term(weight * share / len(starts), clustering, size))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._density.default.agreement import agreeing, counted_rows
+from parzen._density.default.agreement import agreeing
 from parzen._density.default.blend import terms_by_view
 from parzen._density.default.line import chosen_on_line
 from parzen._density.default.recipe import Blend, Ingredients
@@ -14,17 +14,23 @@ from parzen._density.sample.observed import distinct, unrounded, without_spikes
 from parzen._density.sample.spikes import Spikes
 from parzen._density.sample.tally import Tally, constant_width
 
-MAX_FEATURES = 512  # each kernel's covariance takes their square in memory and in time
+WHOLE_WIDTH = 0.05  # the widest kernel for a constant whole number, whose draws must round to it
+MAX_FEATURES = 2048  # a covariance takes their square in memory, and their cube in time
 
 
 def can_blend(options: Options) -> bool:
     is_free = options.boundary == "auto"
     n_folded = sum(axis.wraps or (axis.is_folded and not is_free) for axis in options.axes)
-    return n_folded <= MAX_FOLDED and len(options.axes) <= MAX_FEATURES
+    return n_folded <= MAX_FOLDED
 
 
 def choose_blend(given: Given, tallies: list[Tally], options: Options) -> tuple[Blend, Ingredients]:
     varying = [f for f, tally in enumerate(tallies) if len(tally.x) > 1]
+    if len(tallies) > MAX_FEATURES:
+        raise ValueError(
+            f"The default density takes up to {MAX_FEATURES:,} features, not {len(tallies):,}. "
+            f"Project them first, or give bandwidth='scott'."
+        )
     features = [Feature(tallies[f], options.axes[f], options.boundary) for f in varying]
     resolutions = [feature.resolution for feature in features]
     if len(features) == 1 and given.groups is None:
@@ -33,7 +39,7 @@ def choose_blend(given: Given, tallies: list[Tally], options: Options) -> tuple[
         views: list = [feature.view(scale) for scale in scales_for(features, options)]
         chosen = chosen_on_line(views)
         if feature.clumping > 1 or values.has_ties:
-            chosen = agreeing(feature, chosen, counted_rows(len(given.X), given.weights))
+            chosen = agreeing(feature, chosen, given.n_counted())
         views = list(dict.fromkeys(views + [candidate.view for _, candidate in chosen]))
         bins: list | None = [view.bins for view in views]
         terms = terms_by_view(views, chosen, options)
@@ -47,6 +53,7 @@ def choose_blend(given: Given, tallies: list[Tally], options: Options) -> tuple[
             views, chosen = chosen_in_space(rows, scales, options.n_threads)
             terms = terms_by_view(views, chosen, options)
     bandwidth = constant_width(given.X[0])
+    np.minimum(bandwidth, WHOLE_WIDTH, out=bandwidth, where=given.X[0] % 1 == 0)
     bandwidth[varying] = np.exp(sum(weight * each.log_widths() for weight, each in chosen))
     frames, row = [view.frame for view in views], given.X[0].copy()
     bandwidth *= options.adjust

@@ -17,8 +17,9 @@ PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often
 FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
 CLEAR = 8.0  # nats by which the textbook estimate must fall short to lose a factor e of its share
 RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by this ratio, at most so far
-FINE_ROWS, FINE_BINS = 6, 1.4  # to half the span of so many observations, or that of so many bins
-FINE_COST = 0.01  # of the rows: what those sizes pay, since bins flatter kernels as narrow as they
+FINE_SHARE, FINE_ROWS = 2 / 3, 6  # down to this share of the span of so many observations
+FINE_BINS = 1.4  # or to the span of so many bins
+FINE_COST = 0.01  # of the rows, and those few: what such sizes pay, since bins flatter them
 FLAT = 0.6  # of the length between two edges: a Gaussian this wide folds to within 0.2% of flat
 
 
@@ -77,7 +78,7 @@ def _fine(view: LineView) -> list[Entry]:
     """Ever narrower kernels, for as long as the bins and the rows can show what they would."""
     ranks, h = view.counts.cumsum(), PLAIN * normal_reference(view.n, 1)
     ends = ranks.searchsorted(ranks + FINE_ROWS).clip(max=len(ranks) - 1)
-    spans = np.maximum((view.x[ends] - view.x)[:-1] / 2, FINE_BINS * np.diff(view.x))
+    spans = np.maximum((view.x[ends] - view.x)[:-1] * FINE_SHARE, FINE_BINS * np.diff(view.x))
     finest = max(np.sort(spans)[len(spans) // 4] / view.deviation, h * LEAST_RUNG)
     sizes = [Size.pulled(h / RUNG**k) for k in range(1, math.floor(math.log(h / finest, RUNG)) + 1)]
-    return [Entry.of(view, view.whole, size, FINE_COST * view.n) for size in sizes]
+    return [Entry.of(view, view.whole, size, FINE_ROWS + FINE_COST * view.n) for size in sizes]

@@ -14,7 +14,7 @@ from parzen._density.default.blend import Term
 from parzen._density.default.clustering import Frame
 from parzen._density.default.line_view import LineView
 from parzen._density.default.space_view import SpaceView
-from parzen._density.model.axis import Axis
+from parzen._density.model.axis import Axis, inside
 from parzen._density.model.density import Density
 from parzen._density.model.merging import joined
 from parzen._density.model.mixture import Mixture
@@ -56,7 +56,10 @@ class Blend(NamedTuple):
         X = jittered(X, self.resolutions, axes)
         if self.bins is None:
             rows = Rows(X, np.zeros((len(X), 1)), weights)
-            views: list = [SpaceView(rows, frame.scale, frame) for frame in self.frames]
+            views: list = [
+                SpaceView(rows._replace(X=inside(frame.scale.axes, X)), frame.scale, frame)
+                for frame in self.frames
+            ]
         else:
             views = [
                 LineView(bins, frame.scale, shares=bins.totals(X[:, 0], weights))
@@ -81,10 +84,12 @@ class Blend(NamedTuple):
         """Wide kernels need more images than narrow ones, so in space each size is kept apart."""
         is_apart = self.bins is None and any(axis.is_folded for axis in view.frame.scale.axes)
         tail = FINE_TAIL if self.options.is_gaussian else None
+        pairs = zip(view.frame.scale.axes, self.varying, strict=True)
+        axes = [axis.within(self.options.axes[f]) for axis, f in pairs]
         by_size: dict[float, list[Mixture]] = {}
         for weight, clustering, size in terms:
             mixture = view.mixture(clustering, size, self.options.kernel)
-            mixture = replace(mixture, weights=mixture.weights * weight, tail=tail)
+            mixture = replace(mixture, weights=mixture.weights * weight, axes=axes, tail=tail)
             by_size.setdefault(size.h * is_apart, []).append(mixture)
         return [joined(alike) for alike in by_size.values()]
 

@@ -11,7 +11,7 @@ from parzen._density.model.axis import Axis
 from parzen._density.options import Options
 from parzen._density.sample.bins import Bins
 from parzen._density.sample.resolution import resolution
-from parzen._density.sample.support import chosen_axis, given_axis
+from parzen._density.sample.support import chosen_axis, given_axis, near_edges
 from parzen._density.sample.tally import Tally
 
 MAX_FOLDED = 3  # features, since each multiplies the cost of a query by three or more
@@ -28,7 +28,9 @@ class Feature:
         self.values = self.resolution.smoothed(axis)
         self.clumping = self.values.clumping()
         self.bins = Bins.of(self.values, self.clumping)
-        self.axis = chosen_axis(axis, self.bins, self.values) if boundary == "auto" else axis
+        if boundary == "auto":
+            axis = chosen_axis(near_edges(axis, self.values), self.bins, self.values)
+        self.axis = axis
         self._views: dict[Scale, LineView] = {}
 
     def view(self, scale: Scale) -> LineView:

@@ -1,6 +1,7 @@
 """One feature's range, and the warp under which kernels are laid along it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ class Axis(NamedTuple):
     """y = log(x − low + low_shift) − log(high − x + high_shift), less any term with no shift.
 
     An infinite shift stands for none. An edge that stays finite is a *mirror*, at which mass is
-    folded back, unless the axis wraps around. An axis with no edges may have one or two *bends*
+    folded back, unless the axis wraps around. An axis with no shifts may have one or two *bends*
     instead: y = Σ arcsinh((x − centre) / knee). With none of these, y = x.
     """
 
@@ -43,12 +44,16 @@ class Axis(NamedTuple):
     def unwarped(self) -> Axis:
         return Axis(self.low, self.high, wraps=self.wraps)
 
+    def within(self, support: Axis) -> Axis:
+        """With the edges of a support wherever it has none of its own."""
+        return self._replace(low=max(self.low, support.low), high=min(self.high, support.high))
+
     def _distances(self, x: np.ndarray) -> list[tuple[int, np.ndarray]]:
         terms = [(1, x - self.low + self.low_shift)] if self.low_shift < INF else []
         return terms + ([(-1, self.high - x + self.high_shift)] if self.high_shift < INF else [])
 
     def inside(self, x: np.ndarray) -> np.ndarray:
-        """With any value on an edge that the warp sends to infinity moved just off it."""
+        """Values brought within the edges, and just off any that the warp sends to infinity."""
         low = self.low if self.low_shift else self.low + max(np.spacing(abs(self.low)), TINY)
         high = self.high if self.high_shift else self.high - max(np.spacing(abs(self.high)), TINY)
         return x.clip(low, high)
@@ -68,7 +73,7 @@ class Axis(NamedTuple):
 
     def inverse(self, y: np.ndarray) -> np.ndarray:
         if self.bends:
-            return self._unbent(np.clip(y, -LOG_LIMIT / 2, LOG_LIMIT / 2))
+            return self._unbent(np.clip(y, -LOG_LIMIT, LOG_LIMIT)).clip(self.low, self.high)
         low, high = self.low - self.low_shift, self.high + self.high_shift
         if max(self.low_shift, self.high_shift) < INF:
             y = np.where(y < 0, low + (high - low) * expit(y), high - (high - low) * expit(-y))
@@ -83,15 +88,15 @@ class Axis(NamedTuple):
         (centre, knee), *second = self.bends
         if second:
             apart, ratio = (second[0][0] - centre) / knee, second[0][1] / knee
-            first, last = 1 + ratio * np.exp(-y), 1 + ratio * np.exp(y)
-            y = np.log((apart + np.hypot(apart, np.sqrt(first * last))) / first)
+            first, last = 1 + np.exp(np.minimum(math.log(ratio) + np.array([-y, y]), LOG_LIMIT))
+            y = np.log((apart + np.hypot(apart, np.sqrt(first) * np.sqrt(last))) / first)
         with np.errstate(over="ignore"):
             return centre + knee * np.sinh(y)
 
     @property
     def mirrors(self) -> tuple[float, float]:
         """The edges on the warped scale."""
-        if self.bends or not self.is_warped:
+        if not self.is_warped:
             return self.low, self.high
         low, high = (
             float(self.warp(np.array(edge))) if math.isfinite(edge) else edge
@@ -138,6 +143,10 @@ def fold(y: np.ndarray, low: float, high: float) -> np.ndarray:
     if math.isfinite(low):
         return np.maximum(y, 2 * low - y)
     return np.minimum(y, 2 * high - y) if math.isfinite(high) else y
+
+
+def inside(axes: Sequence[Axis], X: np.ndarray) -> np.ndarray:
+    return np.column_stack([axis.inside(x) for axis, x in zip(axes, X.T, strict=True)])
 
 
 def warped(axes: list[Axis], X: np.ndarray) -> np.ndarray:

@@ -33,18 +33,21 @@ class Density:
 
     @property
     def axes(self) -> list[Axis]:
-        """For the support and the periods. On a line, a later member may end sooner."""
+        """For the support and the periods. A later member may end sooner."""
         return self.members[0].axes
 
     @property
     def profile(self) -> Profile:
         return self.members[0].kernel.profile
 
+    def within_turn(self, X: np.ndarray) -> np.ndarray:
+        if not any(axis.wraps for axis in self.axes):
+            return X
+        columns = zip(self.axes, X.T, strict=True)
+        return np.column_stack([axis.folded(x) if axis.wraps else x for axis, x in columns])
+
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        if any(axis.wraps for axis in self.axes):
-            X = np.array(
-                [a.folded(x) if a.wraps else x for a, x in zip(self.axes, X.T, strict=True)]
-            ).T
+        X = self.within_turn(X)
         logs = np.array([member.log_density(X, n_threads) for member in self.members])
         return log_total(logs + np.log(self.shares)[:, None])
 

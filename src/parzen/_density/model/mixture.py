@@ -136,6 +136,8 @@ class Mixture:
                 # A point's nearest image may be this far from any kernel, and others count with it.
                 farthest = max(least - low, high - most, (most - least) / 2)
                 needed = self.reach(self.tail or LOST)[f] * self.width_range[1]
+                if self.tail and min(least - low, high - most) > needed:
+                    continue
                 needed = math.hypot(min(farthest, high - low), needed)
                 found[f] = axis.images(least - needed, most + needed)
         return found

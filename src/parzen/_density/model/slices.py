@@ -36,8 +36,6 @@ def conditional(density: Density, known: list[int], values: np.ndarray) -> Densi
     """Of the other features, given values of some; None if the density there is 0."""
     axes = [density.axes[f] for f in known]
     values = np.array([a.folded(x) if a.wraps else x for a, x in zip(axes, values, strict=True)])
-    if not all(axis.low <= x <= axis.high for axis, x in zip(axes, values, strict=True)):
-        return None
     found = [
         (mixture, logs + np.log(share))
         for member, share in zip(density.members, density.shares, strict=True)
@@ -54,6 +52,28 @@ def conditional(density: Density, known: list[int], values: np.ndarray) -> Densi
     return Density.of(members)
 
 
+def conditional_covariance(matrix: np.ndarray, known: list[int], rest: list[int]) -> np.ndarray:
+    order = np.ix_(known + rest, known + rest)
+    factor = np.linalg.cholesky(matrix[order])[len(known) :, len(known) :]
+    return factor @ factor.T
+
+
+def narrowing(joint: Density, conditioned: Density, rest: list[int]) -> np.ndarray:
+    """By feature, a conditional's typical kernel width as a multiple of the marginal's."""
+    is_default = joint.members[0].tail is not None  # only its bandwidths are in the user's units
+
+    def log_width(density: Density, f: int) -> float:
+        total = 0.0
+        for member, share in zip(density.members, density.shares.tolist(), strict=True):
+            logs, axis = np.log(member.deviations(f)), member.axes[f]
+            if is_default:
+                logs -= axis.log_slope(axis.inside(axis.inverse(member.centres[:, f])))
+            total += share * np.average(logs, weights=member.weights)
+        return total
+
+    return np.exp([log_width(conditioned, k) - log_width(joint, f) for k, f in enumerate(rest)])
+
+
 def _conditioned(
     member: Mixture, known: list[int], values: np.ndarray
 ) -> list[tuple[Mixture, np.ndarray]]:
@@ -64,7 +84,8 @@ def _conditioned(
     """
     axes, k = [member.axes[f] for f in known], len(known)
     rest = [f for f in range(len(member.axes)) if f not in known]
-    if not np.isfinite(y := warped(axes, values[None])).all():
+    is_inside = all(axis.low <= x <= axis.high for axis, x in zip(axes, values, strict=True))
+    if not (is_inside and np.isfinite(y := warped(axes, values[None])).all()):
         return []
     widths = np.ones(len(member.weights)) if member.widths is None else member.widths
     heights = np.log(member.weights / member.weights.sum()) - member.log_kept(known)

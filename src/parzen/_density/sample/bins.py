@@ -40,7 +40,7 @@ class Bins(NamedTuple):
         x, totals, blur, own = cls.between(
             values, line.bins(values.x, before, unit, FIRST_BINS, MAX_BINS)
         )
-        if weights is not None:  # one heavy value must not draw a cluster onto itself
+        if weights is not None and values.cells is None:  # no value may draw a cluster to itself
             cells = _distance_to_meet(x, totals, MET * own) * (own - 1).clip(0, 1)
             blur = np.maximum(blur, cells / 12**0.5)
         if values.has_ties:  # rows share a value by chance, unless they come in clumps

@@ -12,6 +12,7 @@ from parzen._density.sample.resolution import Resolution
 FLAT_NOISE = 4  # over the root of their number: how far a flat sample may seem from flat
 LEAST_SHIFT = 5  # cells of a lattice, so that the warp is nearly straight within each
 NEAR_EDGE = 6  # times the root of their number: the values that show how a density meets its edge
+REMOTE = 8  # times the range of the values
 LEAST_POWER = 0.25  # a power whose logarithm is nearer 0 than this is served by a mirror
 
 
@@ -85,6 +86,14 @@ def given_axis(low: float, high: float, boundary: str) -> Axis:
         return Axis(low, high)
     at_high = high < INF and (boundary == "logit" or low == -INF)
     return Axis(low, high, 0 if low > -INF else INF, 0 if at_high else INF)
+
+
+def near_edges(axis: Axis, values: Resolution) -> Axis:
+    """Without any edge that is too remote to say how the values lie."""
+    first, last = values.x[[0, -1]].tolist()
+    reach = REMOTE * (last - first)
+    low = axis.low if first - axis.low <= reach else -INF
+    return axis if axis.wraps else Axis(low, axis.high if axis.high - last <= reach else INF)
 
 
 def chosen_axis(axis: Axis, bins: Bins, values: Resolution) -> Axis:

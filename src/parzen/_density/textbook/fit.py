@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen._data.summaries import frequencies
-from parzen._density.model.axis import Axis, warped
+from parzen._density.model.axis import Axis, inside, warped
 from parzen._density.model.density import Density
 from parzen._density.model.mixture import MAX_IMAGES, Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
 from parzen._density.sample.resolution import resolution
-from parzen._density.sample.support import chosen_axis
+from parzen._density.sample.support import chosen_axis, near_edges
 from parzen._density.sample.tally import Tally, constant_width
 from parzen._density.textbook.adaptive import adapt_line, correct_tails_and_spikes
 from parzen._density.textbook.crossval import CrossValidation
@@ -51,8 +51,7 @@ class Textbook(NamedTuple):
 
     def read(self, given: Given) -> Given:
         """Other rows than those that chose it, which may lie on an edge that it warps away."""
-        columns = [axis.inside(x) for axis, x in zip(self.axes, given.X.T, strict=True)]
-        return given._replace(X=np.column_stack(columns))
+        return given._replace(X=inside(self.axes, given.X))
 
     def build(self, rows: Given) -> Density:
         axes, options, widths = self.axes, self.options, None
@@ -124,7 +123,8 @@ def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
     if is_untied or is_chosen:
         values = resolution(column).smoothed(axis)
         if is_chosen:
-            axis = chosen_axis(axis, Bins.of(values, values.clumping()), values)
+            bins = Bins.of(values, values.clumping())
+            axis = chosen_axis(near_edges(axis, values), bins, values).within(axis)
         if is_untied:
             column, step = values.untied(axis), values.step
     if axis.is_warped:
