@@ -26,7 +26,7 @@ from parzen._density.answers.counts import are_counts
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density
-from parzen._density.fit import RULES, Recipe, choose, fit_density
+from parzen._density.fit import RULES, Recipe, fit_density
 from parzen._density.model import slices
 from parzen._density.model.density import Density
 from parzen._density.options import Options
@@ -142,11 +142,11 @@ class KDE(DensityMixin, Estimator):
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
         arguments.warn_if_few(given.weights)
         options = self._options(given.X)
-        recipe, density = fit_density(given, options)
+        recipe, built, sketch = fit_density(given, options)
         bandwidth = recipe.bandwidth
         columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()
         counts = dict.fromkeys(f for f, column in enumerate(columns) if are_counts(*column))
-        self._answers = Answers(density, (given, options), counts)
+        self._answers = Answers(built, (given, options), counts, sketch)
         self._has_rule = bool(options.rule)
         is_one = X.shape[1] == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth
@@ -384,13 +384,13 @@ class KDE(DensityMixin, Estimator):
         points : ndarray of shape (size,) for one feature, or (size, ..., size, n_features)
         density : ndarray of shape (size, ..., size)
         """
-        density, p = self._density, self.n_features_in_
+        density, p = self._fitted().sketch or self._density, self.n_features_in_
         sizes = np.ravel(GRID_SIZES.get(p, 0) if size is None else size)
         if p not in GRID_SIZES or len(sizes) not in (1, p):
             raise ValueError(
                 f"grid takes up to 3 features, and one size or one each; there are {p}."
             )
-        sizes = np.resize([check_count("size", n, low=4, high=2**31) for n in sizes], p)
+        sizes = np.full(p, [check_count("size", n, low=4, high=2**31) for n in sizes])
         axes, values = density_grid(density, sizes, not self._has_rule, self.n_threads)
         if p == 1:
             return axes[0], values
@@ -471,4 +471,4 @@ def recipe_of(kde: KDE) -> tuple[Recipe, Options]:
     """What a fitted estimator chose, which is not saved with it, and the settings it had."""
     assert kde._answers.source
     given, options = kde._answers.source
-    return choose(given, options)[0], options
+    return fit_density(given, options).recipe, options

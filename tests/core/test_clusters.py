@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from scipy.special import logsumexp
 
-from parzen._core import line, runtime
+from parzen._core import line, mixtures, runtime
 from parzen._core.gaussians import Gaussians
 from parzen._density.model.axis import Axis
 from parzen._density.model.mixture import Mixture
@@ -55,14 +55,14 @@ def test_bins_keep_the_weight_the_mean_and_the_variance(x, is_weighted):
     before = np.r_[0, weights.cumsum()] if is_weighted else None
     ends = line.bins(x, before, 1, 16, 64)
     assert (ends[0], ends[-1], np.diff(ends).min() > 0) == (0, len(x), True)
-    totals, means, variances, spans = line.moments(x, weights if is_weighted else None, ends)
-    found = [totals.sum(), totals @ means, totals @ (means**2 + variances * spans**2)]
+    totals, means, blurs, _ = line.moments(x, weights if is_weighted else None, ends)
+    found = [totals.sum(), totals @ means, totals @ (means**2 + blurs**2)]
     np.testing.assert_allclose(found, [weights @ x**k for k in range(3)], 1e-9, 1e-4)
 
 
 def test_the_shortfall_is_where_counts_pass_their_expectation():
     counts = np.where(abs(np.arange(50) - 31) < 3, 40.0, 10.0)
-    first, last, excess = line.shortfall(np.arange(50.0), counts, np.full(50, 10.0))
+    first, last, excess = mixtures.shortfall(np.arange(50.0), counts, np.full(50, 10.0))
     assert 27 <= first < last <= 35
     assert excess == pytest.approx(135, abs=20)
 

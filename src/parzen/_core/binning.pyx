@@ -1,13 +1,17 @@
-"""Linear binning, and sums over a binned sample's spectrum."""
+"""Binning, and sums over a binned sample's spectrum."""
 
 from cython.parallel cimport prange
-from libc.math cimport exp, floor, pow
+from libc.math cimport exp, fabs
 from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
 
 import numpy as np
 
 cdef enum:
     MAX_AXES = 3
+    BAND = 40  # a band of frequencies is this many times narrower than they are high
+
+cdef double FADED = 50  # nats by which a Gaussian has fallen where a moment gains no more
 
 
 def extent(const double[:, ::1] X, const double[::1] widths, const double[::1] margin):
@@ -121,30 +125,119 @@ def linear_bins(
     return (result.sum(axis=0) if n_parts > 1 else result).reshape(n_rungs, *shape)
 
 
+cdef struct Cell:
+    double first  # of its values to come
+    double weight
+    double offset  # of its values from that one, weighted
+    int has_same  # whether a later value equals it
+    int has_other
+
+
+cdef inline void add(Cell* cell, double x, double weight) noexcept nogil:
+    if cell.weight == 0:
+        cell.first, cell.weight = x, weight
+    else:
+        cell.weight, cell.offset = cell.weight + weight, cell.offset + weight * (x - cell.first)
+        cell.has_same |= x == cell.first
+        cell.has_other |= x != cell.first
+
+
+cdef inline void fill(
+    const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop, double low,
+    double scale, Cell* cells, double n_cells, vector[Py_ssize_t]* outside
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double place
+    for j in range(start, stop):
+        place = (x[j] - low) * scale
+        if 0 < place < n_cells:
+            add(cells + <Py_ssize_t>place, x[j], weights[j] if weights else 1)
+        else:
+            outside.push_back(j)
+
+
+def cell_means(
+    const double[::1] x, const double[::1] weights, double low, double width, Py_ssize_t n_cells,
+    int n_threads
+):
+    """For values in any order, the mean and the positive weight in each cell that has any.
+
+    Also: the places of the values outside the cells; whether each cell holds one value alone; and
+    whether any value was seen to come twice.
+    """
+    cdef Py_ssize_t k, part, start, stop, n = x.shape[0], n_used = 0
+    # The parts depend on the sizes alone, so the thread count changes no bit.
+    cdef Py_ssize_t n_parts = 1 + (n > 50_000 + n_cells) + 2 * (n > 400_000 + 8 * n_cells)
+    cdef vector[Cell] cells = vector[Cell](n_parts * n_cells)
+    cdef vector[vector[Py_ssize_t]] outside = vector[vector[Py_ssize_t]](n_parts)
+    cdef const double* masses = NULL
+    cdef Cell* cell
+    cdef Cell* other
+    cdef bint has_ties = False, is_mixed = False
+    if weights is not None:
+        masses = &weights[0]
+    for part in prange(n_parts, nogil=True, num_threads=min(n_threads, n_parts)):
+        start, stop = part * n // n_parts, (part + 1) * n // n_parts
+        fill(
+            &x[0], masses, start, stop, low, 1 / width, &cells[part * n_cells], n_cells,
+            &outside[part]
+        )
+    result = np.empty((2, n_cells))
+    cdef double[:, ::1] out = result
+    for k in range(n_cells):
+        cell = &cells[k]
+        for part in range(1, n_parts):
+            other = &cells[part * n_cells + k]
+            if other.weight:
+                add(cell, other.first, other.weight)
+                cell.offset += other.offset
+                has_ties, is_mixed = has_ties or other.has_same, is_mixed or other.has_other
+        if cell.weight:
+            out[0, n_used], out[1, n_used] = cell.first + cell.offset / cell.weight, cell.weight
+            has_ties, is_mixed = has_ties or cell.has_same, is_mixed or cell.has_other
+            n_used += 1
+    places = [
+        np.array(<Py_ssize_t[:outside[part].size()]>outside[part].data())
+        for part in range(n_parts) if outside[part].size()
+    ]
+    every = np.concatenate([np.empty(0, np.intp), *places])
+    return result[0, :n_used], result[1, :n_used], every, not is_mixed, has_ties
+
+
 cdef class Power:
-    """A power spectrum at the frequencies 0, 1, 2... times `fundamental`."""
+    """The squares of some coefficients at the frequencies 0, 1, 2... times `fundamental`.
 
-    cdef const double[::1] power
-    cdef double fundamental
+    Close frequencies are kept as one band, at their mean. That changes a moment by under 0.1%.
+    """
 
-    def __init__(self, power, fundamental):
-        self.power, self.fundamental = power, fundamental
+    cdef vector[double] powers, squares  # by band; the second of its frequency
+
+    def __init__(self, const double[::1] coefficients, double fundamental):
+        cdef Py_ssize_t k = 0, stop, n = coefficients.shape[0]
+        cdef double total, moment
+        while k < n:
+            stop, total, moment = min(k + 1 + k // <int>BAND, n), 1e-300, 0
+            while k < stop:
+                total += coefficients[k] * coefficients[k]
+                moment += coefficients[k] * coefficients[k] * k * k
+                k += 1
+            self.powers.push_back(total)
+            self.squares.push_back(moment / total * fundamental * fundamental)
 
     def moment(self, int order, double width):
         """The sum of power * frequency**order * exp(-(frequency * width)**2 / 2).
 
         The order is even, and below 16.
         """
-        cdef double a = self.fundamental * width, total = 0, term, square
-        cdef Py_ssize_t k, n = <Py_ssize_t>min(<double>self.power.shape[0], floor(10 / a) + 2)
-        # Each Gaussian factor is the last times a ratio, and the ratios are geometric.
-        cdef double factor = 1, ratio = exp(-a * a / 2), decay = exp(-a * a)
-        for k in range(n):
-            term, square = self.power[k] * factor, <double>k * k
+        cdef double total = 0, term, square, rate = -width * width / 2
+        cdef size_t k
+        for k in range(self.powers.size()):
+            square = self.squares[k]
+            if rate * square < -FADED:
+                break
+            term = self.powers[k] * exp(rate * square)
             term *= square if order & 2 else 1  # the power, by squaring
             square *= square
             term *= square if order & 4 else 1
             total += term * (square * square if order & 8 else 1)
-            factor *= ratio
-            ratio *= decay
-        return total * pow(self.fundamental, order)
+        return total

@@ -3,6 +3,13 @@ import numpy as np
 def log_density(
     X: np.ndarray, means: np.ndarray, whiteners: np.ndarray, heights: np.ndarray, n_threads: int
 ) -> np.ndarray: ...
+def line_sums(
+    x: np.ndarray,
+    centres: np.ndarray,
+    deviations: np.ndarray,
+    shares: np.ndarray,
+    images: np.ndarray,
+) -> np.ndarray: ...
 
 class Sample:
     weight: float

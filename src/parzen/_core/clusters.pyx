@@ -12,11 +12,14 @@ stops a few rows from making a needle of themselves, and fades fast enough to sp
 """
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, M_LN2, M_PI, exp, log as scalar_log, sqrt
+from libc.math cimport INFINITY, M_LN2, M_PI, exp, fabs, log as scalar_log, sqrt
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
+from libcpp.algorithm cimport lower_bound
 
-from parzen._core.simd cimport LANES, LARGEST, VECTORS, exp2, fma, log, maximum, splat, total, vec
+from parzen._core.simd cimport (
+    LANES, LARGEST, VECTORS, exp2, fma, load, log, maximum, splat, total, vec
+)
 from parzen._core.watch cimport Watch, lap, report, started
 
 import numpy as np
@@ -24,6 +27,8 @@ import numpy as np
 cdef double THINNEST = 1e-13  # of a variance, left when the other features are known: rounding
 cdef double FADED = 8  # the 8 in the equation above
 cdef double LEAST_VARIANCE = 1e-26  # in the rows' units, which are near 1
+cdef double POOLED = 0.5  # standard deviations within which like kernels on a line are made one
+cdef double REACH = 6.5  # of them, beyond which such a kernel adds under a billionth of its peak
 
 cdef enum:
     CHAINS = 8  # multiply-adds that a core has in flight
@@ -45,12 +50,10 @@ cdef struct Model:
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef vec x, y, sums = splat(0)
+    cdef vec sums = splat(0)
     cdef Py_ssize_t k, done = n - n % <int>LANES
     for k in range(done // <int>LANES):
-        memcpy(&x, a + k * LANES, sizeof(vec))
-        memcpy(&y, b + k * LANES, sizeof(vec))
-        sums = fma(x, y, sums)
+        sums = fma(load(a + k * LANES), load(b + k * LANES), sums)
     cdef double result = total(sums) if done else 0
     for k in range(done, n):
         result += a[k] * b[k]
@@ -273,6 +276,54 @@ def log_density(
         lap(&watch)
     report(&watch)
     return result
+
+
+def line_sums(
+    const double[::1] x, const double[:] centres, const double[:] deviations,
+    const double[:] shares, const double[:, ::1] images
+):
+    """The density of some Gaussians at ascending values, to about a thousandth of itself.
+
+    Like kernels that follow each other closely are taken as one, with their mean and variance.
+    Each adds to the values within its reach, under every map (sign, pivot, shift) in `images`.
+    """
+    cdef Py_ssize_t j = 0, first, k, n = x.shape[0]
+    cdef double mass, mean, variance, step, scale, ratio, centre
+    # Whole vectors are read and written, so both arrays have room past their end.
+    result, padded = np.zeros(n + LANES), np.full(n + LANES, x[n - 1])
+    cdef double[::1] out = result, at = padded
+    at[:n] = x
+    while j < centres.shape[0]:
+        first, mass, mean, variance, scale = j, 1e-300, 0, 0, 1 / deviations[j]
+        while j < centres.shape[0]:
+            step, ratio = (centres[j] - centres[first]) * scale, deviations[j] * scale
+            if j > first and not (fabs(step) < POOLED and fabs(ratio - 1) < POOLED * POOLED / 2):
+                break
+            mass, mean = mass + shares[j], mean + shares[j] * step
+            variance += shares[j] * (ratio * ratio + step * step)
+            j += 1
+        mean /= mass
+        step = sqrt(variance / mass - mean * mean) * deviations[first]
+        mean = centres[first] + mean * deviations[first]
+        for k in range(images.shape[0] if step > 0 else 0):
+            centre = images[k, 1] + images[k, 0] * (mean - images[k, 1] - images[k, 2])
+            add_gaussian(&at[0], n, centre, step, mass, &out[0])
+    return result[:n]
+
+
+cdef inline void add_gaussian(
+    const double* x, Py_ssize_t n, double centre, double deviation, double mass, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i = lower_bound(<double*>x, <double*>x + n, centre - REACH * deviation) - x
+    cdef vec terms, height = splat(mass / deviation / sqrt(2 * M_PI))
+    cdef vec scale = splat(sqrt(0.5 / M_LN2) / deviation)
+    while i < n and x[i] <= centre + REACH * deviation:
+        terms = (load(x + i) - splat(centre)) * scale
+        terms = splat(0) - terms * terms
+        exp2(&terms, 1)
+        terms = fma(terms, height, load(out + i))
+        memcpy(out + i, &terms, sizeof(vec))
+        i += LANES
 
 
 cdef class Sample:

@@ -1,6 +1,9 @@
-"""The small serial steps of the default density: bins, where a fit is short, and the blend."""
+"""Passes over one feature's ascending values: bins, runs, their moments, and how they clump."""
 
-from libc.math cimport M_PI, exp, fabs, log, sqrt
+from cython.parallel cimport prange
+from libc.math cimport fabs, log, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
@@ -8,6 +11,7 @@ import numpy as np
 
 cdef enum:
     QUARTERS = 4
+    CHAINS = 4  # partial sums, so that no addition waits for the one before
     PIECES = 4  # that each bin is cut into, at most
     RUN = 4  # observations in such a piece, or in a run whose density is looked at, at least
     LONGEST_RUN = 64
@@ -16,8 +20,6 @@ cdef enum:
 
 cdef double NORMAL_ROOT = 0.8222  # the mean square root of a standard normal's size
 cdef double GOLDEN = 0.618034  # its multiples, modulo 1, follow no period
-cdef double POOLED = 0.5  # standard deviations within which like kernels are summed as one
-cdef double REACH = 6.5  # of them, beyond which a kernel adds under a billionth of its peak
 cdef double UNEVEN = 16  # chi-squared of a bin's quarters, which chance passes once in a thousand
 
 
@@ -181,121 +183,76 @@ def inflation(const double[::1] x, const double[::1] weights, Py_ssize_t length,
     return (roots / votes / NORMAL_ROOT) ** 4
 
 
+cdef inline void add_up(
+    const double* x, const double* weights, Py_ssize_t n, double* out, Py_ssize_t stride
+) noexcept nogil:
+    cdef double sums[4][CHAINS]
+    cdef double span = x[n - 1] - x[0], step, share
+    cdef double scale = 1 / span if span > 1e-300 else 0
+    cdef Py_ssize_t j, k, c
+    for k in range(4):
+        for c in range(CHAINS):
+            sums[k][c] = 0
+    for j in range(n // <int>CHAINS):
+        for c in range(CHAINS):
+            step, share = (x[j * CHAINS + c] - x[0]) * scale, weights[j * CHAINS + c] if weights else 1
+            sums[0][c], sums[1][c] = sums[0][c] + share, sums[1][c] + share * step
+            sums[2][c], sums[3][c] = sums[2][c] + share * step * step, sums[3][c] + share * share
+    for j in range(n - n % <int>CHAINS, n):
+        step, share = (x[j] - x[0]) * scale, weights[j] if weights else 1
+        sums[0][0], sums[1][0] = sums[0][0] + share, sums[1][0] + share * step
+        sums[2][0], sums[3][0] = sums[2][0] + share * step * step, sums[3][0] + share * share
+    for k in range(4):
+        for c in range(1, CHAINS):
+            sums[k][0] += sums[k][c]
+    step = sums[1][0] / sums[0][0]
+    out[0], out[stride] = sums[0][0], x[0] + step * span
+    out[2 * stride] = sqrt(max(sums[2][0] / sums[0][0] - step * step, 0)) * span
+    out[3 * stride] = sums[3][0] / sums[0][0]
+
+
 def moments(const double[::1] x, const double[::1] weights, const Py_ssize_t[::1] ends):
-    """By bin: the weight, the mean, the variance in units of its span squared, the span, and the
-    weight of the value that a row of it is at, on average."""
-    cdef Py_ssize_t k, j
-    cdef double total, first, second, step, span, scale, squares, share = 1
-    result = np.empty((5, ends.shape[0] - 1))
+    """By run: the weight, the mean, the standard deviation, and the mean weight of a row's value."""
+    cdef Py_ssize_t k, n = ends.shape[0] - 1
+    result = np.empty((4, n))
     cdef double[:, ::1] out = result
     cdef bint is_weighted = weights is not None
     with nogil:
-        for k in range(ends.shape[0] - 1):
-            total, first, second, span = 0, 0, 0, x[ends[k + 1] - 1] - x[ends[k]]
-            scale, squares = 1 / span if span > 1e-300 else 0, 0
-            for j in range(ends[k], ends[k + 1]):
-                if is_weighted:
-                    share = weights[j]
-                    squares += share * share
-                step = (x[j] - x[ends[k]]) * scale
-                total, first, second = total + share, first + share * step, second + share * step**2
-            first /= total
-            out[0, k], out[1, k] = total, x[ends[k]] + first * span
-            out[2, k], out[3, k] = max(second / total - first * first, 0), span
-            out[4, k] = squares / total if is_weighted else 1
+        for k in range(n):
+            if is_weighted:
+                add_up(&x[ends[k]], &weights[ends[k]], ends[k + 1] - ends[k], &out[0, k], n)
+            else:
+                add_up(&x[ends[k]], NULL, ends[k + 1] - ends[k], &out[0, k], n)
     return result
 
 
-def shortfall(const double[::1] x, const double[::1] counts, const double[::1] density):
-    """The run of bins whose counts are most surprising, if `density` is their expected density.
-
-    Returns its first bin, its last, and the count that is in excess.
-    Runs have lengths that grow by half, and overlap by three quarters.
-    """
-    cdef Py_ssize_t k, n = x.shape[0], length = 2
-    cdef vector[double] seen = vector[double](n), expected = vector[double](n)
-    cdef double found, due, gain
-    cdef Py_ssize_t first = 0, last = 0
-    cdef double excess = 0, best = 0
-    for k in range(1, n):
-        seen[k] = seen[k - 1] + (counts[k - 1] + counts[k]) / 2
-        expected[k] = expected[k - 1] + (x[k] - x[k - 1]) * (density[k - 1] + density[k]) / 2
-    while length < n:
-        k = 0
-        while k + length < n:
-            found, due = seen[k + length] - seen[k], expected[k + length] - expected[k] + 1e-300
-            if found > due and (found - due) * (found - due) > 2 * best * due:  # bounds the gain
-                gain = found * log(found / due) - found + due
-                if gain > best:
-                    first, last, excess, best = k, k + length, found - due, gain
-            k += (length + 3) // 4
-        length += (length + 1) // 2
-    return first, last, excess
-
-
-def kernel_sums(
-    const double[::1] x, const double[::1] centres, const double[::1] variances,
-    const double[::1] shares
-):
-    """The density of some Gaussians at ascending values, to about a thousandth of itself.
-
-    Like kernels that follow each other closely are taken as one, with their mean and variance.
-    """
-    cdef Py_ssize_t i, j = 0, first, n = x.shape[0]
-    cdef double total, mean, variance, step, reach
-    result = np.zeros(n)
+def keyed(const double[:] x, int64_t mask):
+    """Values, less the first and halved, whose bits under a mask are replaced by their position."""
+    cdef Py_ssize_t j
+    cdef int64_t bits
+    cdef double key
+    result = np.empty(x.shape[0])
     cdef double[::1] out = result
-    while j < centres.shape[0]:
-        first, total, mean, variance, reach = j, 0, 0, 0, POOLED * sqrt(variances[j])
-        while j == first or j < centres.shape[0] and (
-            fabs(centres[j] - centres[first]) < reach
-            and fabs(variances[j] - variances[first]) < POOLED * POOLED * variances[first]
-        ):
-            step = centres[j] - centres[first]
-            total, mean = total + shares[j], mean + shares[j] * step
-            variance += shares[j] * (variances[j] + step * step)
-            j += 1
-        mean /= total
-        variance = variance / total - mean * mean
-        mean, reach = centres[first] + mean, REACH * sqrt(variance)
-        total, step = total / sqrt(2 * M_PI * variance), -0.5 / variance
-        i = first_above(&x[0], 0, n, mean - reach)
-        while i < n and x[i] <= mean + reach:
-            out[i] += total * exp(step * (x[i] - mean) * (x[i] - mean))
-            i += 1
+    for j in range(x.shape[0]):
+        key = x[j] / 2 - x[0] / 2
+        memcpy(&bits, &key, sizeof(key))
+        bits = bits & ~mask | j
+        memcpy(&out[j], &bits, sizeof(key))
     return result
 
 
-def blend(
-    const double[:, ::1] densities, const double[::1] counts, const double[::1] costs, int steps
+def gather(
+    double[::1] keys, int64_t mask, const double[:] x, const double[:] weights, int n_threads
 ):
-    """Weights for densities that are given by (candidate, row), by expectation-maximisation.
-
-    At each step a candidate loses its cost from the rows that it explains, down to none, though
-    never more than half of what the best explains.
-    """
-    cdef Py_ssize_t c, j, _, n = densities.shape[1]
-    cdef vector[double] ratios = vector[double](n)
-    cdef double total, best
-    result = np.ones(densities.shape[0])
-    cdef double[::1] weights = result
-    for _ in range(steps):
-        ratios.assign(n, 0)
-        for c in range(weights.shape[0]):
-            for j in range(n if weights[c] else 0):
-                ratios[j] += weights[c] * densities[c, j]
-        for j in range(n):
-            ratios[j] = counts[j] / ratios[j]
-        best = 0
-        for c in range(weights.shape[0]):
-            total = 0
-            for j in range(n if weights[c] else 0):
-                total += densities[c, j] * ratios[j]
-            weights[c] *= total
-            best = max(best, weights[c])
-        for c in range(weights.shape[0]):
-            weights[c] = max(weights[c] - min(costs[c], best / 2), 0)
-    return result / result.sum()
+    """Replace those keys by their values, and return their weights."""
+    cdef Py_ssize_t j
+    cdef int64_t at
+    result = np.empty(x.shape[0])
+    cdef double[::1] out = result
+    for j in prange(x.shape[0], nogil=True, num_threads=n_threads):
+        at = (<int64_t*>&keys[0])[j] & mask
+        keys[j], out[j] = x[at], weights[at]
+    return result
 
 
 def untangle(double[::1] x, double[::1] weights):

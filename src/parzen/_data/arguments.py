@@ -106,6 +106,8 @@ def check_floats(name: str, value: Any) -> np.ndarray:
 
 
 def is_labelled(value: Any) -> bool:
+    if value is None or isinstance(value, str | float | tuple):  # asking the libraries is slow
+        return False
     return (
         isinstance(value, Mapping)
         or nw.dependencies.is_pandas_like_series(value)

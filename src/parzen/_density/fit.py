@@ -1,6 +1,9 @@
 """From rows and settings to a density, in two steps: choose a recipe, then build it."""
 
-from typing import Any, NamedTuple, Protocol
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,11 +13,13 @@ from parzen._data.weights import NEGLIGIBLE
 from parzen._density.default.fit import can_blend, choose_blend
 from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
-from parzen._density.sample.tally import Tally
-from parzen._density.textbook.fit import choose_textbook
+from parzen._density.sample.sketch import sketched
+from parzen._density.sample.tally import Tally, sort
+from parzen._density.textbook.fit import Textbook, choose_textbook
 
 FEW_ROWS = 10  # an effective sample size
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
+PLUG_INS = ["sj", "isj", "iterative"]
 WIDEST, NARROWEST = 1e300, 1e-290  # spans whose halves and hundredths are still ordinary floats
 
 
@@ -32,7 +37,8 @@ class Recipe[Rows](Protocol):
 
 class Fit(NamedTuple):
     recipe: Recipe
-    density: Density
+    built: Callable[[], Density]
+    sketch: Density | None = None  # nearly that density, from far fewer kernels
 
 
 def is_blended(options: Options) -> bool:
@@ -50,34 +56,62 @@ def _tempered(weights: np.ndarray) -> np.ndarray:
 
 
 def fit_density(given: Given, options: Options) -> Fit:
-    """The density may share memory with the rows, and their order may change."""
-    recipe, rows = choose(given, options)
-    return Fit(recipe, recipe.build(rows))
+    """The density may share memory with the rows, and their order may change.
 
-
-def choose(given: Given, options: Options) -> tuple[Recipe, Any]:
-    """A recipe, and the rows as it has read them."""
+    A plug-in rule needs only a sketch of a long column, and so does a grid. Then the rows are not
+    sorted until the density itself is asked for.
+    """
+    keep_freed_pages()
     if is_blended(options) and given.weights is not None:
         weights = _tempered(given.weights)
         given = given._replace(weights=weights).take(weights > NEGLIGIBLE * weights.mean())
-    X, weights, _ = given
-    is_needed = options.rule or (options.adaptive is True and X.shape[1] == 1)
-    keep_freed_pages()
-    if is_needed and X.shape[1] == 1 and weights is given.groups is None:
-        X[:, 0].sort()
-        tallies = [Tally.of_sorted(X[:, 0], None)]
-    else:
-        tallies = [Tally.of(x, weights) for x in X.T] if is_needed else []
-    spans = [tally.x[-1] / 2 - tally.x[0] / 2 for tally in tallies]
-    if options.rule and not any(len(tally.x) > 1 for tally in tallies):
+    is_line = given.X.shape[1] == 1 and given.groups is None
+    is_plug_in = options.rule in PLUG_INS and options.adaptive is not True
+    if is_line and is_plug_in and (fit := _from_sketch(given, options)):
+        return fit
+    tallies = _checked(_tallies(given, options), given, options)
+    choose = choose_blend if is_blended(options) else choose_textbook
+    chosen, read = choose(given, tallies, options)
+    whole = chosen.build(read)
+    return Fit(chosen, lambda: whole)
+
+
+def _from_sketch(given: Given, options: Options) -> Fit | None:
+    """On ever finer cells, while the kernel that is chosen is too narrow for them."""
+    widest = math.inf
+    while sketch := sketched(given.X[:, 0], given.weights, widest, options.n_threads):
+        recipe, rows = choose_textbook(given, _checked([sketch], given, options), options)
+        if not sketch.merged or sketch.merged[2] <= (widest := recipe.widest_cell(sketch)):
+            return Fit(recipe, partial(_from_every_row, recipe, given), recipe.build(rows))
+        widest /= 2  # the kernel may narrow further
+    return None
+
+
+def _from_every_row(recipe: Textbook, given: Given) -> Density:
+    tally = Tally.of(given.X[:, 0], given.weights, recipe.options.n_threads)
+    return recipe.build(Given(tally.x[:, None], np.ascontiguousarray(tally.counts), None))
+
+
+def _tallies(given: Given, options: Options) -> list[Tally]:
+    """Of each feature, if anything is to be chosen from them."""
+    X, weights, groups = given
+    if not (options.rule or (options.adaptive is True and X.shape[1] == 1)):
+        return []
+    if X.shape[1] == 1 and weights is groups is None:
+        sort(X[:, 0], options.n_threads)
+        return [Tally.of_sorted(X[:, 0], None)]
+    return [Tally.of(x, weights, options.n_threads) for x in X.T]
+
+
+def _checked(tallies: list[Tally], given: Given, options: Options) -> list[Tally]:
+    spans = [tally.x[-1] / 2 - tally.x[0] / 2 for tally in tallies if len(tally.x) > 1]
+    if options.rule and not spans:
         raise ValueError(
-            f"No bandwidth can be chosen from {len(X)} sample(s) whose values are all identical. "
-            f"Give one, as in KDE(bandwidth=1.0)."
+            f"No bandwidth can be chosen from {len(given.X)} sample(s) whose values are all "
+            f"identical. Give one, as in KDE(bandwidth=1.0)."
         )
     if any(span > WIDEST for span in spans):
         raise ValueError("X spans more than 1e300. Rescale it.")
-    if any(len(c.x) > 1 and span < NARROWEST for c, span in zip(tallies, spans, strict=True)):
+    if any(span < NARROWEST for span in spans):
         raise ValueError("X varies by less than 1e-290. Rescale it.")
-    if is_blended(options):
-        return choose_blend(given, tallies, options)
-    return choose_textbook(given, tallies, options)
+    return tallies

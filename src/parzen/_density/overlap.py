@@ -54,4 +54,4 @@ def squared_distance(
 
 def _fitted(rows: Rows, is_held: np.ndarray, options: Options) -> Density:
     rows = rows.take(~is_held) if np.count_nonzero(~is_held) > 1 else rows
-    return fit_density(Given(rows.X, rows.weights, None), options).density
+    return fit_density(Given(rows.X, rows.weights, None), options).built()

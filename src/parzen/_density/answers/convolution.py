@@ -29,12 +29,7 @@ def convolved(
     """
     d, (narrowest, widest) = len(sizes), mixture.width_range
     mirrors = np.array([axis.mirrors for axis in mixture.axes]).T
-    low, high = mixture.extent(TAIL)
-    spare = (high - low) / (sizes - 3)  # empty end points, so that any rule of summing gives 1
-    low, high = np.maximum(low - spare, mirrors[0]), np.minimum(high + spare, mirrors[1])
-    step = (high - low) / (sizes - 1)
-    if not (np.isfinite(step) & (step > np.spacing(np.maximum(abs(low), abs(high))))).all():
-        raise ValueError("float64 cannot tell this grid's points apart. Centre or rescale X.")
+    low, high, step = span(mixture, sizes)
 
     # Bin more finely than the grid if its points alone would blur the narrowest kernel.
     blur = step / (mixture.sigma * narrowest)
@@ -67,16 +62,34 @@ def convolved(
         )
     density = np.maximum(masses[tuple(slice(None, None, k) for k in fineness)], 0)
 
+    points = even_points(mixture, sizes, low, high)
+    for f, (axis, x) in enumerate(zip(mixture.axes, points, strict=True)):
+        if axis.is_warped:
+            density *= axis.slope(x).reshape(-1, *[1] * (d - 1 - f))
+    return points, density
+
+
+def span(mixture: Mixture, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By feature, the ends and the step of an even grid on the warped scale."""
+    mirrors = np.array([axis.mirrors for axis in mixture.axes]).T
+    low, high = mixture.extent(TAIL)
+    spare = (high - low) / (sizes - 3)  # empty end points, so that any rule of summing gives 1
+    low, high = np.maximum(low - spare, mirrors[0]), np.minimum(high + spare, mirrors[1])
+    step = (high - low) / (sizes - 1)
+    if not (np.isfinite(step) & (step > np.spacing(np.maximum(abs(low), abs(high))))).all():
+        raise ValueError("float64 cannot tell this grid's points apart. Centre or rescale X.")
+    return low, high, step
+
+
+def even_points(
+    mixture: Mixture, sizes: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> list[np.ndarray]:
     points = []
     for f, axis in enumerate(mixture.axes):
-        x = axis.inverse(np.linspace(low[f], high[f], sizes[f]))
+        points.append(x := axis.inverse(np.linspace(low[f], high[f], sizes[f])))
         if axis.is_warped:
-            x[[0, -1]] = np.where(mirrors[:, f] == [low[f], high[f]], axis[:2], x[[0, -1]])
-            inner = x.clip(np.nextafter(axis.low, np.inf), np.nextafter(axis.high, -np.inf))
-            slope = np.exp(axis.log_slope(inner).clip(max=600))
-            density *= slope.reshape(-1, *[1] * (d - 1 - f))
-        points.append(x)
-    return points, density
+            x[[0, -1]] = np.where(np.equal(axis.mirrors, [low[f], high[f]]), axis[:2], x[[0, -1]])
+    return points
 
 
 @cache

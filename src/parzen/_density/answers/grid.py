@@ -1,15 +1,16 @@
 """A density on a grid: where its points go, and how the density is found at them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from parzen._density.answers.cdf import Cdf
-from parzen._density.answers.convolution import TAIL, convolved
+from parzen._core import mixtures, runtime
+from parzen._core.knots import Profile
+from parzen._density.answers.convolution import TAIL, convolved, even_points, span
 from parzen._density.model.axis import Axis
 from parzen._density.model.density import Density
 from parzen._density.model.merging import coarsened
-from parzen._density.model.mixture import Mixture
 
 MAX_POINTS = 2**25
 MANY = 2**12  # kernels, past which close ones are merged before they are summed on a grid
@@ -21,6 +22,7 @@ JUMP = np.outer([-1, 1], np.geomspace(1e-3, 1, 7)).ravel()  # marks around an ed
 SUMMED = 4  # points for each mark, between which straight lines are right to 0.2%
 MOST_SUMMED = 400
 FOLLOWED = 8  # points of a grid on a line, for each cell of kernels that it follows
+WIDENED = 0.5  # of the gap between points: a Gaussian this wide sums to within 2% of its mass
 RESOLVED = 0.5  # of the narrowest kernel: an even step that is as fine as the marks would be
 
 
@@ -33,7 +35,12 @@ def density_grid(
             f"A grid of {' × '.join(map(str, sizes))} points is past the limit of {MAX_POINTS:,}. "
             f"Give a smaller size."
         )
-    if _can_convolve(density) and (is_even or _is_resolved(density.members[0], sizes)):
+    is_resolved = _can_convolve(density) and (is_even or _is_resolved(density, sizes))
+    if is_resolved and len(sizes) == 1 and density.profile == Profile.GAUSSIAN and not is_even:
+        member = (density := light(density)).members[0]  # summed sooner than it is convolved
+        axes = even_points(member, sizes, *span(member, sizes)[:2])
+        values = _on_line(density, axes[0], n_threads)
+    elif is_resolved:
         axes, values = convolved(density.members[0], sizes, n_threads)
     else:
         is_lumpy = len(sizes) == len(density.members) == 1 and density.members[0].widths is None
@@ -41,12 +48,13 @@ def density_grid(
         most = max(sizes[0] // FOLLOWED, 1) if is_lumpy else MAX_POINTS
         found = [marks(density, f, most) for f in range(len(sizes))]
         axes = [spaced(*pair, is_even) for pair in zip(found, sizes.tolist(), strict=True)]
-        values = _interpolated(density, found, axes, n_threads)
-        if is_lumpy:
-            values = _averaged(density, axes[0], values, n_threads)
+        if len(sizes) == 1:
+            values = _on_line(density, axes[0], n_threads)
+        else:
+            values = _interpolated(density, found, axes, n_threads)
     mass = values
     for x in axes:
-        mass = np.einsum("i,i...", np.diff(x), mass[1:] + mass[:-1]) / 2
+        mass = np.einsum("i,i...", x[1:] - x[:-1], mass[1:] + mass[:-1]) / 2
     if not mass > 0:
         raise ValueError("This grid's points all miss the density. Give a larger size.")
     return axes, values / mass
@@ -56,8 +64,6 @@ def _interpolated(
     density: Density, found: list[np.ndarray], axes: list[np.ndarray], n_threads: int | None
 ) -> np.ndarray:
     """On a plane or in space, the density is summed at no more points than its marks call for."""
-    if len(axes) == 1:
-        return on_axes(density, axes, n_threads)
     sizes = [min(SUMMED * len(some), MOST_SUMMED) for some in found]
     nodes = [x if len(x) <= n else spaced(m, n) for x, m, n in zip(axes, found, sizes, strict=True)]
     values = on_axes(density, nodes, n_threads)
@@ -70,14 +76,27 @@ def _interpolated(
     return values
 
 
-def _averaged(
-    density: Density, x: np.ndarray, values: np.ndarray, n_threads: int | None
-) -> np.ndarray:
-    """Where points step over kernels of one width, each takes the mean density around it."""
-    mixture, ends = density.members[0], np.r_[x[0], x[1:] / 2 + x[:-1] / 2, x[-1]]
-    is_coarse = np.diff(mixture.axes[0].warp(ends)) > 2 * mixture.sigma[0]
-    means = np.diff(Cdf(density, n_threads).cdf(ends)) / np.diff(ends).clip(1e-300)
-    return np.where(is_coarse, means, values)
+def _on_line(density: Density, x: np.ndarray, n_threads: int | None) -> np.ndarray:
+    """A kernel that the points would step over is widened until they cannot, and keeps its mass."""
+    values = np.zeros(len(x))
+    for member, share in zip(density.members, density.shares.tolist(), strict=True):
+        (axis,), centres = member.axes, member.centres[:, 0]
+        some = slice(x.searchsorted(axis.low), x.searchsorted(axis.high, "right"))
+        inner = axis.inside(x[some])
+        y, deviations = axis.warp(inner), member.deviations(0)
+        if len(y) > 1:
+            gaps = (y[1:] - y[:-1])[(y.searchsorted(centres) - 1).clip(0, len(y) - 2)]
+            deviations = np.maximum(deviations, WIDENED * gaps)
+        if member.kernel.profile != Profile.GAUSSIAN or member.truncated or len(y) < 2:
+            widths = deviations / member.sigma[0]
+            widened = replace(member, widths=widths, shapes=None, parts=None)
+            values += share * np.exp(widened.log_density(x[:, None], n_threads))
+            continue
+        shares = member.weights * (share / member.weights.sum())
+        compiled = runtime.vectorised("clusters")
+        sums = compiled.line_sums(y, centres, deviations, shares, member.images[0])
+        values[some] += sums * axis.slope(inner) if axis.is_warped else sums
+    return values
 
 
 def _can_convolve(density: Density) -> bool:
@@ -87,14 +106,15 @@ def _can_convolve(density: Density) -> bool:
     return len(density.members) == 1 and is_plain and is_alike
 
 
-def _is_resolved(mixture: Mixture, sizes: np.ndarray) -> bool:
+def _is_resolved(density: Density, sizes: np.ndarray) -> bool:
     """Whether even points are fine enough, and the kernels are many enough to repay the FFT."""
+    mixture = density.members[0]
     if len(mixture.weights) <= MANY and mixture.widths is not None:
         return False
-    widths = mixture.sigma * mixture.width_range[0]
+    widths, (low, high) = mixture.sigma * mixture.width_range[0], mixture.extent(TAIL)
     if mixture.shapes is not None:  # along each axis, with the others fixed
         widths = widths / np.linalg.norm(np.linalg.inv(mixture.shapes[0]), axis=0)
-    return bool((np.ptp(mixture.extent(TAIL), axis=0) < RESOLVED * widths * sizes).all())
+    return bool((high - low < RESOLVED * widths * sizes).all())
 
 
 def light(density: Density) -> Density:
@@ -124,27 +144,25 @@ def marks(density: Density, feature: int, most: int = MAX_POINTS) -> np.ndarray:
         reach = widths * member.kernel.reach(1, TAIL)
         if not member.kernel.profile.is_compact:  # a light kernel's tail ends sooner
             reach *= np.sqrt(1 - np.log(masses.clip(TAIL**0.5, 1)) / math.log(TAIL))
-        span = np.array([(y - reach).min(), (y + reach).max()])
-        is_round = axis.wraps and not axis.low <= span[0] <= span[1] <= axis.high
-        ends.append(_unwarped(axis, np.array(axis[:2]) if is_round else span))
-        origin, steps = y[len(y) // 2], np.exp2(np.ceil(np.log2(widths / 4)))
-        # A complex number sorts a centre with its step.
-        cells = np.rint((y - origin) / steps / 2) * steps * 2 + 1j * steps
-        centres = np.unique(cells)
-        if len(centres) > most:  # the tallest are followed, and the rest are stepped over
-            heights = np.bincount(centres.searchsorted(cells), masses / widths)
-            centres = centres[np.argsort(-heights, kind="stable")[:most]]
-        lattice = np.unique(centres.real[:, None] + 2 * centres.imag[:, None] * STEPS) + origin
+        reached = np.array([(y - reach).min(), (y + reach).max()])
+        is_round = axis.wraps and not axis.low <= reached[0] <= reached[1] <= axis.high
+        ends.append(_unwarped(axis, np.array(axis[:2]) if is_round else reached))
+        lattice = mixtures.marks(y, widths, masses, STEPS, most)
+        if len(y) > most:  # so that the gaps widen by degrees where the tallest end
+            lattice = np.concatenate((lattice, y[:: len(y) // most]))
         found.append(_unwarped(axis, axis.folded(lattice) if axis.wraps else lattice))
         own = found[-1]
         for edge, given in zip(axis[:2], density.axes[feature][:2], strict=True):
             if edge != given:
                 found.append(edge + JUMP * abs(own - edge)[own != edge].min(initial=1e300))
-    low, high = np.min(ends), np.max(ends)
-    return np.unique(np.concatenate([*found, [low, high]]).clip(low, high))
+    low, high = min(each[0] for each in ends), max(each[1] for each in ends)
+    every = np.sort(np.concatenate([*found, [low, high]]).clip(low, high))
+    return every[np.concatenate(([True], every[1:] > every[:-1]))]
 
 
 def _unwarped(axis: Axis, y: np.ndarray) -> np.ndarray:
+    if not (axis.is_warped or axis.is_bounded):
+        return y
     low, high = axis.mirrors
     x = axis.inverse(y).clip(-1e300, 1e300)
     return np.where(y <= low, axis.low, np.where(y >= high, axis.high, x)) if axis.is_folded else x

@@ -26,12 +26,17 @@ class Answers:
 
     def __init__(
         self,
-        density: Density,
+        built: Callable[[], Density],
         source: tuple[Given, Options] | None,
         counts: dict[int, Steps | None],
+        sketch: Density | None = None,
     ) -> None:
-        self.density, self.source, self.counts = density, source, counts
+        self._built, self.source, self.counts, self.sketch = built, source, counts, sketch
         self._kept: dict[Any, Any] = {}
+
+    @cached_property
+    def density(self) -> Density:
+        return self._built()
 
     def saved(self) -> dict[str, Any]:
         source = self.source and (tuple(self.source[0]), self.source[1].saved())
@@ -42,12 +47,13 @@ class Answers:
     def load(cls, state: dict[str, Any]) -> Answers:
         source = state["source"] and (Given(*state["source"][0]), Options.load(state["source"][1]))
         counts = {f: steps and Steps(*steps) for f, steps in state["counts"].items()}
-        return cls(Density.load(state["density"]), source, counts)
+        density = Density.load(state["density"])
+        return cls(lambda: density, source, counts)
 
     def of(self, features: list[int], density: Density, n_threads: int | None) -> Answers:
         """For a marginal or a conditional density of some features."""
         counts = {k: self._steps(f, n_threads) for k, f in enumerate(features) if f in self.counts}
-        return Answers(density, None, dict(counts))
+        return Answers(lambda: density, None, dict(counts))
 
     def _once[Kept](self, make: Callable[..., Kept], density: Density, *arguments: Any) -> Kept:
         if (key := (make, density)) not in self._kept:

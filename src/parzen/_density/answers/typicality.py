@@ -42,7 +42,7 @@ class HeldOutRanks:
             given = Given(X, weights, groups if self.is_named else None).take(self.folds != fold)
             is_enough = len(given.X) > bool(self.options.rule)
             self.densities[fold] = (
-                fit_density(given, self.options).density if is_enough else self.densities[-1]
+                fit_density(given, self.options).built() if is_enough else self.densities[-1]
             )
         return self.densities[fold]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from parzen._core import line
+from parzen._core import mixtures
 from parzen._data.summaries import NO_UNDERFLOW
 from parzen._density.default.clustering import WIDEST, Clustering, Frame, Size
 from parzen._density.options import Options
@@ -73,7 +73,7 @@ def stacked(logs: np.ndarray, counts: np.ndarray, candidates: list[Candidate]) -
     """
     densities = np.exp(np.maximum(logs - logs.max(axis=0), NO_UNDERFLOW / 2))
     costs = np.array([candidate.cost for candidate in candidates])
-    return line.blend(densities, np.ascontiguousarray(counts), costs, STEPS)
+    return mixtures.blend(densities, np.ascontiguousarray(counts), costs, STEPS)
 
 
 def terms_by_view(views: list, chosen: Chosen, options: Options) -> list[list[Term]]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.signal import find_peaks
 
-from parzen._core import line, runtime
+from parzen._core import mixtures, runtime
 from parzen._data.summaries import means_by
 from parzen._density.default.clustering import SPLIT, Clustering, Frame, Scale, Size
-from parzen._density.model.axis import imaged
+from parzen._density.model.axis import NO_IMAGES, imaged
 from parzen._density.model.mixture import Mixture
 from parzen._density.sample.bins import Bins
 from parzen.kernels import Kernel
@@ -67,11 +67,13 @@ class LineView:
         self.mean_log_slopes = np.array([self.counts @ log_slopes / self.n])
         self.offsets = log_slopes - (math.log(unit) + cost / self.n)
         low, high = axis.mirrors
-        self.length, self.images, self.signs = (high - low) / unit, self.x[None], np.ones(1)
+        self.length, self.maps, self.images = (high - low) / unit, NO_IMAGES, self.x[None]
         if axis.is_folded:
-            maps = axis.images(low, low)
-            self.images = (imaged(maps[:, None], warped.x) - origin) / unit
-            self.signs = maps[:, 0]
+            signs, pivots, shifts = axis.images(low, low).T
+            self.maps = np.column_stack(
+                (signs, (pivots - origin) / unit * (signs < 0), shifts / unit)
+            )
+            self.images = imaged(self.maps[:, None], self.x)
         # A lone value's kernel reaches toward its second-nearest neighbour, so it makes no mode.
         x = np.concatenate(([-np.inf] * 2, self.x, [np.inf] * 2))
         second = np.minimum(self.x - x[:-4], x[4:] - self.x)
@@ -119,7 +121,7 @@ class LineView:
         return found
 
     def _added(self, last: Grown) -> list[Grown]:
-        first, end, excess = line.shortfall(self.x, self.counts, self.n * np.exp(last.logs))
+        first, end, excess = mixtures.shortfall(self.x, self.counts, self.n * np.exp(last.logs))
         if not excess:
             return []
         share, low, high = excess / self.n, self.x[first], self.x[end]
@@ -132,7 +134,7 @@ class LineView:
         """With a cluster for each clear peak of the estimate that has kernels of some size."""
         shares, centres, variances = self._kernels(self.whole.clustering, size, self.whole.terms)
         x = np.interp(np.arange(2 * len(self.x) - 1) / 2, np.arange(len(self.x)), self.x)
-        rows = line.kernel_sums(x, centres, variances, shares) * (self.n * size.h * self.deviation)
+        rows = self._sums(x, centres, variances, shares) * (self.n * size.h * self.deviation)
         roots = np.sqrt(2 * math.sqrt(math.pi) * rows)  # their standard error is a half
         peaks = find_peaks(np.pad(roots, 1), prominence=CLEAR_PEAK)[0] - 1
         if not 1 < len(peaks) <= MAX_TERMS / self.images.size:
@@ -159,11 +161,17 @@ class LineView:
         if not size.spread:
             return shares, means[:, 0], variances.ravel() * size.h**2
         terms = self.sample.refined(*clustering, 0, 0, 0)[4] if terms is None else terms
-        moves = self.signs @ ((means - self.images[:, None]) * terms).sum(axis=1)
+        moves = self.maps[:, 0] @ ((means - self.images[:, None]) * terms).sum(axis=1)
         widths = np.exp(np.log(variances.ravel()) @ terms.sum(axis=0))
         widths = np.maximum(widths * size.h**2, np.minimum(self.reaches, widths))
         widths = np.maximum(widths + self.blur, SMOOTH * self.blur)
         return self.shares, self.x + (1 - size.spread) * moves, widths
+
+    def _sums(
+        self, x: np.ndarray, centres: np.ndarray, variances: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray:
+        compiled = runtime.vectorised("clusters")
+        return compiled.line_sums(x, centres, np.sqrt(variances), shares, self.maps)
 
     def mixture(self, clustering: Clustering, size: Size, kernel: Kernel) -> Mixture:
         """Its weights add up to 1."""
@@ -181,10 +189,7 @@ class LineView:
         else:
             shares, centres, variances = self._kernels(grown.clustering, size, grown.terms)
             variances = variances + self.blur  # that observation lies anywhere in its bin
-            sums = sum(
-                line.kernel_sums(image[::sign].copy(), centres, variances, shares)[::sign]
-                for image, sign in zip(self.images, self.signs.astype(int).tolist(), strict=True)
-            )
+            sums = self._sums(self.x, centres, variances, shares)
             exponents = np.maximum(np.square(self.images - centres) / (-2 * variances), -FAINT)
             own = np.exp(exponents).sum(axis=0) / np.sqrt(2 * math.pi * variances)
             rest = np.maximum(sums - own * self.own / self.n, ALONE * own / self.n)

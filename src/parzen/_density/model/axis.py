@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 INF = math.inf
+NO_IMAGES = np.array([[1.0, 0, 0]])  # but the point itself; see `Axis.images`
+STEEPEST = 600  # the logarithm of a slope, which leaves room for a density to multiply it
 TINY = 1e-300
 LOG_LIMIT = 700  # the exponential of more is near the end of float64
 MAX_TILES = 1e4  # of images on one side: past any limit on them, yet small enough to list
@@ -71,6 +74,10 @@ class Axis(NamedTuple):
         logs = [-np.log(length) for length in lengths or [d for _, d in self._distances(x)]]
         return np.logaddexp(*logs) if len(logs) > 1 else logs[0] if logs else np.zeros(np.shape(x))
 
+    def slope(self, x: np.ndarray) -> np.ndarray:
+        """Finite even on an edge."""
+        return np.exp(self.log_slope(self.inside(x)).clip(max=STEEPEST))
+
     def inverse(self, y: np.ndarray) -> np.ndarray:
         if self.bends:
             return self._unbent(np.clip(y, -LOG_LIMIT, LOG_LIMIT)).clip(self.low, self.high)
@@ -96,13 +103,7 @@ class Axis(NamedTuple):
     @property
     def mirrors(self) -> tuple[float, float]:
         """The edges on the warped scale."""
-        if not self.is_warped:
-            return self.low, self.high
-        low, high = (
-            float(self.warp(np.array(edge))) if math.isfinite(edge) else edge
-            for edge in (self.low, self.high)
-        )
-        return low, high
+        return _mirrors(self) if self.is_warped and self.is_bounded else (self.low, self.high)
 
     def folded(self, y: np.ndarray) -> np.ndarray:
         """The image of each warped value that lies between the edges."""
@@ -120,18 +121,29 @@ class Axis(NamedTuple):
         if not math.isfinite(length := high - low):
             edges = [edge for edge in (low, high) if math.isfinite(edge)]
             return np.array([(1, 0, 0), *((-1, edge, 0) for edge in edges)], np.float64)
-        first, last = np.floor(
-            np.clip([(least - low) / length, (most - low) / length], -MAX_TILES, MAX_TILES)
-        )
-        tiles = np.arange(min(first, -1), max(last, 1) + 1)
-        is_flipped = (tiles % 2 == 1) & (not self.wraps)
-        pivots = np.where(tiles < 0, low, high) * is_flipped
-        return np.c_[1 - 2 * is_flipped, pivots, (tiles - np.sign(tiles) * is_flipped) * length]
+        first, last = (min(max((y - low) / length, -MAX_TILES), MAX_TILES) for y in (least, most))
+        maps = []
+        for tile in range(min(math.floor(first), -1), max(math.floor(last), 1) + 1):
+            if self.wraps or tile % 2 == 0:
+                maps.append((1, 0, tile * length))
+            elif tile < 0:
+                maps.append((-1, low, (tile + 1) * length))
+            else:
+                maps.append((-1, high, (tile - 1) * length))
+        return np.array(maps, np.float64)
+
+
+@lru_cache(maxsize=256)
+def _mirrors(axis: Axis) -> tuple[float, float]:
+    low, high = (
+        float(axis.warp(np.array(edge))) if math.isfinite(edge) else edge for edge in axis[:2]
+    )
+    return low, high
 
 
 def imaged(images: np.ndarray, y: np.ndarray) -> np.ndarray:
     """For maps along the last axis of `images`, as `Axis.images` gives them."""
-    sign, pivot, shift = np.moveaxis(images, -1, 0)
+    sign, pivot, shift = images[..., 0], images[..., 1], images[..., 2]
     return pivot + shift + sign * (y - pivot)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from parzen._core import line
 from parzen._data.summaries import distinct_rows, sums_by
 from parzen._density.model.mixture import Mixture
 
@@ -35,6 +36,12 @@ def joined(mixtures: list[Mixture]) -> Mixture:
 def coarsened(mixture: Mixture) -> Mixture:
     """Kernels that share a small cell become one, with their weight, mean and total variance."""
     weights, p = mixture.weights, len(mixture.axes)
+    if p == 1 and mixture.widths is mixture.shapes is None:
+        y, sigma = mixture.centres[:, 0], mixture.sigma[0]
+        if (y[1:] >= y[:-1]).all():  # as under a rule; and then the cells are runs
+            totals, means, blurs, _ = line.moments(y, weights, line.runs(y, CELL * sigma))
+            widths = np.sqrt(1 + np.square(blurs / sigma))
+            return replace(mixture, centres=means[:, None], weights=totals, widths=widths)
     Z = mixture.whitened()
     widths = np.ones(len(Z)) if mixture.widths is None else mixture.widths
     octaves = np.floor(np.log2(widths) * 2) / 2  # kernels of like width, in cells to suit them

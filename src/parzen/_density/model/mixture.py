@@ -16,7 +16,7 @@ from parzen._core.knots import Profile
 from parzen._core.runtime import serial_blas
 from parzen._core.sums import Patterns
 from parzen._data.summaries import log_total
-from parzen._density.model.axis import Axis, imaged, log_slopes, warped
+from parzen._density.model.axis import NO_IMAGES, Axis, imaged, log_slopes, warped
 from parzen.kernels import NAMED, Kernel, as_kernel
 
 MAX_IMAGES = 4096
@@ -128,7 +128,7 @@ class Mixture:
     @cached_property
     def images(self) -> list[np.ndarray]:
         """By feature, the maps to the images of a point that kernels can reach."""
-        found = [Axis().images(0, 0)] * len(self.axes)
+        found = [NO_IMAGES] * len(self.axes)
         for f, axis in enumerate(self.axes):
             if axis.is_folded and not self.is_cut(f):
                 least, most = self.centres[:, f].min(), self.centres[:, f].max()

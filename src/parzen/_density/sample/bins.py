@@ -24,10 +24,7 @@ class Bins(NamedTuple):
     @classmethod
     def between(cls, values: Resolution, ends: np.ndarray) -> Bins:
         """Runs of the values, with every row taken for an observation."""
-        totals, means, variances, spans, own = line.moments(
-            values.x, given_weights(values.counts), ends
-        )
-        blur = np.sqrt(variances) * spans
+        totals, means, blur, own = line.moments(values.x, given_weights(values.counts), ends)
         if values.cells is not None:
             blur = np.hypot(blur, values.cells[ends[:-1]] / 12**0.5)
         return cls(means, totals, blur, own)

@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter1d
 
 from parzen._data.summaries import effective_size, quantile
 from parzen._density.model.axis import Axis, fold
-from parzen._density.sample.clumps import clumping
+from parzen._density.sample.clumps import clumping, inflation
 from parzen._density.sample.spikes import SPIKE_WIDTH, spiked
 from parzen._density.sample.tally import Tally, given_weights, nearest
 
@@ -30,7 +30,7 @@ FILLED = 0.7  # of the places among those peaks must be peaks too
 HEAP_EVIDENCE = 3.0  # standard errors of their joint excess
 STEEPEST = 10.0  # nats across one heap's cell: a steeper slope puts it all at one end anyway
 HEAP_POINTS = 2**14  # that stand for all of a column's heaps
-CELL_POINTS = 8  # that stand for one rounded value, under a named rule
+CELL_POINTS, ALL_POINTS = 8, 2**11  # that stand for a rounded value under a named rule; and for all
 
 
 class Heaps(NamedTuple):
@@ -91,8 +91,10 @@ class Resolution(NamedTuple):
             return Tally(self.x, self.counts)
         if self.cells is None:  # copies: no value may vouch for itself
             return Tally(self.x, self.counts * (effective_size(self.counts) / self.counts.sum()))
-        counts = self.counts / self.clumping()
-        owner, levels, shares = _copies(np.rint(counts).clip(1, CELL_POINTS))
+        counts = self.counts / inflation(self.x, self.counts)
+        if (most := min(CELL_POINTS, ALL_POINTS // len(self.x))) < 2:
+            return Tally(self.x, counts)
+        owner, levels, shares = _copies(np.rint(counts).clip(1, most))
         x = self.x[owner] + (levels - 0.5) * self.cells[owner]
         margin = self.cells.min() / CELL_POINTS**2  # a logarithm cannot take the edge itself
         x = axis.unwarped.folded(x)
@@ -127,6 +129,8 @@ def resolution(column: Tally) -> Resolution:
             heaps.append(coarser._replace(places=found.places[coarser.places]))
         heaps.append(found)
     cells, spikes = _cells(x, counts), None
+    if cells is None and column.merged:
+        cells = np.full(len(x), column.merged[2])
     if cells is None or len(x) >= FEWEST_ROUNDED:
         spikes = spiked(counts, _neighbours(counts, np.maximum))
         counts = counts if spikes is None else counts - spikes

@@ -42,6 +42,8 @@ def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarra
 
 def check_period(period: Any, n_features: int) -> np.ndarray:
     """Each feature's period, which is infinite if it has none."""
+    if period is None:
+        return np.full(n_features, INF)
     try:
         lengths = list(period) if np.ndim(period) else [period] * n_features
         periods = np.array([INF if length is None else length for length in lengths], np.float64)

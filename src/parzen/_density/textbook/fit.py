@@ -24,6 +24,8 @@ from parzen.smoothing import as_smoothing
 
 AS_PUBLISHED = ["sj", "silverman", "scott"]  # these take ties as they come, as R and SciPy do
 LEAST_STEPS = 0.55  # of a lattice: the narrowest Gaussian whose ripple over it is below 1%
+LEAST_CELLS = 3  # of a sketch, to a bandwidth: merging then takes under 1% from its square
+FLOOR_CELLS = 1.5  # and the fewest at which a rule is tried, lest it find the cells themselves
 MAX_MIRRORED = 4  # features, under boundary="auto", since each multiplies the cost
 DISCRETE = 1.05  # times its floor: a bandwidth this low is set by the lattice alone
 
@@ -48,6 +50,11 @@ class Textbook(NamedTuple):
         """By feature, or a covariance matrix."""
         widths = self.sigma * self.options.sharpness
         return widths if self.correlation is None else widths[:, None] * self.correlation * widths
+
+    def widest_cell(self, sketch: Tally) -> float:
+        """That a sketch may have, for its cells to be narrow beside the kernel."""
+        least = self.sigma[0] / max(self.options.adjust, 1)
+        return least / _cell_slope(sketch, self.axes[0]) / LEAST_CELLS
 
     def read(self, given: Given) -> Given:
         """Other rows than those that chose it, which may lie on an edge that it warps away."""
@@ -114,13 +121,19 @@ def _adapted_on_line(line: Line, h: float, rows: Given) -> tuple[Given, np.ndarr
     return Given(line.axis.folded(np.add(moves, y, out=moves))[:, None], counts, None), widths
 
 
+def _cell_slope(sketch: Tally, axis: Axis) -> float:
+    """The most that the warp stretches any of a sketch's cells."""
+    return axis.slope(np.array(sketch.merged)[:2]).max() if axis.is_warped else 1.0
+
+
 def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
     """A feature as its rule is to see it, unless it is constant."""
     if len(column.x) == 1:
         return None
-    median, step, is_untied = column.quartiles[1], 0.0, options.rule not in AS_PUBLISHED
+    step, is_untied = 0.0, options.rule not in AS_PUBLISHED
+    given = column
     is_chosen = options.rule and options.boundary == "auto" and axis != Axis()
-    if is_untied or is_chosen:
+    if (is_untied and column.has_ties) or is_chosen:
         values = resolution(column).smoothed(axis)
         if is_chosen:
             bins = Bins.of(values, values.clumping())
@@ -131,7 +144,9 @@ def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
         column = Tally(axis.warp(column.x), column.counts)
         if column.x[0] == column.x[-1]:
             raise ValueError("The values are identical once warped. Use boundary='reflect'.")
-    floor = LEAST_STEPS * step * math.exp(axis.log_slope(np.array(median))) if step else 0.0
+    floor = LEAST_STEPS * step * math.exp(axis.log_slope(given.quartiles[1])) if step else 0.0
+    if given.merged:  # its cells are a lattice too
+        floor = max(floor, FLOOR_CELLS * given.merged[2] * _cell_slope(given, axis))
     return Line(Selector(column, axis.mirrors, floor), axis, step)
 
 

@@ -1,0 +1,9 @@
+import numpy as np
+
+def shortfall(x: np.ndarray, counts: np.ndarray, density: np.ndarray) -> tuple[int, int, float]: ...
+def blend(
+    densities: np.ndarray, counts: np.ndarray, costs: np.ndarray, steps: int
+) -> np.ndarray: ...
+def marks(
+    y: np.ndarray, widths: np.ndarray, masses: np.ndarray, steps: np.ndarray, most: int
+) -> np.ndarray: ...
