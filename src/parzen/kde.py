@@ -140,7 +140,7 @@ class KDE(DensityMixin, Estimator):
         arguments.warn_if_turned(*X.shape)
 
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
-        arguments.warn_if_few(given.weights)
+        arguments.warn_if_few(given)
         options = self._options(given.X)
         recipe, built, sketch = fit_density(given, options)
         bandwidth = recipe.bandwidth

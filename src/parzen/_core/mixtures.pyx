@@ -9,6 +9,11 @@ import numpy as np
 
 ctypedef pair[double, double] Cell
 
+# Nats by which a cluster flatters the rows that it was fitted to: 1 for each of its three
+# parameters, and a third as much again for having been put where it helps most.
+cdef double OPTIMISM = 4.0
+cdef double SMALL = 4.0  # observations: a cluster of so few flatters them twice as much
+
 
 def shortfall(const double[::1] x, const double[::1] counts, const double[::1] density):
     """The run of bins whose counts are most surprising, if `density` is their expected density.
@@ -35,6 +40,25 @@ def shortfall(const double[::1] x, const double[::1] counts, const double[::1] d
             k += (length + 3) // 4
         length += (length + 1) // 2
     return first, last, excess
+
+
+def optimism(
+    const double[::1] shares, const double[:, :, :] terms, const double[::1] own, double n
+):
+    """By bin, how much of its log density an observation owes to itself, among n.
+
+    `terms` are the shares of that density by (image, cluster, bin), and `own` is its weight.
+    """
+    cdef Py_ssize_t i, k, j
+    cdef double share
+    result = np.zeros(own.shape[0])
+    cdef double[::1] out = result
+    for k in range(shares.shape[0]):
+        share = 1 / max(shares[k] * n, 1)  # of the cluster, that one observation is
+        for i in range(terms.shape[0]):
+            for j in range(own.shape[0]):
+                out[j] += OPTIMISM * share * (1 + SMALL * share) * terms[i, k, j] * own[j]
+    return result
 
 
 def blend(

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from parzen._data.arguments import check_floats, is_labelled
-from parzen._data.summaries import are_whole, effective_size
 from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
-from parzen._density.fit import FEW_ROWS
 from parzen._density.model.axis import Axis
-from parzen._density.options import Given
+from parzen._density.options import FEW_ROWS, Given
 from parzen._density.sample.support import check_within, cycle, given_axis
 
 TURNED = 10  # a table of at most so many rows, and so many times as many columns, looks transposed
@@ -44,12 +42,10 @@ def warn_if_turned(n: int, p: int) -> None:
         )
 
 
-def warn_if_few(weights: np.ndarray | None) -> None:
-    if weights is None or len(weights) < FEW_ROWS**2 or are_whole(weights):
-        return
-    if (size := effective_size(weights)) < FEW_ROWS:
+def warn_if_few(given: Given) -> None:
+    if len(given.X) >= FEW_ROWS**2 and (size := given.few_rows()) < FEW_ROWS:
         warnings.warn(
-            f"The weights of these {len(weights):,} rows have an effective sample size of "
+            f"The weights of these {len(given.X):,} rows have an effective sample size of "
             f"{size:.1f}, so the density says little.",
             stacklevel=4,
         )

@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from parzen._core.runtime import keep_freed_pages
-from parzen._data.summaries import are_whole, effective_size
 from parzen._data.weights import NEGLIGIBLE
 from parzen._density.default.fit import can_blend, choose_blend
 from parzen._density.model.density import Density
@@ -17,7 +16,6 @@ from parzen._density.sample.sketch import sketched
 from parzen._density.sample.tally import Tally, sort
 from parzen._density.textbook.fit import Textbook, choose_textbook
 
-FEW_ROWS = 10  # an effective sample size
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
 PLUG_INS = ["sj", "isj", "iterative"]
 WIDEST, NARROWEST = 1e300, 1e-290  # spans whose halves and hundredths are still ordinary floats
@@ -45,16 +43,6 @@ def is_blended(options: Options) -> bool:
     return options.rule == "auto" and options.adaptive is not False and can_blend(options)
 
 
-def _tempered(weights: np.ndarray) -> np.ndarray:
-    """Weights that are worth only a few rows cannot show how wide the density is. So they are given
-    up to one more row, which is shared evenly among all."""
-    if are_whole(weights):
-        return weights
-    size, n = effective_size(weights), len(weights)
-    extra = (1 - size / n) ** 2 / (1 + (size / FEW_ROWS) ** 4)
-    return weights + weights.mean() * (extra / size) if extra > NEGLIGIBLE * size else weights
-
-
 def fit_density(given: Given, options: Options) -> Fit:
     """The density may share memory with the rows, and their order may change.
 
@@ -63,8 +51,8 @@ def fit_density(given: Given, options: Options) -> Fit:
     """
     keep_freed_pages()
     if is_blended(options) and given.weights is not None:
-        weights = _tempered(given.weights)
-        given = given._replace(weights=weights).take(weights > NEGLIGIBLE * weights.mean())
+        given = given.tempered()
+        given = given.take(np.asarray(given.weights) > NEGLIGIBLE * np.mean(given.weights))
     is_line = given.X.shape[1] == 1 and given.groups is None
     is_plug_in = options.rule in PLUG_INS and options.adaptive is not True
     if is_line and is_plug_in and (fit := _from_sketch(given, options)):

@@ -1,5 +1,6 @@
 """What a user gave: the rows, and the settings to fit them with."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from parzen._data.summaries import are_whole, effective_size
 from parzen._density.model.axis import Axis
 from parzen.kernels import Kernel, as_kernel
 
+FEW_ROWS = 10  # an effective sample size
+MANY_ROWS = 1000  # one at which tempering would move under 1e-10 of the mass
 LIGHTEST = 0.05  # the quantile of some weights that shows whether they count rows
 
 
@@ -25,6 +28,21 @@ class Given(NamedTuple):
         if not are_whole(self.weights):
             return effective_size(self.weights)
         return max(len(self.X), self.weights.sum() / np.quantile(self.weights, LIGHTEST) ** 2)
+
+    def few_rows(self) -> float:
+        """The effective size of weights that are not whole, if it may be small; else infinity."""
+        weights = self.weights
+        if weights is None or weights.sum() > MANY_ROWS * weights.max() or are_whole(weights):
+            return math.inf
+        return effective_size(weights)
+
+    def tempered(self) -> Given:
+        """Weights that are worth only a few rows cannot show how wide the density is. So they are
+        given up to one more row, which is shared evenly among all."""
+        if self.weights is None or (size := self.few_rows()) == math.inf:
+            return self
+        extra = (1 - size / len(self.X)) ** 2 / (1 + (size / FEW_ROWS) ** 4)
+        return self._replace(weights=self.weights + self.weights.mean() * extra / size)
 
     def take(self, is_kept: np.ndarray) -> Given:
         """The rows of a mask. Groups that come down to one are no longer held out together."""

@@ -14,6 +14,8 @@ from parzen._density.model.density import Density
 from parzen._density.model.mixture import Mixture
 
 NODES = 16  # a panel, which is two of the narrowest kernels wide: exact to about 1e-12
+POINTS = chebyshev.chebpts1(NODES)
+TO_INTEGRAL = chebyshev.chebint(chebyshev.chebfit(POINTS, np.eye(NODES), NODES - 1), lbnd=-1)
 MAX_PANELS = 2**18
 FEW = 64  # kernels that are always summed one by one
 MARKS = 64, 4096  # the least and the most values that bracket the quantiles
@@ -25,10 +27,10 @@ CACHED, RUN_TERMS = 8192, 2**25  # values at a time on panels, and terms at a ti
 
 
 class Cdf:
-    """Of a density with one feature."""
+    """Of a density with one feature. If it `is_brief`, too little is asked to repay any panels."""
 
-    def __init__(self, density: Density, n_threads: int | None) -> None:
-        self.members = [MixtureCdf(member, n_threads) for member in density.members]
+    def __init__(self, density: Density, n_threads: int | None, is_brief: bool = False) -> None:
+        self.members = [MixtureCdf(member, n_threads, is_brief) for member in density.members]
         self.shares, (self.axis,), self.profile = density.shares, density.axes, density.profile
 
     def below(self, x: np.ndarray) -> np.ndarray:
@@ -71,7 +73,8 @@ class MixtureCdf:
     """Of one mixture. Kernels within reach are summed directly. Where many Gaussians overlap, their
     exact density is integrated once, as a polynomial on each of a row of panels."""
 
-    def __init__(self, mixture: Mixture, n_threads: int | None) -> None:
+    def __init__(self, mixture: Mixture, n_threads: int | None, is_brief: bool) -> None:
+        self.is_direct = is_brief or mixture.kernel.profile != Profile.GAUSSIAN
         self.mixture, self.n_threads, (self.axis,) = mixture, n_threads, mixture.axes
         order = np.argsort(mixture.centres[:, 0], kind="stable")
         # Measured from the middle, so that a large offset does not blur the panels' nodes.
@@ -80,7 +83,7 @@ class MixtureCdf:
         self.weights = (mixture.weights * np.exp(-mixture.log_kept([0])))[order]
         self.weights /= mixture.weights.sum()
         self.widths = mixture.deviations(0)[order] / mixture.sigma[0]
-        self.before = np.r_[0, self.weights.cumsum()]
+        self.before = np.concatenate(([0], self.weights.cumsum()))
         self.scales = mixture.kernel.unit(1) / mixture.sigma[0] / self.widths
         reach = mixture.kernel.reach(1, 1e-300 if len(order) <= FEW else 1e-18)
         reach = reach * mixture.sigma[0] * self.widths
@@ -92,7 +95,7 @@ class MixtureCdf:
     def _panels(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray] | None:
         """Their width and places, the mass before each, and each one's integral by coefficient."""
         mixture = self.mixture
-        if mixture.kernel.profile != Profile.GAUSSIAN or len(self.centres) <= FEW:
+        if self.is_direct or len(self.centres) <= FEW:
             return None
         width = 2 * mixture.sigma[0] * self.widths.min()
         breaks = np.flatnonzero(self.starts[1:] > self.ends[:-1] + 2 * width)
@@ -102,14 +105,12 @@ class MixtureCdf:
             return None
         counts = counts.astype(np.intp)
         places = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
-        nodes = chebyshev.chebpts1(NODES)
         centred = Mixture(
             self.centres[:, None], self.weights, mixture.sigma, [Axis()], widths=self.widths
         )
-        points = (places[:, None] + (nodes + 1) / 2) * width
+        points = (places[:, None] + (POINTS + 1) / 2) * width
         density = np.exp(centred.unfolded_log_density(points.reshape(-1, 1), self.n_threads))
-        to_integral = chebyshev.chebint(chebyshev.chebfit(nodes, np.eye(NODES), NODES - 1), lbnd=-1)
-        integrals = matmul(to_integral, density.reshape(-1, NODES).T)
+        integrals = matmul(TO_INTEGRAL, density.reshape(-1, NODES).T)
         masses = integrals.sum(axis=0).cumsum()
         unit = self.before[-1] / masses[-1]
         return width, places, np.r_[0, masses[:-1]] * unit, integrals * unit

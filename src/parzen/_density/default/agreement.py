@@ -6,7 +6,6 @@ just enough of a plain estimate that moves half as much as is allowed.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -14,11 +13,10 @@ from scipy.ndimage import gaussian_filter1d
 from parzen._core import line
 from parzen._density.answers.cdf import Cdf
 from parzen._density.default.blend import Candidate, Chosen
-from parzen._density.default.clustering import Scale, Size
+from parzen._density.default.clustering import Scale, Size, Term
 from parzen._density.default.line_view import LineView
 from parzen._density.default.scales import Feature
 from parzen._density.model.density import Density
-from parzen._density.model.merging import joined
 from parzen._density.sample.bins import Bins
 from parzen.kernels import NAMED
 
@@ -38,7 +36,7 @@ def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
         return chosen
     edges, step = np.linspace(1.5 * low - high / 2, 1.5 * high - low / 2, CELLS + 1, retstep=True)
     # A rounded value fills its cell, so nothing finer than that is compared.
-    cell = values.step * math.exp(axis.log_slope(axis.inverse(np.array(low / 2 + high / 2))))
+    cell = values.step * float(axis.slope(axis.inverse(np.array(low / 2 + high / 2))))
     coarse = max(COARSE, cell / step)
     shares = np.diff(ranks[y.searchsorted(edges)]) / ranks[-1]
 
@@ -46,7 +44,7 @@ def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
         return abs(gaussian_filter1d(masses - shares, coarse, mode="constant")).sum() / 2
 
     def moved_by(some: Chosen) -> float:
-        return moved(np.diff(Cdf(_density(some), 1).below(axis.inverse(edges))))
+        return moved(np.diff(Cdf(_density(some), 1, is_brief=True).below(axis.inverse(edges))))
 
     allowed = max((USUAL + UNLUCKY / feature.clumping) / math.sqrt(n), UNSEEN)
     if (found := moved_by(chosen)) <= allowed:
@@ -67,6 +65,5 @@ def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
 def _density(chosen: Chosen) -> Density:
     by_view: dict = {}
     for weight, (view, (clustering,), size, *_) in chosen:
-        mixture = view.mixture(clustering, size, NAMED["gaussian"])
-        by_view.setdefault(view, []).append(replace(mixture, weights=mixture.weights * weight))
-    return Density.of([joined(mixtures) for mixtures in by_view.values()])
+        by_view.setdefault(view, []).append(Term(weight, clustering, size))
+    return Density.of([view.members(own, NAMED["gaussian"])[0] for view, own in by_view.items()])

@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._core import mixtures
 from parzen._data.summaries import NO_UNDERFLOW
-from parzen._density.default.clustering import WIDEST, Clustering, Frame, Size
+from parzen._density.default.clustering import WIDEST, Clustering, Frame, Size, Term
 from parzen._density.options import Options
 from parzen._density.textbook.rules import normal_reference
 
@@ -52,14 +52,6 @@ class Candidate(NamedTuple):
         log_deviations = shares @ np.log(covariances.diagonal(0, 1, 2)) / 2
         log_unit = np.log(min(self.size.h, self.usual) * self.view.frame.unit)
         return log_deviations + log_unit - self.view.mean_log_slopes
-
-
-class Term(NamedTuple):
-    """Gaussians; or if its size has any spread, a kernel on each row."""
-
-    weight: float
-    clustering: Clustering
-    size: Size
 
 
 type Chosen = list[tuple[float, Candidate]]

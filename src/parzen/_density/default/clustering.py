@@ -67,3 +67,11 @@ class Size(NamedTuple):
 
 
 WHOLE = Size(1.0, 0.0)  # the cluster's own Gaussian
+
+
+class Term(NamedTuple):
+    """Gaussians; or if its size has any spread, a kernel on each row."""
+
+    weight: float
+    clustering: Clustering
+    size: Size

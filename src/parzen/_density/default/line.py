@@ -11,6 +11,7 @@ from parzen._density.default.line_view import Grown, LineView
 from parzen._density.textbook.rules import normal_reference
 
 NEAR = 12.0  # nats from the best clustering: those that are worse would get no weight
+SPARE = 1  # clusters
 # Kernel sizes, as multiples of the usual one: within the best clusters, and regardless of them.
 CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
@@ -53,18 +54,24 @@ def _entries(views: list[LineView]) -> list[Entry]:
     """Each good clustering's Gaussians; kernels within the best; and kernels that ignore them."""
     found: list[tuple[LineView, Grown]] = []
     for view in reversed(views):
-        rival = max((grown.score for _, grown in found), default=-math.inf) - NEAR
-        found += [(view, grown) for grown in view.grown(rival)]
+        # A scale that needs more clusters than another for the same fit has nothing to add.
+        rival = max(
+            (grown for _, grown in found), key=lambda grown: grown.score, default=view.whole
+        )
+        most = len(rival.clustering.shares) + SPARE
+        found += [(view, grown) for grown in view.grown(rival.score - NEAR, most)]
     view, best = max(found, key=lambda pair: pair[1].score)
     usual = normal_reference(view.n, 1)
     plain = [Entry.of(view, view.whole, Size.pulled(PLAIN * usual), PLAIN_COST)]
-    for each in views:
-        if fine := _fine(each):
-            plain += fine
-            # Peaks too many to be added one at a time show under narrow kernels.
-            (*_, size, _, _), logs = max(fine, key=lambda entry: entry.logs @ each.counts)
-            if logs @ each.counts > best.score and (seeded := each.seeded(size)):
-                found.append((each, seeded))
+    # If the best scale shows nothing fine, the others have only its skew to show.
+    for each in sorted(views, key=lambda each: each is not view):
+        if not (fine := _fine(each)):
+            break
+        plain += fine
+        # Peaks too many to be added one at a time show under narrow kernels.
+        candidate, logs = max(fine, key=lambda entry: entry.logs @ each.counts)
+        if logs @ each.counts > best.score and (seeded := each.seeded(candidate.size)):
+            found.append((each, seeded))
     view, best = max(found, key=lambda pair: pair[1].score)
     entries = [Entry.of(*pair, WHOLE) for pair in found if pair[1].score > best.score - NEAR]
     h = CLUSTERED * normal_reference(view.n / len(best.clustering.shares), 1)

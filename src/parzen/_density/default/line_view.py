@@ -10,7 +10,7 @@ from scipy.signal import find_peaks
 
 from parzen._core import mixtures, runtime
 from parzen._data.summaries import means_by
-from parzen._density.default.clustering import SPLIT, Clustering, Frame, Scale, Size
+from parzen._density.default.clustering import SPLIT, Clustering, Frame, Scale, Size, Term
 from parzen._density.model.axis import NO_IMAGES, imaged
 from parzen._density.model.mixture import Mixture
 from parzen._density.sample.bins import Bins
@@ -21,11 +21,8 @@ MAX_TERMS = 2**23  # of a cluster at a bin, which bounds the memory. More peaks 
 CLEAR_PEAK = 1.5  # three standard errors above its valleys
 ROWS_EACH = 5  # observations that each cluster needs, so that they cannot all become needles
 STEPS, GAIN = 20, 0.1  # of expectation-maximisation: at most so many, each gaining so many nats
+SETTLED = 4  # times less than a cluster must gain: a step that gains no more is the last
 PRIOR = 3.0  # observations; see clusters.pyx
-# Nats by which a cluster flatters the rows that it was fitted to: 1 for each of its three
-# parameters, and a third as much again for having been put where it helps most.
-OPTIMISM = 4.0
-SMALL = 4.0  # observations: a cluster of so few flatters them twice as much
 PATIENCE = 2  # clusters in a row that do not pay, before growth stops
 HOPE = 2.0  # times what the last two clusters gained: the most that all later ones are good for
 BROAD = 0.45  # of the length between two edges: a start from which a flat density is found
@@ -66,6 +63,7 @@ class LineView:
         log_slopes = axis.log_slope(bins.x)
         self.mean_log_slopes = np.array([self.counts @ log_slopes / self.n])
         self.offsets = log_slopes - (math.log(unit) + cost / self.n)
+        self.offset = self.counts @ self.offsets
         low, high = axis.mirrors
         self.length, self.maps, self.images = (high - low) / unit, NO_IMAGES, self.x[None]
         if axis.is_folded:
@@ -93,24 +91,25 @@ class LineView:
 
     def _refined(self, shares: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Grown:
         start = np.array(shares), np.array(means)[:, None], np.array(variances)[:, None, None]
-        *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / STEPS, PRIOR)
-        shares = 1 / np.maximum(found[0] * self.n, 1)  # of each cluster, that one observation is
-        optimism = (OPTIMISM * shares * (1 + SMALL * shares)) @ terms.sum(axis=0) * self.own
-        score = self.counts @ (logs + self.offsets - optimism)
+        *found, logs, terms = self.sample.refined(*start, STEPS, GAIN + self.least / SETTLED, PRIOR)
+        optimism = mixtures.optimism(found[0], terms, self.own, self.n)
+        score = self.counts @ (logs - optimism) + self.offset
         return Grown(Clustering(*found), logs, terms, optimism, score)
 
-    def grown(self, rival: float) -> list[Grown]:
+    def grown(self, rival: float, most: float) -> list[Grown]:
         """Clusterings that each add a cluster where the last fell shortest.
 
         The second may instead come from halving the first, which two like modes need. Growth is
-        given up once it has little hope of reaching a rival's score.
+        given up once it has little hope of reaching a rival's score, or has `most` clusters
+        and is still short of it.
         """
         mean, variance = (each.item() for each in self.whole.clustering[1:])
         step, narrower = SPLIT * math.sqrt(variance), variance * (1 - SPLIT**2)
         rivals = [self._refined([0.5, 0.5], [mean - step, mean + step], [narrower] * 2)]
         found, best, misses = [self.whole], self.whole.score, 0
-        most = min(self.n / ROWS_EACH, MAX_CLUSTERS)
-        while misses < PATIENCE and len(found) + 1 <= most:
+        while misses < PATIENCE and len(found) + 1 <= min(self.n / ROWS_EACH, MAX_CLUSTERS):
+            if len(found) >= most and best < rival:
+                break
             if not (rivals := rivals + self._added(found[-1])):
                 break
             found.append(last := max(rivals, key=lambda grown: grown.score))
@@ -173,13 +172,16 @@ class LineView:
         compiled = runtime.vectorised("clusters")
         return compiled.line_sums(x, centres, np.sqrt(variances), shares, self.maps)
 
-    def mixture(self, clustering: Clustering, size: Size, kernel: Kernel) -> Mixture:
-        """Its weights add up to 1."""
-        shares, centres, variances = self._kernels(clustering, size)
+    def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
+        parts = [self._kernels(clustering, size) for _, clustering, size in terms]
+        weights = np.concatenate(
+            [term.weight * own[0] for term, own in zip(terms, parts, strict=True)]
+        )
+        centres, variances = (np.concatenate([part[k] for part in parts]) for k in (1, 2))
         scale, origin, unit = self.frame
         centres, widths = centres[:, None] * unit + origin, np.sqrt(variances)
-        mixture = Mixture(centres, shares, unit, list(scale.axes), kernel, widths)
-        return mixture if shares.all() else mixture.take(shares > 0)
+        mixture = Mixture(centres, weights, unit, list(scale.axes), kernel, widths)
+        return [mixture if weights.all() else mixture.take(weights > 0)]
 
     def held_out(self, grown: Grown, size: Size) -> np.ndarray:
         """The log density, in the user's units, at each bin without one of its observations."""

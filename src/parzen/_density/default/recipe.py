@@ -10,13 +10,11 @@ import numpy as np
 
 from parzen._core.runtime import serial_blas, thread_count
 from parzen._data.rows import Rows
-from parzen._density.default.blend import Term
-from parzen._density.default.clustering import Frame
+from parzen._density.default.clustering import Frame, Term
 from parzen._density.default.line_view import LineView
 from parzen._density.default.space_view import SpaceView
 from parzen._density.model.axis import Axis, inside
 from parzen._density.model.density import Density
-from parzen._density.model.merging import joined
 from parzen._density.model.mixture import Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
@@ -81,17 +79,12 @@ class Blend(NamedTuple):
         return Density.of(members)
 
     def _members(self, view: LineView | SpaceView, terms: list[Term]) -> list[Mixture]:
-        """Wide kernels need more images than narrow ones, so in space each size is kept apart."""
-        is_apart = self.bins is None and any(axis.is_folded for axis in view.frame.scale.axes)
-        tail = FINE_TAIL if self.options.is_gaussian else None
+        """With the user's edges, even those that were too remote to shape its scale."""
         pairs = zip(view.frame.scale.axes, self.varying, strict=True)
         axes = [axis.within(self.options.axes[f]) for axis, f in pairs]
-        by_size: dict[float, list[Mixture]] = {}
-        for weight, clustering, size in terms:
-            mixture = view.mixture(clustering, size, self.options.kernel)
-            mixture = replace(mixture, weights=mixture.weights * weight, axes=axes, tail=tail)
-            by_size.setdefault(size.h * is_apart, []).append(mixture)
-        return [joined(alike) for alike in by_size.values()]
+        tail = FINE_TAIL if self.options.is_gaussian else None
+        members = view.members(terms, self.options.kernel) if terms else []
+        return [replace(member, axes=axes, tail=tail) for member in members]
 
     def _spiked(self, spikes: Spikes, weights: np.ndarray) -> Mixture:
         """A narrow kernel on each."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from parzen._core import runtime
 from parzen._data.holdout import GOLDEN, sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
-from parzen._density.default.clustering import Clustering, Frame, Scale, Size
+from parzen._density.default.clustering import Clustering, Frame, Scale, Size, Term
 from parzen._density.model.axis import warped
-from parzen._density.model.merging import coarsened
+from parzen._density.model.merging import coarsened, joined
 from parzen._density.model.mixture import Mixture
 from parzen.kernels import Kernel
 
@@ -135,11 +136,16 @@ class SpaceView:
         order = np.argsort(clusters, kind="stable")
         return Assigned(Z[order], weights[order] / weights.sum(), clusters[order])
 
-    def mixture(self, clustering: Clustering, size: Size, kernel: Kernel) -> Mixture:
-        """Of all the rows, with kernels that nearly coincide made one."""
-        placed = self.placed(clustering, np.arange(len(self.Y))) if size.spread else None
-        mixture = self.kernels(clustering, placed, size, kernel)
-        return coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture
+    def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
+        """Wide kernels need more images than narrow ones, so folded sizes are kept apart."""
+        by_size: dict[float, list[Mixture]] = {}
+        for weight, clustering, size in terms:
+            placed = self.placed(clustering, np.arange(len(self.Y))) if size.spread else None
+            mixture = self.kernels(clustering, placed, size, kernel)
+            mixture = coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture
+            alike = by_size.setdefault(size.h * bool(self.folded), [])
+            alike.append(replace(mixture, weights=mixture.weights * weight))
+        return [joined(alike) for alike in by_size.values()]
 
     def kernels(
         self, clustering: Clustering, placed: Assigned | None, size: Size, kernel: Kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from parzen._data.summaries import effective_size, quantile
+from parzen._data.summaries import effective_size
 from parzen._density.model.axis import Axis, fold
 from parzen._density.sample.clumps import clumping, inflation
 from parzen._density.sample.spikes import SPIKE_WIDTH, spiked
@@ -48,15 +48,11 @@ class Resolution(NamedTuple):
     heaps: tuple[Heaps, ...] = ()
     spikes: np.ndarray | None = None  # by value, the count that is a spike, if any is
     has_ties: bool = False
+    step: float = 0.0  # the usual cell
 
     def clumping(self) -> float:
         """The rows that make one independent observation."""
         return clumping(self.x, given_weights(self.counts))
-
-    @property
-    def step(self) -> float:
-        """The usual cell, or 0."""
-        return 0.0 if self.cells is None else quantile(self.cells, self.counts, 0.5)
 
     def smoothed(self, axis: Axis) -> Resolution:
         """With the heaps recorded as finely as the other values are, and within the edges."""
@@ -83,6 +79,7 @@ class Resolution(NamedTuple):
             None if self.cells is None else np.asarray(cells),
             spikes=None if self.spikes is None else np.insert(self.spikes, at, 0),
             has_ties=True,
+            step=self.step,
         )
 
     def untied(self, axis: Axis) -> Tally:
@@ -134,7 +131,12 @@ def resolution(column: Tally) -> Resolution:
     if cells is None or len(x) >= FEWEST_ROUNDED:
         spikes = spiked(counts, _neighbours(counts, np.maximum))
         counts = counts if spikes is None else counts - spikes
-    return Resolution(x, counts, cells, tuple(heaps), spikes, True)
+    step = 0.0
+    if cells is not None:  # their weighted median
+        order = np.argsort(cells)
+        ranks = counts[order].cumsum()
+        step = float(cells[order[ranks.searchsorted(ranks[-1] / 2)]])
+    return Resolution(x, counts, cells, tuple(heaps), spikes, True, step)
 
 
 def _neighbours(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
@@ -145,7 +147,8 @@ def _neighbours(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
 
 def _highest_on_each_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Among the few values before each, and among those after it."""
-    highest = maximum_filter1d(np.pad(counts, BETWEEN), BETWEEN, origin=-(BETWEEN // 2))
+    padded = np.concatenate((np.zeros(BETWEEN), counts, np.zeros(BETWEEN)))
+    highest = maximum_filter1d(padded, BETWEEN, origin=-(BETWEEN // 2))
     return highest[: len(counts)], highest[BETWEEN + 1 : BETWEEN + 1 + len(counts)]
 
 

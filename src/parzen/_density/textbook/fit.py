@@ -200,6 +200,6 @@ def _select(
                 adapt = partial(_adapted_in_space, held_out, standardised, factor, power)
                 factor, least_width = wider if rule == "auto" else factor, widths.min()
         h[free] *= factor
-    sigma = constant_width(warped(axes, rows.X[:1])[0])
+    sigma = h if varies.all() else constant_width(warped(axes, rows.X[:1])[0])
     sigma[varies] = np.maximum(h, floors / least_width)
     return sigma, adapt
