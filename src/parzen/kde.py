@@ -140,8 +140,9 @@ class KDE(DensityMixin, Estimator):
         arguments.warn_if_turned(*X.shape)
 
         given = arguments.check_rows(X, sample_weight, groups, may_lack)
-        arguments.warn_if_few(given)
         options = self._options(given.X)
+        if options.rule:
+            arguments.warn_if_few(given)
         recipe, built, sketch = fit_density(given, options)
         bandwidth = recipe.bandwidth
         columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()

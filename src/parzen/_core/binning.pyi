@@ -13,14 +13,6 @@ def linear_bins(
     n_rungs: int,
     n_threads: int,
 ) -> np.ndarray: ...
-def cell_means(
-    x: np.ndarray,
-    weights: np.ndarray | None,
-    low: float,
-    width: float,
-    n_cells: int,
-    n_threads: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool, bool]: ...
 
 class Power:
     def __init__(self, coefficients: np.ndarray, fundamental: float) -> None: ...

@@ -1,7 +1,7 @@
-"""Binning, and sums over a binned sample's spectrum."""
+"""Linear binning, and sums over a binned sample's spectrum."""
 
 from cython.parallel cimport prange
-from libc.math cimport exp, fabs
+from libc.math cimport exp
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
@@ -123,85 +123,6 @@ def linear_bins(
             bin_rows(X, masses, ladder, n_rungs, start, stop, &origin[0], &density[0],
                      &sizes[0], 3, &bins[part, 0], n_cells)
     return (result.sum(axis=0) if n_parts > 1 else result).reshape(n_rungs, *shape)
-
-
-cdef struct Cell:
-    double first  # of its values to come
-    double weight
-    double offset  # of its values from that one, weighted
-    int has_same  # whether a later value equals it
-    int has_other
-
-
-cdef inline void add(Cell* cell, double x, double weight) noexcept nogil:
-    if cell.weight == 0:
-        cell.first, cell.weight = x, weight
-    else:
-        cell.weight, cell.offset = cell.weight + weight, cell.offset + weight * (x - cell.first)
-        cell.has_same |= x == cell.first
-        cell.has_other |= x != cell.first
-
-
-cdef inline void fill(
-    const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop, double low,
-    double scale, Cell* cells, double n_cells, vector[Py_ssize_t]* outside
-) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double place
-    for j in range(start, stop):
-        place = (x[j] - low) * scale
-        if 0 < place < n_cells:
-            add(cells + <Py_ssize_t>place, x[j], weights[j] if weights else 1)
-        else:
-            outside.push_back(j)
-
-
-def cell_means(
-    const double[::1] x, const double[::1] weights, double low, double width, Py_ssize_t n_cells,
-    int n_threads
-):
-    """For values in any order, the mean and the positive weight in each cell that has any.
-
-    Also: the places of the values outside the cells; whether each cell holds one value alone; and
-    whether any value was seen to come twice.
-    """
-    cdef Py_ssize_t k, part, start, stop, n = x.shape[0], n_used = 0
-    # The parts depend on the sizes alone, so the thread count changes no bit.
-    cdef Py_ssize_t n_parts = 1 + (n > 50_000 + n_cells) + 2 * (n > 400_000 + 8 * n_cells)
-    cdef vector[Cell] cells = vector[Cell](n_parts * n_cells)
-    cdef vector[vector[Py_ssize_t]] outside = vector[vector[Py_ssize_t]](n_parts)
-    cdef const double* masses = NULL
-    cdef Cell* cell
-    cdef Cell* other
-    cdef bint has_ties = False, is_mixed = False
-    if weights is not None:
-        masses = &weights[0]
-    for part in prange(n_parts, nogil=True, num_threads=min(n_threads, n_parts)):
-        start, stop = part * n // n_parts, (part + 1) * n // n_parts
-        fill(
-            &x[0], masses, start, stop, low, 1 / width, &cells[part * n_cells], n_cells,
-            &outside[part]
-        )
-    result = np.empty((2, n_cells))
-    cdef double[:, ::1] out = result
-    for k in range(n_cells):
-        cell = &cells[k]
-        for part in range(1, n_parts):
-            other = &cells[part * n_cells + k]
-            if other.weight:
-                add(cell, other.first, other.weight)
-                cell.offset += other.offset
-                has_ties, is_mixed = has_ties or other.has_same, is_mixed or other.has_other
-        if cell.weight:
-            out[0, n_used], out[1, n_used] = cell.first + cell.offset / cell.weight, cell.weight
-            has_ties, is_mixed = has_ties or cell.has_same, is_mixed or cell.has_other
-            n_used += 1
-    places = [
-        np.array(<Py_ssize_t[:outside[part].size()]>outside[part].data())
-        for part in range(n_parts) if outside[part].size()
-    ]
-    every = np.concatenate([np.empty(0, np.intp), *places])
-    return result[0, :n_used], result[1, :n_used], every, not is_mixed, has_ties
 
 
 cdef class Power:

@@ -23,6 +23,7 @@ import numpy as np
 
 from parzen._core import runtime
 from parzen._core.binning import extent
+from parzen._core.expansion import CROWDED, expanded
 
 MAX_FEATURES = 3
 STEP = 0.45  # sigmas between nodes: a relative 5e-11 for each axis
@@ -74,21 +75,9 @@ def gauss_sums(
     """
     p, sums = X.shape[1], None
     for sources, targets, origin, n_cells in _regions(X, queries, scale, neighbours):
-        some, near = X[sources], queries[targets]
-        n_nodes, n_all = _n_nodes(n_cells), int(n_cells.prod())
-        n_parts = int(np.clip(len(some) * POINT_COSTS[p] / (4 * cost(p, 0, n_nodes)), 1, MAX_PARTS))
-        n_parts = 2 ** int(math.log2(n_parts)) if p < MAX_FEATURES else 1
-        lattice = origin, scale / (STEP * CELLS[p]), n_cells, CELLS[p], WINDOWS[p]
-        pace = (
-            STEP**2 / math.log(2),
-            n_parts,
-            max(CHUNK, min(CELL_QUERIES * n_all, len(near) // 4 + 1)),
-            n_threads,
-        )
+        some, near, grid = X[sources], queries[targets], (origin, scale, n_cells)
         found = [
-            runtime.vectorised("lattice").transform(
-                some, None if load is None else load[sources], near, *lattice, *pace
-            )
+            _transform(some, None if load is None else load[sources], near, *grid, n_threads)
             for load in loads
         ]
         if isinstance(targets, slice):
@@ -100,6 +89,28 @@ def gauss_sums(
         return np.zeros((len(loads), len(queries)))
     sums *= (STEP * math.sqrt(2 / math.pi)) ** p
     return sums
+
+
+def _transform(
+    X: np.ndarray,
+    load: np.ndarray | None,
+    queries: np.ndarray,
+    origin: np.ndarray,
+    scale: np.ndarray,
+    n_cells: np.ndarray,
+    n_threads: int,
+) -> np.ndarray:
+    p, n_nodes, n_all = X.shape[1], _n_nodes(n_cells), int(n_cells.prod())
+    if p == 1 and len(X) + len(queries) > CROWDED * n_nodes:
+        n_steps = n_all * int(CELLS[p][0])
+        return expanded(X[:, 0], load, queries[:, 0], origin[0], scale[0], STEP, n_steps, n_threads)
+    n_parts = int(np.clip(len(X) * POINT_COSTS[p] / (4 * cost(p, 0, n_nodes)), 1, MAX_PARTS))
+    n_parts = 2 ** int(math.log2(n_parts)) if p < MAX_FEATURES else 1
+    lattice = origin, scale / (STEP * CELLS[p]), n_cells, CELLS[p], WINDOWS[p]
+    chunk = max(CHUNK, min(CELL_QUERIES * n_all, len(queries) // 4 + 1))
+    return runtime.vectorised("lattice").transform(
+        X, load, queries, *lattice, STEP**2 / math.log(2), n_parts, chunk, n_threads
+    )
 
 
 def _n_nodes(n_cells: np.ndarray) -> float:

@@ -15,7 +15,7 @@ from parzen._density.model.merging import coarsened
 MAX_POINTS = 2**25
 MANY = 2**12  # kernels, past which close ones are merged before they are summed on a grid
 # Where a kernel needs marks, in units of its width. The far ones end its tail before a long gap.
-STEPS = np.r_[-12:-6:1.5, -6:6:0.5, 6:13:1.5]
+STEPS = np.r_[-24:-12:3, -12:-6:1.5, -6:6:0.5, 6:12:1.5, 12:25:3]
 RUN = 3  # gaps that are taken as one, since two members' marks may lie close by chance
 PER_MARK = 2 * RUN  # points that make straight lines within such a run right to 1% of the peak
 JUMP = np.outer([-1, 1], np.geomspace(1e-3, 1, 7)).ravel()  # marks around an edge, in steps

@@ -48,6 +48,8 @@ class Density:
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         X = self.within_turn(X)
+        if len(self.members) == 1:
+            return self.members[0].log_density(X, n_threads)
         logs = np.array([member.log_density(X, n_threads) for member in self.members])
         return log_total(logs + np.log(self.shares)[:, None])
 

@@ -241,7 +241,7 @@ class Mixture:
             return self._gaussians.log_sums(queries, n_threads)
         (patterns, heights), knots = self._patterns, self.kernel.knots(np.ones(1))[0]
         for block in patterns.blocks(queries, knots, n_threads=n_threads):
-            logs[block.rows] = log_total(block.sums[0] + heights[:, None])
+            logs[block.rows] = log_total(np.add(block.sums[0], heights[:, None], out=block.sums[0]))
         return logs
 
     @cached_property
@@ -282,6 +282,8 @@ class Mixture:
             offset = math.log(source.weights.sum() / self.weights.sum())
         elif self.n_images > 1:
             maps = self.image_maps(range(len(self.axes)))
+        if all(axis == Axis() for axis in self.axes) and X.size <= BATCH:
+            return self.unfolded_log_density(X, n_threads)
         logs = np.empty(len(X))
         step = max(BATCH // X.shape[1] // (1 if maps is None else len(maps)), 32)
         for start in range(0, len(X), step):

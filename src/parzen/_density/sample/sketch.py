@@ -6,7 +6,7 @@ one, at their mean. The few values in the tails are sorted, and kept as they are
 
 import numpy as np
 
-from parzen._core import binning
+from parzen._core import cells
 from parzen._core.runtime import thread_count
 from parzen._data.summaries import NORMAL_IQR, are_whole, effective_size
 from parzen._density.sample.tally import Tally
@@ -34,7 +34,7 @@ def sketched(
     low, high = max(low, median - REACH * deviation), min(high, median + REACH * deviation)
     if not (1e-290 < width < 1e290 and high - low < width * len(x)):
         return None
-    means, totals, outside, is_exact, has_ties = binning.cell_means(
+    means, totals, outside, is_exact, has_ties = cells.means(
         x, weights, low, width, max(int((high - low) / width), 1), thread_count(n_threads)
     )
     order = outside[np.argsort(x[outside])]
