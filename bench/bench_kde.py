@@ -27,7 +27,20 @@ def test_default_grid(race, n, shape, who):
         "parzen": lambda: KDE(**options).fit(x, sample_weight=weights).grid(1024),
         "KDEpy": lambda: FFTKDE(bw="ISJ").fit(x, weights).evaluate(1024),
     }
-    race(f"fit and grid, {shape}, n={n}", who, calls[who], 1 + (n > 1000), seconds=0.1)
+    race(f"fit and grid, {shape}, n={n}", who, calls[who], 1.5 if n > 100_000 else 1, seconds=0.1)
+
+
+@pytest.mark.parametrize("who", ["parzen", "KDEpy"])
+@pytest.mark.parametrize("shape", ["lognormal", "exponential", "rounded", "weighted", "bounded"])
+@pytest.mark.parametrize("rule", ["isj", "sj", "iterative"])
+@pytest.mark.parametrize("n", [100_000, 1_000_000])
+def test_plug_in_grid(race, n, rule, shape, who):
+    x, weights, options = line(shape, n)
+    calls = {
+        "parzen": lambda: KDE(rule, **options).fit(x, sample_weight=weights).grid(1024),
+        "KDEpy": lambda: FFTKDE(bw="ISJ").fit(x, weights).evaluate(1024),
+    }
+    race(f"{rule} and grid, {shape}, n={n}", who, calls[who], 2, seconds=0.2)
 
 
 @pytest.mark.parametrize("who", ["parzen", "Gaussian mixtures"])

@@ -1,5 +1,6 @@
 """The formulas, written plainly and slowly, for the fast code to be tested against."""
 
+import itertools
 import math
 
 import numpy as np
@@ -310,3 +311,46 @@ def committee_answers(queries, X, y, smoothing, members):
     means = linked.mean() + linked.std() * answers[:, 0]
     means = knee * np.sinh(means / knee) if knee else means
     return np.where((means < y.min()) & (y.min() > 0), y.min() ** 2 / (2 * y.min() - means), means)
+
+
+def warp(axis, x):
+    """From an axis's numbers alone. It takes complex values, which give its slope."""
+    low, high, low_shift, high_shift, _, bends = axis
+    terms = [np.arcsinh((x - centre) / knee) for centre, knee in bends]
+    terms += [np.log(x - low + low_shift)] if low_shift < np.inf else []
+    terms += [-np.log(high - x + high_shift)] if high_shift < np.inf else []
+    return sum(terms) if terms else x
+
+
+def images(axis, x):
+    """Of warped values, by (image, value): in the mirrors, or in other turns of a cycle."""
+    y = warp(axis, x)
+    with np.errstate(divide="ignore"):
+        low, high = (
+            warp(axis, np.float64(edge)) if np.isfinite(edge) else edge for edge in axis[:2]
+        )
+    turns = np.arange(-3, 4)[:, None]
+    if axis[4]:
+        return y + turns * (high - low)
+    if np.isfinite([low, high]).all():
+        return np.concatenate([each + turns * 2 * (high - low) for each in (y, 2 * low - y)])
+    return np.array([y, *(2 * edge - y for edge in (low, high) if np.isfinite(edge))])
+
+
+def saved_log_density(saved, queries):
+    """Of a density of folded Gaussians, from the arrays that it is saved as."""
+    terms, p = [], queries.shape[1]
+    for member, share in zip(saved["members"], saved["shares"], strict=True):
+        factors = np.eye(p)[None] if member["shapes"] is None else member["shapes"][member["parts"]]
+        widths = 1 if member["widths"] is None else member["widths"][:, None, None]
+        factors = factors * widths * member["sigma"][:, None]
+        low, high = np.array([axis[:2] for axis in member["axes"]]).T
+        columns = list(zip(member["axes"], queries.clip(low, high).T, strict=True))
+        Y = np.array(list(itertools.product(*(images(*column) for column in columns)))).mT
+        Z = np.linalg.solve(factors, (Y[:, :, None] - member["centres"])[..., None])[..., 0]
+        logs = logsumexp(-(Z**2).sum(axis=3) / 2, 0) - np.linalg.slogdet(factors)[1]
+        logs[((queries < low) | (queries > high)).any(axis=1)] = -np.inf
+        slopes = sum(np.log(warp(axis, x + 1e-30j).imag / 1e-30) for axis, x in columns)
+        weights = share * member["weights"] / member["weights"].sum()
+        terms.append(logsumexp(logs, 1, weights) + slopes - p / 2 * np.log(2 * np.pi))
+    return logsumexp(terms, axis=0)

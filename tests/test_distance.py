@@ -96,3 +96,8 @@ def test_classes_with_different_shares_of_zeros_are_far_apart(rng):
 def test_a_column_that_varies_only_in_an_outlier_is_not_called_constant(rng):
     X = np.c_[np.r_[1e6, rng.normal(size=199)], np.arange(200) == 0]
     assert np.isfinite(patrick_fischer_distance(X, np.arange(200) % 2, basis="hermite", order=2))
+
+
+def test_a_square_past_the_range_of_floats_is_refused(rng):
+    with pytest.raises(ValueError, match="Standardise X"):
+        patrick_fischer_distance(rng.normal(size=(80, 30)) * 1e-12, np.arange(80) % 2, squared=True)

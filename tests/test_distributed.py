@@ -11,6 +11,7 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from sklearn.base import clone
@@ -269,6 +270,32 @@ def test_a_sharded_default_density_is_accurate_in_any_order(cluster, rng, arrang
     lazy = ShardedKDE(n_sampled=5000).fit(da.from_array(x, 1500)).pdf(da.from_array(queries, 900))
     truth = np.exp(-(np.log(queries) ** 2) / 2) / queries / (2 * np.pi) ** 0.5
     assert np.maximum(0, 1 - lazy.compute() / truth).mean() < 0.025
+
+
+def test_every_shard_is_built_from_one_recipe_whatever_its_rows(rng):
+    counts, x = rng.poisson(3, 30_000), np.arange(8.0)
+    spiked = np.r_[np.zeros(9000), rng.exponential(50, 21_000)]
+    for arrange in (rng.permutation, np.sort):
+        sharded = ShardedKDE(n_sampled=4000).fit(da.from_array(arrange(counts), 4000))
+        np.testing.assert_allclose(sharded.pdf(x), KDE().fit(counts).pdf(x), atol=0.015)
+        sharded = ShardedKDE(n_sampled=4000).fit(da.from_array(arrange(spiked), 4000))
+        assert sharded.pdf(near := np.linspace(-1, 1, 2001)).mean() * 2 == pytest.approx(
+            0.314, abs=0.005
+        )
+        assert sharded.score(near, sample_weight=np.full(2001, 2)) == 2 * sharded.score(near)
+
+
+def test_a_sharded_density_warps_only_its_bounded_columns_and_takes_a_lazy_frame(rng):
+    frame = pl.DataFrame({"a": rng.gamma(2, size=500), "b": rng.normal(2000, 5, 500)})
+    kde = KDE("scott", support=[(0, None), None])
+    found = ShardedKDE(kde).fit(frame.lazy()).score_samples(frame[:5].lazy())
+    np.testing.assert_allclose(found, kde.fit(frame).score_samples(frame[:5]))
+
+
+def test_a_density_is_lazy_on_a_grid_of_three_features(table):
+    kde = KDE(0.5).fit(table[0][:, :3])
+    points = kde.grid(6)[0]
+    np.testing.assert_allclose(kde.pdf(da.from_array(points, 4)).compute(), kde.pdf(points))
 
 
 def test_a_density_that_has_been_used_survives_pickling(rng):

@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import logsumexp
 
 from parzen import KDE
-from parzen._density.model.axis import imaged
+from parzen._density.model.axis import Axis
 from parzen.kernels import Sharpened
 
 import oracles
@@ -46,19 +45,28 @@ def test_a_matrix_is_the_kernels_covariance(table):
 @pytest.mark.parametrize("p", [1, 3])
 def test_an_adaptive_estimate_is_an_exact_mixture(rng, p, options):
     X = rng.standard_t(2, size=(300, p)) + rng.integers(9, size=(300, 1)) * 9
-    kde, queries, terms = KDE(**options).fit(X), np.r_[X[:30] * 40, X[:7]], []
-    for member, share in zip(kde._density.members, kde._density.shares, strict=True):
-        factors = np.eye(p)[None] if member.shapes is None else member.shapes[member.parts]
-        widths = 1 if member.widths is None else member.widths[:, None, None]
-        factors = factors * widths * member.sigma[:, None]
-        Y = np.column_stack([a.warp(x) for a, x in zip(member.axes, queries.T, strict=True)])
-        Y = imaged(member.image_maps(range(p))[:, None], Y)  # the default may have found edges
-        Z = np.linalg.solve(factors, (Y[:, :, None] - member.centres)[..., None])[..., 0]
-        logs = logsumexp(stats.norm.logpdf(Z).sum(axis=3), 0) - np.linalg.slogdet(factors)[1]
-        logs[(queries.clip(*member.edges) != queries).any(axis=1)] = -np.inf
-        slopes = sum(a.log_slope(x) for a, x in zip(member.axes, queries.T, strict=True))
-        terms.append(logsumexp(logs, 1, share * member.weights / member.weights.sum()) + slopes)
-    oracles.assert_contract(kde.score_samples(queries), logsumexp(terms, axis=0))
+    kde, queries = KDE(**options).fit(X), np.r_[X[:30] * 40, X[:7]]
+    expected = oracles.saved_log_density(kde._density.saved(), queries)
+    oracles.assert_contract(kde.score_samples(queries), expected)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(
+    ("law", "options", "field"),
+    [
+        (stats.lognorm(1), {}, "bends"),
+        (stats.expon(), {}, "low"),
+        (stats.beta(1, 4), {"support": {0: (0, 1)}, "boundary": "logit"}, "high_shift"),
+        (stats.gamma(2), {"support": {0: (0, None)}, "bandwidth": "sj"}, "low_shift"),
+        (stats.norm(3, 1), {"period": {0: 9}}, "wraps"),
+    ],
+)
+def test_each_kind_of_warp_gives_the_density_of_its_formula(rng, p, law, options, field):
+    X = np.c_[law.rvs(520, rng).clip(1e-9), rng.normal(size=(520, p - 1))]
+    kde = KDE(**options).fit(X[20:])
+    assert any(getattr(m.axes[0], field) != getattr(Axis(), field) for m in kde._density.members)
+    expected = oracles.saved_log_density(kde._density.saved(), X[:20])
+    oracles.assert_contract(kde.score_samples(X[:20]), expected)
 
 
 def test_the_papers_equation_6(rng):

@@ -61,3 +61,13 @@ def test_the_manual_lists_every_folder_and_no_private_module_is_loose():
     assert {source.with_suffix("").parts[0] for source in SOURCES} == set(LAYERS)
     assert all(f"{s.parent.name}/`" in TABLE for s in SOURCES if s.parent.name)
     assert not [s for s in SOURCES if re.fullmatch(r"_[^_]\w*\.py", str(s))]
+
+
+def test_no_class_of_the_densities_shares_its_name():
+    names = [
+        (name, source.parts[0])
+        for source in SOURCES
+        for name in re.findall(r"^class (\w+)", (PACKAGE / source).read_text("utf-8"), re.MULTILINE)
+    ]
+    every = [name for name, _ in names]
+    assert not [name for name, folder in names if folder == "_density" and every.count(name) > 1]

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from scipy.special import logsumexp
 
-from parzen._core import line, mixtures, runtime
+from parzen._core import cells, line, mixtures, runtime
 from parzen._core.gaussians import Gaussians
 from parzen._density.model.axis import Axis
 from parzen._density.model.mixture import Mixture
@@ -96,3 +96,36 @@ def test_a_mixture_is_the_same_on_either_side_of_the_engines_threshold(rng, p, n
     ]
     exact = logsumexp(logs, 0, weights[:, None] / weights.sum())
     oracles.assert_contract(mixture.log_density(X, None), exact)
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("n", [1, 7, 300])
+def test_sums_on_a_line_are_right_to_a_thousandth(rng, n):
+    x, centres = np.sort(rng.uniform(0, 2, (2, n)))
+    deviations, shares = np.exp(centres) / 9, rng.random(n)
+    maps = np.array([[1.0, 0, 0], [-1, 0, 0], [1, 0, 2]])
+    found = runtime.vectorised("clusters").line_sums(x, centres, deviations, shares, maps)
+    exact = sum(stats.norm.pdf(y[:, None], centres, deviations) @ shares for y in (x, -x, x + 2))
+    np.testing.assert_allclose(found, exact, 3e-3, 1e-3 * exact.max())
+
+
+@given(arrays(float, st.integers(1, 200), elements=st.integers(-30, 30).map(lambda k: k / 7)))
+def test_runs_are_as_long_as_their_width_allows(x):
+    ends = line.runs(x := np.sort(x), 0.5)
+    assert (ends[0], ends[-1]) == (0, len(x))
+    assert (x[ends[1:] - 1] - x[ends[:-1]] <= 0.5).all()
+    assert (x[ends[1:-1]] - x[ends[:-2]] > 0.5).all()
+
+
+@pytest.mark.parametrize("n", [50, 400_000])
+@pytest.mark.parametrize("digits", [1, 15])
+def test_cells_hold_the_means_of_their_values(rng, n, digits):
+    x, weights = rng.normal(size=n).round(digits), rng.random(n)
+    means, totals, outside, is_exact, has_ties = cells.means(x, weights, -1.01, 0.05, 40, 2)
+    is_in = abs(x + 0.01) < 1
+    places = np.unique((x[is_in] + 1.01) // 0.05, return_inverse=True)[1]
+    np.testing.assert_allclose(totals, np.bincount(places, weights[is_in]))
+    np.testing.assert_allclose(means * totals, np.bincount(places, (weights * x)[is_in]), atol=1e-9)
+    np.testing.assert_array_equal(outside, np.flatnonzero(~is_in))
+    assert is_exact == has_ties == (digits == 1)
+    np.testing.assert_array_equal(cells.means(x, weights, -1.01, 0.05, 40, 1)[0], means)

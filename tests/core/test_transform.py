@@ -54,6 +54,26 @@ def test_it_keeps_the_contract_near_and_far(served, rng, shape, p):
     assert 100 < sum(served) < 300
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("crowded", [0, np.inf])
+def test_a_line_keeps_it_by_polynomials_and_point_by_point(
+    served, monkeypatch, rng, shape, crowded
+):
+    monkeypatch.setattr(transform, "CROWDED", crowded)
+    X, weights = SHAPES[shape](rng, (600, 1)), rng.lognormal(0, 3, 600)
+    queries = X[:300] + rng.normal(size=(300, 1)) * np.geomspace(0.1, 9, 300)[:, None]
+    found = KDE(0.7).fit(X, sample_weight=weights).score_samples(queries)
+    oracles.assert_contract(found, oracles.log_density(queries, X, 0.7, weights))
+    assert sum(served) > 200
+
+
+def test_a_crowded_line_is_the_same_on_any_threads(rng):
+    x, queries = rng.normal(size=(2, 400_000))
+    one, two = (KDE(0.1, n_threads=n).fit(x).score_samples(queries) for n in (1, 2))
+    np.testing.assert_array_equal(one, two)
+    oracles.assert_contract(one[:5], oracles.log_density(queries[:5, None], x[:, None], 0.1))
+
+
 @settings(max_examples=15)
 @given(p=st.integers(1, 3), seed=st.integers(0, 99))
 def test_one_pattern_is_right_at_every_distance_that_is_trusted(served, p, seed):

@@ -195,3 +195,43 @@ def test_the_defaults_ripples_are_no_modes_but_a_textbook_estimates_are(rng):
     samples = abs(rng.normal(size=(8, 20_000)))
     assert [len(KDE(support=(0, None)).fit(x).modes()) for x in samples] == [1] * 8
     assert len(KDE(1.0).fit([-1.05, 1.05]).modes()) == 2
+
+
+@pytest.mark.parametrize("form", ["float32", "another turn"])
+def test_a_training_row_is_held_out_however_it_is_written(rng, form):
+    x = rng.uniform(0, 360, 60).astype(np.float32)
+    kde = KDE("isj", period=360, support=(-180, 180), adjust=0.1).fit(x)
+    own = kde.typicality(np.where(x < 180, x, x.astype(float) - 360))
+    given = kde.typicality(x[x < 180] if form == "float32" else x.astype(float))
+    np.testing.assert_array_equal(given, own[x < 180] if form == "float32" else own)
+
+
+def test_a_conditional_has_its_own_bandwidth(rng):
+    X = rng.multivariate_normal([0, 0], matrix := [[1, 0.99], [0.99, 1]], 500)
+    kde = KDE().fit(X)
+    assert kde.conditional({0: 0}).bandwidth_ == pytest.approx(0.14 * kde.bandwidth_[1], rel=0.6)
+    assert KDE(matrix).fit(X).conditional({0: 0}).bandwidth_ == pytest.approx(1 - 0.99**2)
+
+
+def test_extreme_widths_and_values_are_answered_or_refused(rng):
+    z = rng.normal(size=1000)
+    np.testing.assert_allclose(KDE().fit(np.r_[z, 1e150]).hdi(0.9), [[-1.65, 1.65]], atol=0.15)
+    wide = KDE(adjust=1e6).fit(z)
+    assert wide.probability(*wide.hdi(0.9)[0]) == pytest.approx(0.9)
+    with pytest.raises(ValueError, match="Lower adjust"):
+        KDE(adjust=1e6).fit(np.exp(z)).hdi(0.9)
+    assert np.isfinite(KDE().fit(rng.gamma(0.01, size=(500, 2))).grid(32)[1]).all()
+
+
+def test_a_score_takes_weights(rng):
+    x, weights = rng.normal(size=50), rng.integers(3, size=50)
+    kde = KDE().fit(x)
+    assert kde.score(x, sample_weight=weights) == pytest.approx(kde.score(x.repeat(weights)))
+
+
+def test_the_cdf_of_kernels_of_unlike_widths_that_lie_far_apart(rng):
+    x = np.r_[rng.normal(size=300) * 1e-3, rng.normal(size=300), 1e9 + rng.normal(size=100)]
+    kde, queries = KDE("isj", adaptive=True).fit(x), np.r_[x[::20], 1e8]
+    (member,) = kde._density.members
+    terms = stats.norm.cdf(queries[:, None], member.centres[:, 0], member.deviations(0))
+    np.testing.assert_allclose(kde.cdf(queries), terms.mean(axis=1), atol=1e-10)

@@ -30,10 +30,15 @@ def test_the_stated_error_holds(rng, p, size, n):
 
 
 @pytest.mark.parametrize(("p", "size", "allowed"), [(1, 1024, 0.01), (2, 200, 0.08)])
-def test_adaptive_estimates(rng, p, size, allowed):
-    kde = KDE(adaptive=True).fit(rng.standard_t(6, size=(400, p)))
+@pytest.mark.parametrize("bandwidth", [0.3, "sj"])
+def test_adaptive_estimates(rng, p, size, allowed, bandwidth):
+    """With a number as bandwidth, they are convolved on a ladder of widths."""
+    kde = KDE(bandwidth, adaptive=True).fit(rng.standard_t(6, size=(400, p)))
+    assert np.ptp(kde._density.members[0].widths) > 0.2
     points, density = kde.grid(size)
-    assert abs(density - kde.pdf(points)).max() <= allowed * density.max()
+    some = (slice(None, None, 3 * p),) * p
+    expected = oracles.saved_log_density(kde._density.saved(), points[some].reshape(-1, p))
+    assert abs(density[some].ravel() - np.exp(expected)).max() <= allowed * density.max()
 
 
 @pytest.mark.parametrize("kernel", oracles.KERNELS)
@@ -50,9 +55,18 @@ def test_no_mass_is_lost_to_an_outlier_or_a_coarse_grid(rng, p, size, support):
     X = np.r_[rng.random((99, p)), np.full((1, p), 1e5)]
     points, density = KDE(0.01, support=support).fit(X).grid(size)
     assert density.min() >= 0
-    assert mass(points, density) == pytest.approx(1)
-    far = points.reshape(*density.shape, p).min(axis=-1) > 0.6e5
-    assert size == 4 or mass(points, density * far) == pytest.approx(0.01, rel=1e-3)
+    is_far = points.reshape(*density.shape, p).min(axis=-1) > 0.5e5
+    assert mass(points, density * is_far) == pytest.approx(0.01, rel=1e-3)
+    assert mass(points, density * ~is_far) == pytest.approx(0.99, rel=1e-3)
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "isj"])
+def test_peaks_that_the_points_step_over_keep_their_mass(rng, bandwidth):
+    x = rng.normal(np.arange(60).repeat(np.where(np.arange(60) < 30, 150, 50)) ** 1.2, 0.02)
+    points, density = KDE(bandwidth).fit(x).grid(64)
+    ends = np.r_[points[0], (points[1:] + points[:-1]) / 2, points[-1]]
+    below = np.sort(x).searchsorted(ends[1:]) / len(x)
+    np.testing.assert_allclose((density * np.diff(ends)).cumsum(), below, atol=0.03)
 
 
 def test_threads_change_no_bit(rng):
@@ -79,4 +93,7 @@ def test_points_are_even_where_that_will_do_and_three_features_have_a_default(rn
     assert np.ptp(np.diff(KDE(bandwidth).fit(rng.normal(size=1000)).grid()[0])) < 1e-12
     kde = KDE(bandwidth).fit(rng.normal(size=(200, 3)))
     points, density = kde.grid()
-    assert abs(density - kde.pdf(points))[::3].max() < 0.05 * density.max()
+    assert density.shape == (64, 64, 64)
+    points, density = points[::5, ::5, ::5].reshape(-1, 3), density[::5, ::5, ::5].ravel()
+    expected = np.exp(oracles.saved_log_density(kde._density.saved(), points))
+    assert abs(density - expected).max() < 0.05 * expected.max()

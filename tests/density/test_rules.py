@@ -5,6 +5,7 @@ from scipy.special import eval_hermitenorm
 
 from parzen import KDE
 from parzen._density.fit import RULES
+from parzen._density.sample import sketch
 
 ROBUST = ["auto", "isj", "iterative", "lscv", "mlcv"]
 
@@ -140,3 +141,32 @@ def test_a_spike_stays_where_it_is_and_two_values_give_two_modes(rng):
     assert abs(KDE().fit(np.r_[np.zeros(950), rng.exponential(100, 50)]).ppf(0.475)) < 1
     edge, middle = KDE().fit([0, 100] * 500).pdf([0, 50])
     assert edge > 3 * middle
+
+
+LONG = {
+    "skewed": lambda rng, n: (rng.lognormal(size=n), None),
+    "a jump": lambda rng, n: (rng.exponential(size=n), None),
+    "rounded": lambda rng, n: (rng.normal(size=n).round(1), None),
+    "finely rounded": lambda rng, n: (rng.normal(size=n).round(3), None),
+    "weighted": lambda rng, n: (rng.normal(size=n), rng.random(n)),
+    "two needles": lambda rng, n: (rng.normal(size=n) + np.arange(n) % 2 * 1e6, None),
+}
+
+
+@pytest.mark.parametrize("rule", ["sj", "isj", "iterative"])
+@pytest.mark.parametrize("kind", LONG)
+def test_a_sketch_gives_what_the_sorted_values_would(rng, monkeypatch, rule, kind):
+    x, weights = LONG[kind](rng, 20_000)
+    options = {"support": (0, None)} if (rule, kind) == ("sj", "skewed") else {}
+    kde = KDE(rule, **options).fit(x, sample_weight=weights)
+    assert kde._answers.sketch or kind == "two needles"
+    monkeypatch.setattr(sketch, "LEAST_ROWS", np.inf)
+    exact = KDE(rule, **options).fit(x, sample_weight=weights)
+    assert kde.bandwidth_ == pytest.approx(exact.bandwidth_, rel=0.03)
+    assert len(kde._density.members[0].weights) == len(np.unique(x))
+
+
+def test_a_sketch_does_not_take_copies_for_detail(rng):
+    x = rng.normal(size=15_000)
+    for rule in ("isj", "iterative"):
+        assert bandwidth(rule, rng.permutation(np.r_[x, x, x])) > 0.6 * bandwidth(rule, x)

@@ -42,6 +42,11 @@ cases["mixed-pnn"] = parzen.PNNClassifier().fit(mixed, labels), "predict_log_pro
 cases["mixed-grnn"] = parzen.GRNNRegressor().fit(mixed, y + X[:, 0]), "predict", mixed[:5]
 cases["mixed-projection"] = parzen.PatrickFischerProjection().fit(mixed, y), "transform", mixed[:5]
 cases["outliers"] = parzen.ParzenOutlierDetector().fit(mixed), "decision_function", mixed[:5]
+cases["kde-counts"] = (
+    parzen.KDE().fit(np.c_[X[:, 0], X[:, 1].round()]).marginal(1),
+    "cdf",
+    [-1, 0, 1],
+)
 cases["kde-cycle"] = parzen.KDE(period=[9, None]).fit(X), "typicality", queries
 cells = rng.integers(2, size=(200, 3))
 cases["twins"] = (

@@ -115,7 +115,7 @@ def powers(
 ):
     """By cell, the weighted sums of the first powers of its values' offsets from its centre."""
     cdef Py_ssize_t j, part, cell, n = x.shape[0], n_parts = count_parts(n, n_cells)
-    cdef double place
+    cdef double place, weight
     cdef bint is_weighted = weights is not None
     result = np.zeros((n_parts, n_cells, TERMS))
     cdef double[:, :, ::1] out = result
@@ -124,7 +124,8 @@ def powers(
             place = (x[j] - origin) * density
             if 0 <= place < n_cells:
                 cell = <Py_ssize_t>place
-                add_powers(&out[part, cell, 0], place - cell - 0.5, weights[j] if is_weighted else 1)
+                weight = weights[j] if is_weighted else 1
+                add_powers(&out[part, cell, 0], place - cell - 0.5, weight)
     return result.sum(axis=0)
 
 

@@ -195,7 +195,8 @@ cdef inline void add_up(
             sums[k][c] = 0
     for j in range(n // <int>CHAINS):
         for c in range(CHAINS):
-            step, share = (x[j * CHAINS + c] - x[0]) * scale, weights[j * CHAINS + c] if weights else 1
+            step = (x[j * CHAINS + c] - x[0]) * scale
+            share = weights[j * CHAINS + c] if weights else 1
             sums[0][c], sums[1][c] = sums[0][c] + share, sums[1][c] + share * step
             sums[2][c], sums[3][c] = sums[2][c] + share * step * step, sums[3][c] + share * share
     for j in range(n - n % <int>CHAINS, n):
@@ -212,7 +213,7 @@ cdef inline void add_up(
 
 
 def moments(const double[::1] x, const double[::1] weights, const Py_ssize_t[::1] ends):
-    """By run: the weight, the mean, the standard deviation, and the mean weight of a row's value."""
+    """By run: the weight, the mean, the standard deviation, and the usual row's value's weight."""
     cdef Py_ssize_t k, n = ends.shape[0] - 1
     result = np.empty((4, n))
     cdef double[:, ::1] out = result

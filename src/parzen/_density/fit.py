@@ -14,7 +14,7 @@ from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
 from parzen._density.sample.sketch import sketched
 from parzen._density.sample.tally import Tally, sort
-from parzen._density.textbook.fit import Textbook, choose_textbook
+from parzen._density.textbook.fit import TextbookRecipe, choose_textbook
 
 RULES = ["auto", "sj", "isj", "iterative", "silverman", "scott", "lscv", "mlcv"]
 PLUG_INS = ["sj", "isj", "iterative"]
@@ -75,7 +75,7 @@ def _from_sketch(given: Given, options: Options) -> Fit | None:
     return None
 
 
-def _from_every_row(recipe: Textbook, given: Given) -> Density:
+def _from_every_row(recipe: TextbookRecipe, given: Given) -> Density:
     tally = Tally.of(given.X[:, 0], given.weights, recipe.options.n_threads)
     return recipe.build(Given(tally.x[:, None], np.ascontiguousarray(tally.counts), None))
 

@@ -20,7 +20,7 @@ from parzen._density.fit import Recipe
 from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
 from parzen._density.sample.support import check_within
-from parzen._density.textbook.fit import Textbook
+from parzen._density.textbook.fit import TextbookRecipe
 from parzen._estimator.base import Estimator, atomic
 from parzen._estimator.lazy import is_dask_array
 from parzen.distributed._model import reduced
@@ -130,7 +130,7 @@ def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
     """Lazy densities, each with its weight: the sample's recipe, built from each run of shards."""
     shards, (recipe, options) = _shards(arrays, kde.nan_policy == "omit"), recipe_of(kde)
     shared = dask.delayed((recipe, options), traverse=False)
-    if isinstance(recipe, Textbook):
+    if isinstance(recipe, TextbookRecipe):
         if recipe.adapt:
             raise ValueError(
                 "A sharded density takes adaptive=False, unless its bandwidth is auto."

@@ -1,5 +1,6 @@
 """The distribution function of a mixture on a line, and its inverse."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,7 @@ POINTS = chebyshev.chebpts1(NODES)
 TO_INTEGRAL = chebyshev.chebint(chebyshev.chebfit(POINTS, np.eye(NODES), NODES - 1), lbnd=-1)
 MAX_PANELS = 2**18
 FEW = 64  # kernels that are always summed one by one
+UNLIKE = 16.0  # a ratio of widths at which a wide kernel would need too many narrow panels
 MARKS = 64, 4096  # the least and the most values that bracket the quantiles
 ROOTS = 2**15  # quantiles that are solved for at a time
 TOLERANCES = {"frtol": 1e-14}
@@ -27,11 +29,15 @@ CACHED, RUN_TERMS = 8192, 2**25  # values at a time on panels, and terms at a ti
 
 
 class Cdf:
-    """Of a density with one feature. If it `is_brief`, too little is asked to repay any panels."""
+    """Of a density with one feature. If it `is_brief`, it is asked little, and only to 1e-9."""
 
     def __init__(self, density: Density, n_threads: int | None, is_brief: bool = False) -> None:
-        self.members = [MixtureCdf(member, n_threads, is_brief) for member in density.members]
-        self.shares, (self.axis,), self.profile = density.shares, density.axes, density.profile
+        (self.axis,), self.profile = density.axes, density.profile
+        self.members, self.shares = [], []
+        for member, share in zip(density.members, density.shares.tolist(), strict=True):
+            for some in [member] if is_brief else _alike(member):
+                self.members.append(MixtureCdf(some, n_threads, is_brief))
+                self.shares.append(share * some.weights.sum() / member.weights.sum())
 
     def below(self, x: np.ndarray) -> np.ndarray:
         inside = (x > self.axis.low) & (x < self.axis.high)
@@ -44,10 +50,8 @@ class Cdf:
         if self.axis.wraps:  # the end of the turn is not taken for its start
             is_kept = np.isinf(x) | (x == self.axis.high)
             x = np.where(is_kept, x, self.axis.folded(np.where(is_kept, 0, x)))
-        order, result = np.argsort(x), np.empty(len(x))
-        # Rounding must not make it fall.
-        result[order] = np.maximum.accumulate(self.below(x[order]).clip(0, 1))
-        return result
+        x, places = np.unique(x, return_inverse=True)
+        return np.maximum.accumulate(self.below(x).clip(0, 1))[places]  # rounding must not lower it
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
         if len(outside := q[(q < 0) | (q > 1)]):
@@ -69,6 +73,20 @@ class Cdf:
         return x
 
 
+def _alike(mixture: Mixture) -> list[Mixture]:
+    """Its kernels, in sets that can share panels: of like widths, and not too far apart."""
+    if len(mixture.weights) <= FEW:
+        return [mixture]
+    y, widths = mixture.centres[:, 0], mixture.deviations(0)
+    narrowest = widths.min()
+    if widths.max() < UNLIKE * narrowest and np.ptp(y) < FARTHEST * narrowest:
+        return [mixture]
+    kinds = np.log(widths / narrowest) // math.log(UNLIKE)
+    is_far = abs(y - np.median(y)) > FARTHEST / 2 * narrowest * UNLIKE**kinds
+    keys = 2 * kinds + is_far
+    return [mixture.take(keys == key) for key in np.unique(keys)]
+
+
 class MixtureCdf:
     """Of one mixture. Kernels within reach are summed directly. Where many Gaussians overlap, their
     exact density is integrated once, as a polynomial on each of a row of panels."""
@@ -85,8 +103,8 @@ class MixtureCdf:
         self.widths = mixture.deviations(0)[order] / mixture.sigma[0]
         self.before = np.concatenate(([0], self.weights.cumsum()))
         self.scales = mixture.kernel.unit(1) / mixture.sigma[0] / self.widths
-        reach = mixture.kernel.reach(1, 1e-300 if len(order) <= FEW else 1e-18)
-        reach = reach * mixture.sigma[0] * self.widths
+        lost = 1e-300 if len(order) <= FEW else 1e-18  # of a kernel
+        reach = mixture.kernel.reach(1, 1e-9 if is_brief else lost) * mixture.sigma[0] * self.widths
         # Kernels before a place in `ends` lie wholly below it; from one in `starts`, above it.
         self.ends = np.maximum.accumulate(self.centres + reach)
         self.starts = np.minimum.accumulate((self.centres - reach)[::-1])[::-1].copy()
@@ -132,7 +150,8 @@ class MixtureCdf:
     def below(self, x: np.ndarray) -> np.ndarray:
         """The mass from the lower edge to each x, summed over their images."""
         total = np.zeros(len(x) + 1)
-        y = np.r_[self.axis.mirrors[0], self.axis.warp(x.clip(*self.axis[:2]))] - self.origin
+        y = np.concatenate((self.axis.mirrors[:1], self.axis.warp(x.clip(*self.axis[:2]))))
+        y -= self.origin
         step = CACHED if self._panels else max(FEW, RUN_TERMS // len(self.centres))
         for sign, pivot, shift in self.mixture.images[0].tolist():
             pivot = pivot - self.origin if sign < 0 else 0

@@ -1,12 +1,12 @@
 """A density on a grid: where its points go, and how the density is found at them."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from parzen._core import mixtures, runtime
 from parzen._core.knots import Profile
+from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.convolution import TAIL, convolved, even_points, span
 from parzen._density.model.axis import Axis
 from parzen._density.model.density import Density
@@ -22,7 +22,7 @@ JUMP = np.outer([-1, 1], np.geomspace(1e-3, 1, 7)).ravel()  # marks around an ed
 SUMMED = 4  # points for each mark, between which straight lines are right to 0.2%
 MOST_SUMMED = 400
 FOLLOWED = 8  # points of a grid on a line, for each cell of kernels that it follows
-WIDENED = 0.5  # of the gap between points: a Gaussian this wide sums to within 2% of its mass
+STEPPED, MARKS_EACH = 2, 8  # widths in a step that passes over a kernel; and the most marks in one
 RESOLVED = 0.5  # of the narrowest kernel: an even step that is as fine as the marks would be
 
 
@@ -50,6 +50,7 @@ def density_grid(
         axes = [spaced(*pair, is_even) for pair in zip(found, sizes.tolist(), strict=True)]
         if len(sizes) == 1:
             values = _on_line(density, axes[0], n_threads)
+            values = _averaged(density, axes[0], values, None if is_lumpy else found[0])
         else:
             values = _interpolated(density, found, axes, n_threads)
     mass = values
@@ -77,25 +78,38 @@ def _interpolated(
 
 
 def _on_line(density: Density, x: np.ndarray, n_threads: int | None) -> np.ndarray:
-    """A kernel that the points would step over is widened until they cannot, and keeps its mass."""
-    values = np.zeros(len(x))
+    """At ascending points, to about a thousandth."""
+    if density.profile != Profile.GAUSSIAN or any(m.truncated for m in density.members):
+        return on_axes(density, [x], n_threads)
+    values, line_sums = np.zeros(len(x)), runtime.vectorised("clusters").line_sums
     for member, share in zip(density.members, density.shares.tolist(), strict=True):
-        (axis,), centres = member.axes, member.centres[:, 0]
+        (axis,), shares = member.axes, member.weights * (share / member.weights.sum())
         some = slice(x.searchsorted(axis.low), x.searchsorted(axis.high, "right"))
-        inner = axis.inside(x[some])
-        y, deviations = axis.warp(inner), member.deviations(0)
-        if len(y) > 1:
-            gaps = (y[1:] - y[:-1])[(y.searchsorted(centres) - 1).clip(0, len(y) - 2)]
-            deviations = np.maximum(deviations, WIDENED * gaps)
-        if member.kernel.profile != Profile.GAUSSIAN or member.truncated or len(y) < 2:
-            widths = deviations / member.sigma[0]
-            widened = replace(member, widths=widths, shapes=None, parts=None)
-            values += share * np.exp(widened.log_density(x[:, None], n_threads))
-            continue
-        shares = member.weights * (share / member.weights.sum())
-        compiled = runtime.vectorised("clusters")
-        sums = compiled.line_sums(y, centres, deviations, shares, member.images[0])
-        values[some] += sums * axis.slope(inner) if axis.is_warped else sums
+        if len(y := axis.warp(axis.inside(x[some]))):
+            sums = line_sums(y, member.centres[:, 0], member.deviations(0), shares, *member.images)
+            values[some] += sums * axis.slope(x[some]) if axis.is_warped else sums
+    return values
+
+
+def _averaged(
+    density: Density, x: np.ndarray, values: np.ndarray, marks: np.ndarray | None
+) -> np.ndarray:
+    """A point that steps over kernels takes the mean density around it, so their mass is kept.
+
+    `marks` show where it does. Without them, the kernels are all of one width.
+    """
+    mixture, ends = density.members[0], np.concatenate((x[:1], x[1:] / 2 + x[:-1] / 2, x[-1:]))
+    if marks is None:
+        steps = np.diff(mixture.axes[0].warp(mixture.axes[0].inside(ends))) / mixture.sigma[0]
+        coarse = np.flatnonzero(steps > STEPPED)
+    else:
+        coarse = np.flatnonzero(np.diff(marks.searchsorted(ends)) > STEPPED * MARKS_EACH)
+    if len(coarse):
+        is_needed, below = np.zeros(len(ends), bool), np.zeros(len(ends))
+        is_needed[coarse] = is_needed[coarse + 1] = True
+        below[is_needed] = Cdf(density, 1, is_brief=True).below(ends[is_needed])
+        masses = np.maximum(below[coarse + 1] - below[coarse], 0)
+        values[coarse] = masses / (ends[coarse + 1] - ends[coarse])
     return values
 
 
@@ -148,8 +162,6 @@ def marks(density: Density, feature: int, most: int = MAX_POINTS) -> np.ndarray:
         is_round = axis.wraps and not axis.low <= reached[0] <= reached[1] <= axis.high
         ends.append(_unwarped(axis, np.array(axis[:2]) if is_round else reached))
         lattice = mixtures.marks(y, widths, masses, STEPS, most)
-        if len(y) > most:  # so that the gaps widen by degrees where the tallest end
-            lattice = np.concatenate((lattice, y[:: len(y) // most]))
         found.append(_unwarped(axis, axis.folded(lattice) if axis.wraps else lattice))
         own = found[-1]
         for edge, given in zip(axis[:2], density.axes[feature][:2], strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.counts import CountCdf, Steps, cut_between_counts
-from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts, line_starts
+from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
 from parzen._density.model.density import Density
@@ -107,7 +107,7 @@ class Answers:
     def modes(self, is_default: bool, n_threads: int | None) -> np.ndarray:
         climber = Climber(self.density, RIPPLE if is_default else DIP, n_threads)
         if len(self.density.axes) == 1:
-            return climber.modes(*line_starts(self._summits(self.density, n_threads), climber.dip))
+            return climber.on_line(self._summits(self.density, n_threads))
         return climber.modes(*drawn_starts(self.density, n_threads))
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:

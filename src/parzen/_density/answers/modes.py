@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.optimize.elementwise import find_minimum
 from scipy.signal import find_peaks
 from scipy.spatial import KDTree
 from scipy.stats import rankdata
@@ -15,19 +16,12 @@ NEIGHBOURS, MOST_NEIGHBOURS = 6, 64  # for each feature: a draw higher than so m
 PROBES = np.geomspace(1e-9, 4, 33)  # of the distance to those: steps that find a hill's width
 DROP = 0.1  # nats: the change over that width
 STEP = 1e-3  # of that width, for finite differences
+PINNED = 1e-7  # of the gap between a grid's points: how closely a bracketed peak is found
 ROUNDS = 5  # of finding the width and climbing
 DIP = 1e-7  # nats: a shallower valley is rounding, and parts no two modes
 RIPPLE = 0.05  # nats: the same for the default, whose clusters leave a flat top slightly uneven
 WALL = 1e10  # nats below the start, which stand for a density of 0
 ALONG = np.r_[0, np.geomspace(1e-3, 0.1, 8), np.linspace(0.15, 1, 18)]  # a path, to look for one
-
-
-def line_starts(summits: Summits, dip: float) -> tuple[np.ndarray, np.ndarray]:
-    """The peaks on a fine grid, and the distance to their neighbours."""
-    x, logs = summits.x, np.log(summits.heights + 1e-300)
-    peaks = find_peaks(np.pad(logs, 1, constant_values=-WALL), prominence=dip)[0] - 1
-    peaks = peaks[summits.heights[peaks] >= min(summits.level(HELD), summits.heights.max())]
-    return x[peaks, None], np.gradient(x)[peaks, None] * NEIGHBOURS
 
 
 def drawn_starts(density: Density, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -44,12 +38,37 @@ class Climber:
         self.density, self.dip, self.n_threads, self.axes = density, dip, n_threads, density.axes
 
     def _logs(self, X: np.ndarray) -> np.ndarray:
+        if not X.size:
+            return np.empty(X.shape[:-1])
         logs = self.density.log_density(X.reshape(-1, len(self.axes)), self.n_threads)
         return logs.clip(-WALL).reshape(X.shape[:-1])
 
-    def modes(self, starts: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        """The maxima that are climbed to from some starts, highest first."""
-        order, found = np.argsort(-self._logs(starts), kind="stable"), starts[:0]
+    def on_line(self, summits: Summits) -> np.ndarray:
+        """From the peaks on a fine grid. Those that their neighbours bracket are found at once."""
+        x, heights = summits.x, summits.heights
+        logs = np.pad(np.log(heights + 1e-300), 1, constant_values=-WALL)
+        peaks = find_peaks(logs, prominence=self.dip)[0] - 1
+        peaks = peaks[heights[peaks] >= min(summits.level(HELD), heights.max())]
+        starts, gaps = x[peaks], np.gradient(x)[peaks]
+        is_found = (peaks > 0) & (peaks < len(x) - 1)
+        inner = peaks[is_found]
+        with np.errstate(invalid="ignore"):  # on a flat top, SciPy's parabola is 0 / 0
+            found = find_minimum(
+                lambda z, start, gap: -self._logs((start + z * gap)[..., None]),
+                tuple((x[inner + step] - x[inner]) / gaps[is_found] for step in (-1, 0, 1)),
+                args=(x[inner], gaps[is_found]),
+                tolerances={"xatol": PINNED},
+            )
+        tops = (x[inner] + found.x * gaps[is_found])[found.success, None]
+        is_found[is_found.copy()] = found.success
+        return self.modes(starts[~is_found, None], gaps[~is_found, None] * NEIGHBOURS, tops)
+
+    def modes(
+        self, starts: np.ndarray, scales: np.ndarray, known: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Those that are known and those that are climbed to from some starts, highest first."""
+        order = np.argsort(-self._logs(starts), kind="stable")
+        found = starts[:0] if known is None else known
         scales = np.maximum(scales, np.spacing(abs(starts)) / STEP).clip(1e-300)
         for start, scale in zip(starts[order], scales[order], strict=True):
             if not self._is_on_slope(start, found, scale):

@@ -2,7 +2,7 @@
 
 Blur both by the *coarse* width. The mass that then lies in different places is what the estimate
 has *moved*. Chance moves about 1 / √n. If the blend moves more than is allowed, it is mixed with
-just enough of a plain estimate that moves half as much as is allowed.
+just enough of a plain estimate that moves less.
 """
 
 import math
@@ -21,10 +21,11 @@ from parzen._density.sample.bins import Bins
 from parzen.kernels import NAMED
 
 # Over √n: what chance moves on average; and more for its bad draws, unless clumps were guessed.
-USUAL, UNLUCKY = 0.9, 0.7
+USUAL, UNLUCKY = 1.0, 0.6
 UNSEEN = 0.005  # of the mass: so much may always be moved, since no picture would show it
 BULK = 0.05, 0.95  # quantiles. The comparison reaches half as far again beyond each
 CELLS, COARSE = 128, 4.0  # across that; and the coarse width in cells: 0.2 of a normal's deviation
+PLAIN = 0.6  # of what is allowed, for the plain estimate. Less would make it rougher
 NARROWEST = 0.1  # of the coarse width, for the plain estimate's kernel
 
 
@@ -51,7 +52,7 @@ def agreeing(feature: Feature, chosen: Chosen, n: float) -> Chosen:
         return chosen
     # What a narrow kernel moves grows as the square of its width.
     rate = moved(gaussian_filter1d(shares, coarse / 2, mode="nearest")) * 4
-    width = min(max(math.sqrt(allowed / 2 / rate), NARROWEST), 1) * coarse * step
+    width = min(max(math.sqrt(allowed * PLAIN / rate), NARROWEST), 1) * coarse * step
     bins = Bins.between(values, line.runs(y, width / 2))
     view = LineView(bins, Scale((axis,)))
     h = width / view.frame.unit.item() / view.deviation

@@ -6,7 +6,7 @@ from parzen._core.runtime import serial_blas
 from parzen._density.default.agreement import agreeing
 from parzen._density.default.blend import terms_by_view
 from parzen._density.default.line import chosen_on_line
-from parzen._density.default.recipe import Blend, Ingredients
+from parzen._density.default.recipe import DefaultRecipe, Ingredients
 from parzen._density.default.scales import MAX_FOLDED, Feature, move_inside, scales_for
 from parzen._density.default.space import chosen_in_space
 from parzen._density.options import Given, Options
@@ -24,7 +24,9 @@ def can_blend(options: Options) -> bool:
     return n_folded <= MAX_FOLDED
 
 
-def choose_blend(given: Given, tallies: list[Tally], options: Options) -> tuple[Blend, Ingredients]:
+def choose_blend(
+    given: Given, tallies: list[Tally], options: Options
+) -> tuple[DefaultRecipe, Ingredients]:
     varying = [f for f, tally in enumerate(tallies) if len(tally.x) > 1]
     if len(tallies) > MAX_FEATURES:
         raise ValueError(
@@ -57,5 +59,7 @@ def choose_blend(given: Given, tallies: list[Tally], options: Options) -> tuple[
     bandwidth[varying] = np.exp(sum(weight * each.log_widths() for weight, each in chosen))
     frames, row = [view.frame for view in views], given.X[0].copy()
     bandwidth *= options.adjust
-    recipe = Blend(frames, terms, varying, resolutions, bins, spikes, row, bandwidth, options)
+    recipe = DefaultRecipe(
+        frames, terms, varying, resolutions, bins, spikes, row, bandwidth, options
+    )
     return recipe, Ingredients(views, excess)

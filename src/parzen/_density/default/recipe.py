@@ -32,7 +32,7 @@ class Ingredients(NamedTuple):
     spikes: np.ndarray | None  # the weight of each, as a multiple of all the rest
 
 
-class Blend(NamedTuple):
+class DefaultRecipe(NamedTuple):
     """It is linear in the rows: the densities of parts of a table add up to that of the whole."""
 
     frames: list[Frame]  # the first has the user's support; later ones may end at edges found

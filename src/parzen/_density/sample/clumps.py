@@ -14,7 +14,7 @@ import numpy as np
 
 from parzen._core import line
 
-ROWS, STRETCHES = 96, 25  # the shortest stretch has so many rows, unless under so many would fit
+ROWS, STRETCHES = 192, 25  # the shortest stretch has so many rows, unless under so many would fit
 LEAST_VALUES = 12  # in a stretch: the wavelet cannot be drawn on fewer points of a lattice
 N_LENGTHS = 4  # each twice the last, while a stretch has at most a third of the values
 N_STRETCHES, OVERLAP = 128, 3  # of each length; and so many that overlap are as good as separate
@@ -31,7 +31,7 @@ def clumping(x: np.ndarray, counts: np.ndarray | None) -> float:
         return 1.0
     # Only the part that is due to distinct values can be peaks. The rest is due to ties.
     apart = whole if counts is None else _least_inflation(x, None, lengths)
-    size = max(line.inflation(x, None, length, N_STRETCHES) for length in lengths[:-1] or lengths)
+    size = max(line.inflation(x, None, length, N_STRETCHES) for length in lengths[:2])
     as_repeats = 1 / (1 + (size / min(LARGE, 1 + n / FEW)) ** SHARPNESS)
     return max(whole / apart * (1 + (apart - 1) * as_repeats), 1.0)
 

@@ -46,7 +46,7 @@ def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:
     shares = np.ones(len(rows.X))
     for x, column in zip(rows.X.T, columns, strict=True):
         if column.cells is None and len(column.x) > 1:
-            shares *= column.spikes is not None and column.spikes[column.x.searchsorted(x)] > 0
+            shares *= column.spikes is not None and column.spikes[nearest(column.x, x)] > 0
     if sum(column.cells is not None for column in columns) > 1 and shares.any():
         shares *= min(filling(rows.X[shares > 0], int(np.count_nonzero(shares))) / FILLED, 1)
     return 1 + np.maximum(rows.weights - 1, 0) * shares

@@ -116,6 +116,7 @@ def resolution(column: Tally) -> Resolution:
     x, counts = column.x, column.counts
     if not column.has_ties or len(x) == 1:
         return Resolution(x, counts)
+    x, counts = _without_strays(x, counts)
     heaps, counts = [], counts.copy()
     steps: list[float] = []
     while (found := _heaps(x, counts)) and not np.isclose(found.step, steps, ON_SITE, 0).any():
@@ -145,11 +146,15 @@ def _neighbours(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
     return combine(padded[:-2], padded[2:])
 
 
-def _highest_on_each_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Among the few values before each, and among those after it."""
+def _without_strays(x: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A few values that were recorded more finely than a lattice go to its nearest points."""
     padded = np.concatenate((np.zeros(BETWEEN), counts, np.zeros(BETWEEN)))
-    highest = maximum_filter1d(padded, BETWEEN, origin=-(BETWEEN // 2))
-    return highest[: len(counts)], highest[BETWEEN + 1 : BETWEEN + 1 + len(counts)]
+    highest = maximum_filter1d(padded, BETWEEN, origin=-(BETWEEN // 2))  # from each place on
+    before, after = highest[: len(x)], highest[BETWEEN + 1 : BETWEEN + 1 + len(x)]
+    is_kept = RARE * counts > np.minimum(before, after)
+    if is_kept.all() or is_kept.sum() < FEWEST_HEAPS or _cells(x[is_kept], counts[is_kept]) is None:
+        return x, counts
+    return x[is_kept], np.bincount(nearest(x[is_kept], x), counts)
 
 
 def _cells(x: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
@@ -157,16 +162,13 @@ def _cells(x: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
     between the logarithms of whole numbers."""
     if len(x) < FEWEST_ROUNDED:
         return np.full(len(x), np.diff(x).min() / FEW_SHRINK)
-    # A few values that were recorded more finely must not hide the lattice among them.
-    is_common = RARE * counts > np.minimum(*_highest_on_each_side(counts))
-    every, x, counts = x, x[is_common], counts[is_common]
     gaps = np.diff(x)
     is_regular = (gaps[1:] < ALIKE * gaps[:-1]) & (gaps[:-1] < ALIKE * gaps[1:])
     votes = np.minimum(counts, _neighbours(counts, np.maximum))[1:-1]  # so a spike has no more say
     if not votes.sum(where=is_regular) > votes.sum() / 2:
         return None
     inner = np.flatnonzero(is_regular)
-    return np.interp(every, x[inner + 1], gaps[inner] / 2 + gaps[inner + 1] / 2)
+    return np.interp(x, x[inner + 1], gaps[inner] / 2 + gaps[inner + 1] / 2)
 
 
 def _heaps(x: np.ndarray, counts: np.ndarray) -> Heaps | None:

@@ -12,7 +12,8 @@ from parzen._density.sample.resolution import Resolution
 FLAT_NOISE = 4  # over the root of their number: how far a flat sample may seem from flat
 LEAST_SHIFT = 5  # cells of a lattice, so that the warp is nearly straight within each
 NEAR_EDGE = 6  # times the root of their number: the values that show how a density meets its edge
-REMOTE = 8  # times the range of the values
+FARTHEST = 1e305  # an edge beyond this is none, since an image in it would overflow
+REMOTE = 1  # times the range of the values: from farther, a logarithm would be nearly straight
 LEAST_POWER = 0.25  # a power whose logarithm is nearer 0 than this is served by a mirror
 
 
@@ -37,7 +38,7 @@ def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarra
             f"support must be (low, high) with low < high, or one such pair for each of the "
             f"{n_features} features; got {support!r}."
         )
-    return edges
+    return np.where(abs(edges) > FARTHEST, np.copysign(INF, edges), edges)
 
 
 def check_period(period: Any, n_features: int) -> np.ndarray:

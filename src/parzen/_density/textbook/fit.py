@@ -36,7 +36,7 @@ class Line(NamedTuple):
     step: float  # of the lattice, before the warp
 
 
-class Textbook(NamedTuple):
+class TextbookRecipe(NamedTuple):
     """The recipe. Unless it is adaptive, it is linear in the rows."""
 
     sigma: np.ndarray  # on the warped scale
@@ -81,7 +81,9 @@ class Textbook(NamedTuple):
         return Density([mixture], np.ones(1))
 
 
-def choose_textbook(given: Given, tallies: list[Tally], options: Options) -> tuple[Textbook, Given]:
+def choose_textbook(
+    given: Given, tallies: list[Tally], options: Options
+) -> tuple[TextbookRecipe, Given]:
     (X, weights, groups), p = given, given.X.shape[1]
     adaptive = options.rule == "auto" if options.adaptive == "auto" else bool(options.adaptive)
     if p == 1 and tallies and groups is None:
@@ -101,7 +103,7 @@ def choose_textbook(given: Given, tallies: list[Tally], options: Options) -> tup
             adapt = partial(_adapted_in_space, pilot, lambda Y: Y / sigma, 1, 1 / p)
     if adaptive and p == 1 and (line := lines[0]):
         adapt = partial(_adapted_on_line, line, sigma[0])
-    return Textbook(sigma * options.adjust, correlation, axes, adapt, options), rows
+    return TextbookRecipe(sigma * options.adjust, correlation, axes, adapt, options), rows
 
 
 def _adapted_in_space(

@@ -23,8 +23,8 @@ class Spectrum:
     def __init__(self, column: Tally, mirrors: tuple[float, float], scale: float) -> None:
         self.size, self.scale, self._x = column.size, scale, column.x
         margin = MAX_GAP / 2 * min(1.0, 1.2 * self.size ** (-1 / 9))
-        first = min((column.x[0] - mirrors[0]) / scale, margin)
-        last = min((mirrors[1] - column.x[-1]) / scale, margin)
+        first = min(column.x[0] - mirrors[0], margin * scale) / scale
+        last = min(mirrors[1] - column.x[-1], margin * scale) / scale
         gaps, longest = np.zeros(len(column.x)), 2 * margin * scale
         np.subtract(column.x[1:], column.x[:-1], out=gaps[1:])
         self._is_shortened = gaps.max() > longest
