@@ -26,11 +26,12 @@ from parzen._density.answers.counts import are_counts
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density
-from parzen._density.fit import RULES, Recipe, fit_density
+from parzen._density.fit import RULES, Recipe, fit_density, is_blended
 from parzen._density.model import slices
 from parzen._density.model.density import Density
 from parzen._density.options import Options
 from parzen._density.sample.support import check_period, check_support
+from parzen._density.textbook.fit import TextbookRecipe
 from parzen._estimator.base import Estimator, atomic, shallow_copy
 from parzen._estimator.lazy import blockwise
 from parzen.kernels import NAMED, as_kernel
@@ -50,6 +51,8 @@ class KDE(DensityMixin, Estimator):
         textbook estimate, with one kernel on each row: the kernel's standard deviation, one for
         each feature, or its covariance matrix; or the rule "sj", "isj", "iterative", "silverman",
         "scott", "lscv" or "mlcv". Under a warp, that is on the warped scale.
+        Under "auto", a feature of whole numbers is a *count*: `probability`, `cdf`, `ppf`, `hdi`
+        and `sample` speak of its whole values, while `pdf` stays smooth.
     kernel : str or Sharpened, default="gaussian"
         See `parzen.kernels`.
     support : (low, high), or one pair for each feature, optional
@@ -248,7 +251,7 @@ class KDE(DensityMixin, Estimator):
         return self._on_line(self._fitted("cdf").distribution(self.n_threads).cdf, "x", x)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        """The quantile function, which inverts `cdf`."""
+        """The quantile function: the least value at which `cdf` reaches q."""
         return self._on_line(self._fitted("ppf").distribution(self.n_threads).ppf, "q", q)
 
     def _on_line(self, method: Any, name: str, given: ArrayLike) -> np.ndarray:
@@ -264,7 +267,7 @@ class KDE(DensityMixin, Estimator):
 
         Each is a number, one for each feature, or a dict by name or position. None, or a feature
         that a dict leaves out, is an open end. On a cycle the box runs upward from `low`, so 350
-        to 10 degrees passes north.
+        to 10 degrees passes north. For a count, both ends are included.
 
         It is exact if only one feature is bounded, or Gaussian kernels follow the axes. Otherwise
         it is within 0.0002; or 0.002 with another kernel and several features.
@@ -293,6 +296,7 @@ class KDE(DensityMixin, Estimator):
         -------
         ndarray of shape (n_intervals, 2)
             In ascending order. One that passes the end of a cycle runs on, as from 340 to 380.
+            For a count the ends are whole and included, and hold at least this mass.
         """
         answers, mass = self._fitted("hdi"), check_scalar(mass, "mass", Real)
         return answers.intervals(float(arguments.check_masses(mass)), self.n_threads)
@@ -469,7 +473,9 @@ class KDE(DensityMixin, Estimator):
 
 
 def recipe_of(kde: KDE) -> tuple[Recipe, Options]:
-    """What a fitted estimator chose, which is not saved with it, and the settings it had."""
+    """What a fitted estimator chose, and the settings that it had."""
     assert kde._answers.source
     given, options = kde._answers.source
-    return fit_density(given, options).recipe, options
+    if is_blended(options):  # the default's recipe is not saved, but it is always chosen alike
+        return fit_density(given, options).recipe, options
+    return TextbookRecipe.of(kde._density.members[0], options), options

@@ -51,14 +51,14 @@ def fit_density(given: Given, options: Options) -> Fit:
     """
     keep_freed_pages()
     if is_blended(options) and given.weights is not None:
-        given = given.tempered()
-        given = given.take(np.asarray(given.weights) > NEGLIGIBLE * np.mean(given.weights))
+        weights = np.asarray((given := given.tempered()).weights)
+        given = given.take(weights > NEGLIGIBLE * weights.mean())
     is_line = given.X.shape[1] == 1 and given.groups is None
     is_plug_in = options.rule in PLUG_INS and options.adaptive is not True
     if is_line and is_plug_in and (fit := _from_sketch(given, options)):
         return fit
     tallies = _checked(_tallies(given, options), given, options)
-    choose = choose_blend if is_blended(options) else choose_textbook
+    choose: Callable = choose_blend if is_blended(options) else choose_textbook
     chosen, read = choose(given, tallies, options)
     whole = chosen.build(read)
     return Fit(chosen, lambda: whole)

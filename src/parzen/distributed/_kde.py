@@ -131,10 +131,6 @@ def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
     shards, (recipe, options) = _shards(arrays, kde.nan_policy == "omit"), recipe_of(kde)
     shared = dask.delayed((recipe, options), traverse=False)
     if isinstance(recipe, TextbookRecipe):
-        if recipe.adapt:
-            raise ValueError(
-                "A sharded density takes adaptive=False, unless its bandwidth is auto."
-            )
         return [dask.delayed(_built)([shard], shared) for shard in shards]
     sizes = np.array([size for size in blocks_of(arrays[0])[1] if size])
     runs = np.minimum((sizes.cumsum() - sizes) // least, max(sizes.sum() // least - 1, 0))

@@ -32,7 +32,7 @@ HALVINGS = 50  # of the level, in the search for an interval: down to its roundi
 
 def are_counts(x: np.ndarray, axis: Axis) -> bool:
     has_whole_turns = not axis.wraps or (axis.high - axis.low).is_integer()
-    return has_whole_turns and are_whole(x) and abs(x).max() < LARGEST
+    return has_whole_turns and are_whole(x) and bool(-LARGEST < x.min() <= x.max() < LARGEST)
 
 
 def cut_between_counts(density: Density, features: list[int]) -> Density:

@@ -122,7 +122,7 @@ class Axis(NamedTuple):
             edges = [edge for edge in (low, high) if math.isfinite(edge)]
             return np.array([(1, 0, 0), *((-1, edge, 0) for edge in edges)], np.float64)
         first, last = (min(max((y - low) / length, -MAX_TILES), MAX_TILES) for y in (least, most))
-        maps = []
+        maps: list[tuple[float, float, float]] = []
         for tile in range(min(math.floor(first), -1), max(math.floor(last), 1) + 1):
             if self.wraps or tile % 2 == 0:
                 maps.append((1, 0, tile * length))

@@ -45,6 +45,16 @@ class TextbookRecipe(NamedTuple):
     adapt: Callable[[Given], tuple[Given, np.ndarray]] | None  # rows to kernels, and their widths
     options: Options
 
+    @classmethod
+    def of(cls, mixture: Mixture, options: Options) -> TextbookRecipe:
+        """The one that built a mixture, if its kernels have one width."""
+        if mixture.widths is not None:
+            raise ValueError(
+                "A sharded density takes adaptive=False, unless its bandwidth is auto."
+            )
+        correlation = None if mixture.shapes is None else mixture.shapes[0] @ mixture.shapes[0].T
+        return cls(mixture.sigma, correlation, mixture.axes, None, options)
+
     @property
     def bandwidth(self) -> np.ndarray:
         """By feature, or a covariance matrix."""
