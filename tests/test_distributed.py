@@ -285,6 +285,17 @@ def test_every_shard_is_built_from_one_recipe_whatever_its_rows(rng):
         assert sharded.score(near, sample_weight=np.full(2001, 2)) == 2 * sharded.score(near)
 
 
+def test_rows_that_the_sample_missed_are_not_lost(rng):
+    x = np.r_[rng.exponential(size=20_000), 50, 100, 100.1]
+    logs = (
+        ShardedKDE(n_sampled=4000).fit(da.from_array(x, 10_000)).score_samples([x.min(), 50, 100])
+    )
+    assert (logs > [-0.3, -14, -14]).all()
+    X = np.c_[np.arange(8000) == 77, rng.normal(size=8000)]
+    usual, rare = ShardedKDE(n_sampled=300).fit(X).score_samples([[0, 0], [1, X[77, 1]]])
+    assert usual > rare > -20
+
+
 def test_a_sharded_density_warps_only_its_bounded_columns_and_takes_a_lazy_frame(rng):
     frame = pl.DataFrame({"a": rng.gamma(2, size=500), "b": rng.normal(2000, 5, 500)})
     kde = KDE("scott", support=[(0, None), None])

@@ -26,12 +26,11 @@ from parzen._density.answers.counts import are_counts
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density
-from parzen._density.fit import RULES, Recipe, fit_density, is_blended
+from parzen._density.fit import RULES, fit_density
 from parzen._density.model import slices
 from parzen._density.model.density import Density
-from parzen._density.options import Options
+from parzen._density.options import Given, Options
 from parzen._density.sample.support import check_period, check_support
-from parzen._density.textbook.fit import TextbookRecipe
 from parzen._estimator.base import Estimator, atomic, shallow_copy
 from parzen._estimator.lazy import blockwise
 from parzen.kernels import NAMED, as_kernel
@@ -418,7 +417,7 @@ class KDE(DensityMixin, Estimator):
         ax : matplotlib Axes, optional
             Pass those of an earlier plot to overlay this one. By default, a new figure's.
         mass : float or floats, optional
-            What each contour holds; by default 0.68 and 0.95. For a curve, `hdi` is shaded.
+            What each contour holds; by default 0.68 and 0.95. A curve is shaded above `level`.
         color : optional
             By default, the next of the axes' colours.
         label : str, optional
@@ -472,10 +471,7 @@ class KDE(DensityMixin, Estimator):
         )
 
 
-def recipe_of(kde: KDE) -> tuple[Recipe, Options]:
-    """What a fitted estimator chose, and the settings that it had."""
+def source_of(kde: KDE) -> tuple[Given, Options, Density]:
+    """The rows and the settings that an estimator was fitted with, and its density."""
     assert kde._answers.source
-    given, options = kde._answers.source
-    if is_blended(options):  # the default's recipe is not saved, but it is always chosen alike
-        return fit_density(given, options).recipe, options
-    return TextbookRecipe.of(kde._density.members[0], options), options
+    return *kde._answers.source, kde._density

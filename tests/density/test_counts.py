@@ -67,6 +67,20 @@ def test_large_amounts_have_one_interval_in_spite_of_their_heaps(rng):
     assert 0.9 <= kde.probability(low, high) < 0.92
 
 
+@pytest.mark.parametrize("options", [{}, {"support": (0, None), "boundary": "log"}])
+def test_values_far_apart_have_nothing_between_them(options):
+    kde = KDE(**options).fit(np.repeat([1, 10, 1000, 10**6], [400, 300, 200, 100]))
+    assert kde.hdi(0.85).tolist() == [[1, 1], [10, 10], [1000, 1000]]
+    assert kde.ppf([0.2, 0.6, 0.8, 0.95]).tolist() == [1, 10, 1000, 10**6]
+    assert np.mean(kde.sample(5000, 0) == 10**6) == pytest.approx(0.1, abs=0.015)
+
+
+def test_the_commonest_value_keeps_its_share_beside_a_long_tail(rng):
+    x = rng.zipf(1.5, 1000)
+    kde = KDE(support=(1, None), boundary="reflect").fit(x)
+    assert kde.cdf(1) == pytest.approx(np.mean(x == 1), abs=0.025)
+
+
 def test_hours_on_a_cycle(rng):
     x = (rng.vonmises(0, 2, 3000) * 12 / np.pi).round() % 24
     kde = KDE(period=24).fit(x)

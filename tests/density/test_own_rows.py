@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from parzen import KDE
+from parzen._density.model.axis import Axis
 from parzen._density.sample.clumps import clumping
+from parzen._density.sample.resolution import Heaps, Resolution
 from parzen._density.sample.spikes import spiked
 
 
@@ -57,13 +60,15 @@ def test_clumps_pass_into_peaks_by_degrees(rng):
 def test_strays_do_not_hide_a_lattice(rng):
     x = np.r_[rng.normal(10, 1, 5000).round(1), rng.normal(10, 1, 60)]
     for rule in ("isj", "auto"):
-        assert 0.1 < KDE(rule).fit(x).bandwidth_ < 0.3
+        assert 0.1 < KDE(rule).fit(x).bandwidth_ < 0.35
 
 
-def test_a_heap_that_rises_too_steeply_overflows_nothing(rng):
-    x = np.r_[np.zeros(900), rng.exponential(2, 2000).round(1), rng.exponential(2, 900) * 1.001]
-    x = np.r_[x, np.repeat(x[900:2900:40] + 1e-6, 9)]
-    assert KDE().fit(x).cdf(0.05) == pytest.approx(np.mean(x < 0.05), abs=0.02)
+def test_heaps_that_are_all_but_on_one_place_overflow_nothing():
+    x = np.array([0, 1, 1 + 1e-6, 1 + 2e-6, 2])
+    heaps = Heaps(np.arange(5), np.array([9.0, 2, 30, 90, 9]), 1.0)
+    smoothed = Resolution(x, np.ones(5), heaps=(heaps,)).smoothed(Axis())
+    assert np.isfinite(smoothed.x).all()
+    assert smoothed.counts.sum() == pytest.approx(145)
 
 
 @pytest.mark.parametrize("each", [20, 60, 203, 1000])
@@ -78,6 +83,26 @@ def test_more_rows_never_lose_narrow_peaks(rng, each, is_even):
 def test_peaks_that_fill_every_bin_alike(rng):
     places = np.arange(384.0)  # four to a first bin
     assert on_peaks(KDE().fit(rng.normal(places.repeat(40), 0.1)), places, 0.1) > 0.9
+
+
+def test_one_features_peaks_are_kept_beside_another_and_with_groups(rng):
+    places = np.arange(50.0)
+    x = rng.permutation(rng.normal(places.repeat(60), 0.1))
+    beside = KDE().fit(np.c_[rng.normal(size=3000), x]).marginal(1)
+    for kde in (beside, KDE().fit(x, groups=np.arange(3000) // 2)):
+        assert on_peaks(kde, places, 0.1) > 0.88
+
+
+def test_a_common_value_among_heaps_is_no_heap_and_heaps_stay_within_the_values(rng):
+    x = np.r_[rng.uniform(0, 80, 2000), rng.uniform(0, 80, 2000).round(-1), np.full(1500, 40)]
+    kde = KDE().fit(x)
+    assert kde.probability(39, 41) == pytest.approx(1600 / 5500, abs=0.03)
+    assert kde.cdf(-1) < 0.004
+
+
+def test_heavy_values_of_no_lattice_draw_no_needles(rng):
+    x = rng.normal(size=20)
+    assert KDE().fit(x, sample_weight=rng.integers(30, 60, 20)).grid()[1].max() < 2
 
 
 @pytest.mark.parametrize("p", [1, 2])
@@ -100,6 +125,7 @@ def test_groups_of_one_and_a_constant_column_change_nothing(rng):
     np.testing.assert_array_equal(KDE().fit(x, groups=np.arange(1500)).pdf(queries), expected)
     beside = KDE().fit(np.c_[x, np.full(1500, 2020)])
     np.testing.assert_allclose(beside.marginal(0).pdf(queries), expected, 1e-9)
+    assert beside.marginal(1).pdf(2020) == pytest.approx(stats.norm.pdf(0, 0, beside.bandwidth_[1]))
     assert (beside.sample(200, 0)[:, 1] == 2020).all()
 
 

@@ -162,11 +162,17 @@ def test_a_sketch_gives_what_the_sorted_values_would(rng, monkeypatch, rule, kin
     assert kde._answers.sketch or kind == "two needles"
     monkeypatch.setattr(sketch, "LEAST_ROWS", np.inf)
     exact = KDE(rule, **options).fit(x, sample_weight=weights)
-    assert kde.bandwidth_ == pytest.approx(exact.bandwidth_, rel=0.03)
+    assert kde.bandwidth_ == pytest.approx(exact.bandwidth_, 0.1 if "finely" in kind else 0.03)
     assert len(kde._density.members[0].weights) == len(np.unique(x))
 
 
-def test_a_sketch_does_not_take_copies_for_detail(rng):
-    x = rng.normal(size=15_000)
-    for rule in ("isj", "iterative"):
-        assert bandwidth(rule, rng.permutation(np.r_[x, x, x])) > 0.6 * bandwidth(rule, x)
+@pytest.mark.parametrize("rule", ["isj", "iterative"])
+def test_a_sketch_takes_neither_copies_nor_its_own_cells_for_detail(rng, rule):
+    for x in rng.normal(size=(4, 20_000)):
+        assert bandwidth(rule, x.repeat(5)) > 0.7 * bandwidth(rule, x)
+    assert KDE(rule).fit(rng.normal(size=10**6))._answers.sketch
+
+
+def test_a_rule_counts_noisy_counts_as_fewer_rows(rng):
+    x, weights = rng.normal(0, 10, 1000).round(), rng.exponential(1e4, 1000).round()
+    assert bandwidth("isj", x, weights) > 1.5

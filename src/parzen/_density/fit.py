@@ -28,6 +28,9 @@ class Recipe[Rows](Protocol):
     def bandwidth(self) -> np.ndarray:
         """By feature, or a covariance matrix."""
 
+    @property
+    def options(self) -> Options: ...
+
     def read(self, given: Given) -> Rows: ...
 
     def build(self, rows: Rows) -> Density: ...

@@ -16,7 +16,7 @@ from parzen._data.summaries import log_total
 from parzen._data.tables import check_columns, check_table
 from parzen._data.targets import check_weights
 from parzen._density.arguments import total
-from parzen._density.fit import Recipe
+from parzen._density.fit import Recipe, fit_density, is_blended
 from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
 from parzen._density.sample.support import check_within
@@ -32,7 +32,7 @@ from parzen.distributed._shards import (
     raw_shards,
     sample_of,
 )
-from parzen.kde import KDE, recipe_of
+from parzen.kde import KDE, source_of
 
 
 class ShardedKDE(DensityMixin, Estimator):
@@ -74,6 +74,8 @@ class ShardedKDE(DensityMixin, Estimator):
         shards = _shards(self._arrays, kde.nan_policy == "omit")
         parts = sample_of(shards, self._least / sum(sizes))
         rows = joined(*parts)
+        if isinstance(kde.bandwidth, str) and kde.bandwidth == "auto":
+            rows = _with_extremes(rows, shards)
         table = source.like(rows.X)
         self.estimator_ = kde.fit(
             table, sample_weight=None if sample_weight is None else rows.weights
@@ -126,16 +128,31 @@ def _shards(arrays: list[Any], may_lack: bool) -> list[Any]:
     return [dask.delayed(_checked)(X, weights, may_lack) for X, _, weights in raw_shards(arrays)]
 
 
+def _with_extremes(sample: Rows, shards: list[Any]) -> Rows:
+    """So that no edge is found, and no feature taken for constant, that other rows would belie."""
+    ends = _extremes(joined(*dask.compute(*map(dask.delayed(_extremes), shards))))
+    low, high = sample.X.min(axis=0, initial=np.inf), sample.X.max(axis=0, initial=-np.inf)
+    return joined(sample, ends.take((ends.X.clip(low, high) != ends.X).any(axis=1)))
+
+
 def _parts(arrays: list[Any], least: int, kde: KDE) -> list[Any]:
     """Lazy densities, each with its weight: the sample's recipe, built from each run of shards."""
-    shards, (recipe, options) = _shards(arrays, kde.nan_policy == "omit"), recipe_of(kde)
-    shared = dask.delayed((recipe, options), traverse=False)
-    if isinstance(recipe, TextbookRecipe):
-        return [dask.delayed(_built)([shard], shared) for shard in shards]
+    shards, (given, options, density) = _shards(arrays, kde.nan_policy == "omit"), source_of(kde)
+    if not is_blended(options):
+        recipe = dask.delayed(TextbookRecipe.of(density.members[0], options), traverse=False)
+        return [dask.delayed(_built)(shard, recipe) for shard in shards]
+    # The default's recipe is not saved, but it is always chosen alike.
+    chosen = fit_density(given, options).recipe
+    plain = TextbookRecipe(
+        chosen.bandwidth, None, [a.unwarped for a in options.axes], None, options
+    )
+    logs = np.sort(density.log_density(given.X, options.n_threads))
+    floor = logs[min(2 * given.X.shape[1], len(logs) - 1)]  # past any extremes that were added
+    shared = dask.delayed((chosen, plain, density, floor), traverse=False)
     sizes = np.array([size for size in blocks_of(arrays[0])[1] if size])
     runs = np.minimum((sizes.cumsum() - sizes) // least, max(sizes.sum() // least - 1, 0))
     by_run = [[shards[k] for k in np.flatnonzero(runs == run)] for run in np.unique(runs)]
-    return list(dask.persist(*(dask.delayed(_built)(run, shared) for run in by_run)))
+    return list(dask.persist(*(dask.delayed(_built_by_default)(run, shared) for run in by_run)))
 
 
 # What follows runs on the workers.
@@ -148,6 +165,13 @@ def _checked(X: Any, weights: Any, may_lack: bool) -> Rows:
     return rows.take((weights > 0) & ~np.isnan(X).any(axis=1))
 
 
+def _extremes(rows: Rows) -> Rows:
+    """Those with the least and the greatest of each feature."""
+    if not len(rows.X):
+        return rows
+    return rows.take(np.union1d(rows.X.argmin(axis=0), rows.X.argmax(axis=0)))
+
+
 def _within(rows: Rows, options: Options) -> np.ndarray:
     """The rows, within one turn of any period. One that is outside the support is refused."""
     for f, (x, axis) in enumerate(zip(rows.X.T, options.axes, strict=True)):
@@ -157,12 +181,25 @@ def _within(rows: Rows, options: Options) -> np.ndarray:
     return np.column_stack([axis.folded(x) if axis.wraps else x for x, axis in columns])
 
 
-def _built(shards: list[Rows], shared: tuple[Recipe, Options]) -> tuple[Density | None, float]:
-    (recipe, options), rows = shared, joined(*shards)
+def _built(rows: Rows, recipe: Recipe) -> tuple[Density | None, float]:
     if not len(rows.X):
         return None, 0.0
-    given = Given(_within(rows, options), rows.weights, None)
+    given = Given(_within(rows, recipe.options), rows.weights, None)
     return recipe.build(recipe.read(given)), rows.weights.sum()
+
+
+def _built_by_default(
+    shards: list[Rows], shared: tuple[Recipe, Recipe, Density, float]
+) -> tuple[Density | None, float]:
+    """A row that is less likely than the sampled ones is unlike them, and gets a plain kernel."""
+    (chosen, plain, sampled, floor), rows = shared, joined(*shards)
+    if not len(rows.X):
+        return None, 0.0
+    is_unlike = sampled.log_density(rows.X, chosen.options.n_threads) < floor
+    parts = _built(rows.take(~is_unlike), chosen), _built(rows.take(is_unlike), plain)
+    members = [member for part, _ in parts if part for member in part.members]
+    masses = np.concatenate([part.shares * weight for part, weight in parts if part])
+    return Density(members, masses / masses.sum()), masses.sum()
 
 
 def _sums(

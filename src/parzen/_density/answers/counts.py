@@ -7,7 +7,7 @@ distribution function there is
     F(k) = trust × (the share of the rows up to k) + (1 − trust) × (the smooth mass below k + ½)
 
 where the trust makes held-out rows most likely. It is near 1 for a few values that are seen often,
-and near 0 for values that hardly repeat.
+and near 0 for values that hardly repeat. Nor may F stray from the rows by more than chance would.
 """
 
 import math
@@ -19,15 +19,16 @@ from scipy.optimize import minimize_scalar
 
 from parzen._data.summaries import are_whole
 from parzen._density.answers.cdf import Cdf
-from parzen._density.answers.regions import Summits, joined_at_seam, runs_above
+from parzen._density.answers.regions import TILT, Summits, joined_at_seam
 from parzen._density.model.axis import INF, Axis
 from parzen._density.model.density import Density
 from parzen._density.sample.tally import Tally
 
 LARGEST = 2.0**51  # beyond it, float64 has no halves between its whole numbers
 COMMONEST, SCORED = 512, 4096  # values whose steps are moved; and values that choose the trust
-FEW_VALUES = 6.0  # between the quartiles: with so many, hdi ranks half by frequency and half by pdf
-HALVINGS = 50  # of the level, in the search for an interval: down to its rounding
+ERRORS = 1.5  # standard errors of the share of the rows up to a value: how far F may be from it
+# If so few values hold so much, hdi ranks half by their own mass and half by the smooth density.
+FEW_VALUES, MOST, SHARPNESS = 20, 0.9, 8
 
 
 def are_counts(x: np.ndarray, axis: Axis) -> bool:
@@ -50,12 +51,17 @@ def cut_between_counts(density: Density, features: list[int]) -> Density:
     return Density(members, density.shares)
 
 
+def _mapped(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Linearly between the knots, and at a slope of 1 beyond them."""
+    return np.interp(x, knots, images) + (x - x.clip(knots[0], knots[-1]))
+
+
 class Steps(NamedTuple):
     first: float  # the least whole value that is possible
     last: float
     wraps: bool
     halves: np.ndarray  # some of the values k + ½, ascending
-    moves: np.ndarray  # how far the step at each was moved
+    places: np.ndarray  # where the step at each was moved to
 
     @classmethod
     def of(cls, tally: Tally, n: float, smooth: Cdf) -> Steps:
@@ -78,9 +84,12 @@ class Steps(NamedTuple):
         if not len(halves := halves[(halves > first) & (halves < last)]):
             return plain
         below = np.concatenate(([0], shares.cumsum()))[x.searchsorted(halves)].clip(max=1)
-        places = smooth.ppf(trust * below + (1 - trust) * smooth.cdf(halves))
+        errors = ERRORS * np.sqrt((below * (1 - below) + 1 / n) / n)
+        places = smooth.ppf(
+            below + ((1 - trust) * (smooth.cdf(halves) - below)).clip(-errors, errors)
+        )
         places = np.where(np.isfinite(places), places, halves)
-        return plain._replace(halves=halves, moves=np.maximum.accumulate(places) - halves)
+        return plain._replace(halves=halves, places=np.maximum.accumulate(places))
 
     def folded(self, k: np.ndarray) -> np.ndarray:
         if not self.wraps:
@@ -91,12 +100,12 @@ class Steps(NamedTuple):
 
     def after(self, k: np.ndarray) -> np.ndarray:
         """The smooth value at the step from each whole value to the next."""
-        places = k + 0.5 + np.interp(k + 0.5, self.halves, self.moves)
+        places = _mapped(k + 0.5, self.halves, self.places)
         return np.where(k < self.first, -INF, np.where(k >= self.last, INF, places))
 
     def whole(self, x: np.ndarray) -> np.ndarray:
         """The value that each smooth one stands for."""
-        moved = x - np.interp(x, self.halves + self.moves, self.moves)
+        moved = _mapped(x, self.places, self.halves)
         return np.ceil(moved - 0.5).clip(self.first, self.last) + 0.0  # which is never −0
 
     def span(self, low: float, high: float) -> tuple[float, float]:
@@ -140,24 +149,23 @@ class CountCdf(NamedTuple):
         the smooth density.
         """
         steps = self.steps
-        near = np.concatenate((np.floor(summits.x), np.ceil(summits.x), np.ceil(steps.halves)))
-        k = np.unique(near.clip(steps.first, steps.last))
-        share = 1 / (1 + (np.ptp(self.ppf(np.array([0.25, 0.75]))) / FEW_VALUES) ** 4)
-        heights = (1 - share) * np.interp(k, summits.x, summits.heights, 0, 0)
-        heights += share * steps.masses(self.smooth, k)
+        near = np.concatenate((summits.x, steps.halves, steps.halves + 1))
+        # Each of these values stands for all up to the next. The commonest stand alone.
+        low = np.unique(np.floor(near).clip(steps.first, steps.last))
+        high = np.append(low[1:] - 1, low[-1])
+        masses = np.diff(self.smooth.cdf(steps.after(np.append(low[0] - 1, high))))
+        alone = np.sort(masses[low == high])[::-1].cumsum()
+        n_values = alone.searchsorted(MOST) + 1 if alone[-1] > MOST else INF
+        share = 1 / (1 + (n_values / FEW_VALUES) ** SHARPNESS)
+        heights = (1 - share) * np.interp(low / 2 + high / 2, summits.x, summits.heights, 0, 0)
+        heights += share * masses / (high - low + 1)
 
-        def runs(level: float) -> np.ndarray:
-            low, high = runs_above(k, heights, level).T
-            found = np.column_stack((np.ceil(low), np.floor(high)))
-            return found[found[:, 0] <= found[:, 1]]
-
-        def held(level: float) -> float:
-            ends = self.smooth.cdf(steps.after((runs(level) - [1, 0]).ravel()))
-            return float(np.diff(ends)[::2].sum())
-
-        enough, short = 0.0, heights.max() * 2
-        for _ in range(HALVINGS):
-            level = enough / 2 + short / 2
-            enough, short = (level, short) if held(level) >= mass else (enough, level)
-        found, period = runs(enough), steps.last - steps.first + 1
+        order = np.argsort(-heights * np.linspace(1 + TILT, 1, len(low)), kind="stable")
+        is_held = np.zeros(len(low) + 2, bool)
+        is_held[1 + order[: masses[order].cumsum().searchsorted(mass) + 1]] = True
+        starts, stops = np.flatnonzero(np.diff(is_held)).reshape(-1, 2).T
+        found, period = (
+            np.column_stack((low[starts], high[stops - 1])),
+            steps.last - steps.first + 1,
+        )
         return joined_at_seam(found, steps.first, steps.last, period) if steps.wraps else found

@@ -55,6 +55,14 @@ class Clustering(NamedTuple):
         return self._replace(covariances=self.covariances * kept)
 
 
+class Seed(NamedTuple):
+    """One feature's narrow peaks, which halving clusters in space would never reach."""
+
+    feature: int
+    clustering: Clustering
+    frame: Frame
+
+
 class Size(NamedTuple):
     """Kernels of h times their cluster's width, which keep this share of their distance from it."""
 

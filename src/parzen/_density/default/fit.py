@@ -7,7 +7,7 @@ from parzen._density.default.agreement import agreeing
 from parzen._density.default.blend import terms_by_view
 from parzen._density.default.line import chosen_on_line
 from parzen._density.default.recipe import DefaultRecipe, Ingredients
-from parzen._density.default.scales import MAX_FOLDED, Feature, move_inside, scales_for
+from parzen._density.default.scales import MAX_FOLDED, Feature, move_inside, scales_for, seed_for
 from parzen._density.default.space import chosen_in_space
 from parzen._density.options import Given, Options
 from parzen._density.sample.observed import distinct, unrounded, without_spikes
@@ -50,9 +50,10 @@ def choose_blend(
         rows, spikes, excess = without_spikes(rows, resolutions)
         rows = unrounded(rows, resolutions, [f.axis for f in features], given.groups is not None)
         scales, bins = scales_for(features, options), None
+        seed = seed_for(features, scales[0])
         move_inside(rows.X, scales)
         with serial_blas():
-            views, chosen = chosen_in_space(rows, scales, options.n_threads)
+            views, chosen = chosen_in_space(rows, scales, seed, options.n_threads)
             terms = terms_by_view(views, chosen, options)
     bandwidth = constant_width(given.X[0])
     np.minimum(bandwidth, WHOLE_WIDTH, out=bandwidth, where=given.X[0] % 1 == 0)

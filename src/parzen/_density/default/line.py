@@ -68,9 +68,7 @@ def _entries(views: list[LineView]) -> list[Entry]:
         if not (fine := _fine(each)):
             break
         plain += fine
-        # Peaks too many to be added one at a time show under narrow kernels.
-        candidate, logs = max(fine, key=lambda entry: entry.logs @ each.counts)
-        if logs @ each.counts > best.score and (seeded := each.seeded(candidate.size)):
+        if seeded := _seeded(each, fine, best.score):
             found.append((each, seeded))
     view, best = max(found, key=lambda pair: pair[1].score)
     entries = [Entry.of(*pair, WHOLE) for pair in found if pair[1].score > best.score - NEAR]
@@ -79,6 +77,20 @@ def _entries(views: list[LineView]) -> list[Entry]:
     if math.isfinite(view.length):
         entries.append(Entry.of(view, view.whole, Size(FLAT * view.length / view.deviation, 0)))
     return [*entries, Entry.of(views[0], views[0].whole, Size.pulled(min(usual, WIDEST)))]
+
+
+def peaks(view: LineView) -> Grown | None:
+    """A cluster on each narrow peak, if there are any that wider kernels would miss."""
+    if not (fine := _fine(view)):
+        return None
+    plain = Entry.of(view, view.whole, Size.pulled(PLAIN * normal_reference(view.n, 1)))
+    return _seeded(view, fine, plain.logs @ view.counts + FINE_COST * view.n)
+
+
+def _seeded(view: LineView, fine: list[Entry], rival: float) -> Grown | None:
+    """Peaks too many to be added one at a time show under the best of the narrow kernels."""
+    candidate, logs = max(fine, key=lambda entry: entry.logs @ view.counts)
+    return view.seeded(candidate.size) if logs @ view.counts > rival else None
 
 
 def _fine(view: LineView) -> list[Entry]:

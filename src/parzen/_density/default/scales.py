@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from parzen._density.default.bends import bent
-from parzen._density.default.clustering import Scale
+from parzen._density.default.clustering import Scale, Seed
+from parzen._density.default.line import peaks
 from parzen._density.default.line_view import LineView
 from parzen._density.model.axis import Axis
 from parzen._density.options import Options
@@ -118,6 +119,17 @@ def scales_for(features: list[Feature], options: Options) -> list[Scale]:
         plain = (axis.unwarped if f in bounded else axis for f, axis in enumerate(axes))
         scales.append(Scale(tuple(plain), is_cut=True))
     return scales
+
+
+def seed_for(features: list[Feature], scale: Scale) -> Seed | None:
+    """From the feature that has the most bins, since those multiply where there are peaks."""
+    f = max(range(len(features)), key=lambda f: len(features[f].bins.x))
+    if (
+        features[f].axis.unwarped != scale.axes[f]
+    ):  # its bins may lie on an edge that is warped away
+        return None
+    view = features[f].view(Scale(scale.axes[f : f + 1]))
+    return Seed(f, found.clustering, view.frame) if (found := peaks(view)) else None
 
 
 def move_inside(X: np.ndarray, scales: list[Scale]) -> None:

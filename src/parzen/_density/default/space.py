@@ -14,7 +14,7 @@ from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size
 from parzen._density.default.blend import COST, Candidate, Chosen, stacked
-from parzen._density.default.clustering import WHOLE, Clustering, Scale, Size
+from parzen._density.default.clustering import WHOLE, Clustering, Scale, Seed, Size
 from parzen._density.default.space_view import SpaceView
 from parzen._density.sample.observed import shuffled_folds
 from parzen.kernels import NAMED
@@ -65,10 +65,15 @@ class Folds:
             candidate = Candidate(view, clusterings, size, cost, shrinkage)
             yield candidate, np.concatenate(logs).clip(-1e100)
 
-    def candidates(self, view: SpaceView) -> Iterator[tuple[Candidate, np.ndarray]]:
-        """From one cluster, then two, four and so on for as long as they help."""
+    def candidates(
+        self, view: SpaceView, seed: Seed | None
+    ) -> Iterator[tuple[Candidate, np.ndarray]]:
+        """From any seed; and from one cluster, then two, four and so on while they help."""
         n, p = self.size * (1 - 1 / N_FOLDS), len(view.axes)
         samples = [view.sample(kept, n) for kept in self.kept]
+        if seed and len(seed.clustering.shares) * p * p <= MAX_ENTRIES:
+            found = [view.refined(sample, view.start(seed)) for sample in samples]
+            yield from self.scored(view, found, 0.0, [*WIDE, LADDER[-1]])
         starts, best, misses = [view.start()] * len(samples), -math.inf, 0
         for doubling in range(1 + (POOR_DOUBLINGS if view.frame.scale.is_poor else MAX_DOUBLINGS)):
             found = [view.refined(*pair) for pair in zip(samples, starts, strict=True)]
@@ -87,16 +92,17 @@ class Folds:
 
 
 def chosen_in_space(
-    rows: Rows, scales: list[Scale], n_threads: int | None
+    rows: Rows, scales: list[Scale], seed: Seed | None, n_threads: int | None
 ) -> tuple[list[SpaceView], Chosen]:
     n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
     rows = rows._replace(weights=rows.weights * (n / rows.weights.sum()))
     # The scales are taken side by side, each with its share of the threads.
     n_workers = min(n_threads := thread_count(n_threads), len(scales))
     folds = Folds(rows, n_threads // n_workers)
+    seeds = [seed] + [None] * (len(scales) - 1)
     with ThreadPoolExecutor(n_workers) as pool:
         views = list(pool.map(partial(SpaceView, rows), scales))
-        found = pool.map(lambda view: list(folds.candidates(view)), views)
+        found = pool.map(lambda *pair: list(folds.candidates(*pair)), views, seeds)
         candidates, logs = zip(*chain(*found), strict=True)
     weights = stacked(np.array(logs), folds.counts, list(candidates)).tolist()
     # All the rows take narrower kernels than the few that chose them.

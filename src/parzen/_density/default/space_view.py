@@ -13,7 +13,7 @@ from parzen._core import runtime
 from parzen._data.holdout import GOLDEN, sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
-from parzen._density.default.clustering import Clustering, Frame, Scale, Size, Term
+from parzen._density.default.clustering import Clustering, Frame, Scale, Seed, Size, Term
 from parzen._density.model.axis import warped
 from parzen._density.model.merging import coarsened, joined
 from parzen._density.model.mixture import Mixture
@@ -100,9 +100,16 @@ class SpaceView:
         blur = np.broadcast_to(max(n, 2) ** -4.0, len(weights))
         return runtime.vectorised("clusters").Sample(self._images(which), weights, blur)
 
-    def start(self) -> Clustering:
+    def start(self, seed: Seed | None = None) -> Clustering:
+        """One standard cluster; or a seed's, which are standard along the other features."""
         p = len(self.axes)
-        return Clustering(np.ones(1), np.zeros((1, p)), np.eye(p)[None])
+        if seed is None:
+            return Clustering(np.ones(1), np.zeros((1, p)), np.eye(p)[None])
+        f, (shares, centres, variances), (_, origin, unit) = seed
+        means, covariances = np.zeros((len(shares), p)), np.tile(np.eye(p), (len(shares), 1, 1))
+        means[:, f] = (centres[:, 0] * unit + origin - self.origin[f]) / self.unit[f]
+        covariances[:, f, f] = variances.ravel() * (unit / self.unit[f]) ** 2
+        return Clustering(shares, means, covariances)
 
     def refined(self, sample: runtime.Sample, start: Clustering, steps: int = STEPS) -> Clustering:
         if len(start.shares) == 1 and not self.folded:

@@ -73,11 +73,14 @@ class Mixture:
         )
 
     def shaped(self) -> Mixture:
-        """The same density, with shapes."""
+        """The same density, with shapes. If it had none, they take the place of any widths."""
         if self.shapes is not None:
             return self
-        parts = np.zeros(len(self.weights), np.intp)
-        return replace(self, shapes=np.eye(len(self.axes))[None], parts=parts)
+        n, eye = len(self.weights), np.eye(len(self.axes))
+        if self.widths is None:
+            return replace(self, shapes=eye[None], parts=np.zeros(n, np.intp))
+        shapes = self.widths[:, None, None] * eye
+        return replace(self, widths=None, shapes=shapes, parts=np.arange(n))
 
     def by_part(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """Each kernel's vector, multiplied by its part's matrix."""

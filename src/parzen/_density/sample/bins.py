@@ -51,7 +51,9 @@ class Bins(NamedTuple):
     def warped(self, axis: Axis) -> Bins:
         if not axis.is_warped:
             return self
-        return self._replace(x=axis.warp(self.x), blur=self.blur * np.exp(axis.log_slope(self.x)))
+        y = axis.warp(self.x)  # beside an edge the slope is no guide to a wide bin, so it is capped
+        blur = np.minimum(self.blur * np.exp(axis.log_slope(self.x)), y[-1] - y[0])
+        return self._replace(x=y, blur=blur)
 
 
 def _distance_to_meet(x: np.ndarray, totals: np.ndarray, needed: np.ndarray) -> np.ndarray:

@@ -26,7 +26,10 @@ SHARPNESS = 8  # of that passage: at half or twice those numbers it is 99.6% ove
 
 def clumping(x: np.ndarray, counts: np.ndarray | None) -> float:
     """For distinct ascending values."""
-    n, lengths = len(x), _lengths(x, counts)
+    n = len(x)
+    rows_each = 1.0 if counts is None else counts.sum() / n
+    shortest = max(min(ROWS / rows_each, n / STRETCHES), LEAST_VALUES)
+    lengths = [round(shortest * 2**k) for k in range(N_LENGTHS) if shortest * 2**k <= n / 3]
     if (whole := _least_inflation(x, counts, lengths)) == 1:
         return 1.0
     # Only the part that is due to distinct values can be peaks. The rest is due to ties.
@@ -36,25 +39,12 @@ def clumping(x: np.ndarray, counts: np.ndarray | None) -> float:
     return max(whole / apart * (1 + (apart - 1) * as_repeats), 1.0)
 
 
-def inflation(x: np.ndarray, counts: np.ndarray) -> float:
-    """With nothing put down to chance or to peaks, for a rule that collapses if it is too low."""
-    return _least_inflation(x, counts, _lengths(x, counts), 0.0)
-
-
-def _lengths(x: np.ndarray, counts: np.ndarray | None) -> list[int]:
-    rows_each = 1.0 if counts is None else counts.sum() / len(x)
-    shortest = max(min(ROWS / rows_each, len(x) / STRETCHES), LEAST_VALUES)
-    return [round(shortest * 2**k) for k in range(N_LENGTHS) if shortest * 2**k <= len(x) / 3]
-
-
-def _least_inflation(
-    x: np.ndarray, counts: np.ndarray | None, lengths: list[int], chance: float = CHANCE
-) -> float:
+def _least_inflation(x: np.ndarray, counts: np.ndarray | None, lengths: list[int]) -> float:
     """Beyond chance, and at least 1."""
     errors = [NOISE / math.sqrt(min(OVERLAP * len(x) / each, N_STRETCHES)) for each in lengths]
     least = math.inf if lengths else 1.0
     for length, error in zip(lengths, errors, strict=True):
-        found = line.inflation(x, counts, length, N_STRETCHES) * math.exp(error * (chance > 0))
-        if (least := min(least, found - math.expm1(chance * errors[0]))) <= 1:
+        found = line.inflation(x, counts, length, N_STRETCHES) * math.exp(error)
+        if (least := min(least, found - math.expm1(CHANCE * errors[0]))) <= 1:
             return 1.0
     return least

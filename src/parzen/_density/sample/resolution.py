@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from parzen._data.summaries import effective_size
 from parzen._density.model.axis import Axis, fold
-from parzen._density.sample.clumps import clumping, inflation
+from parzen._density.sample.clumps import clumping
 from parzen._density.sample.spikes import SPIKE_WIDTH, spiked
 from parzen._density.sample.tally import Tally, given_weights, nearest
 
@@ -30,7 +29,6 @@ FILLED = 0.7  # of the places among those peaks must be peaks too
 HEAP_EVIDENCE = 3.0  # standard errors of their joint excess
 STEEPEST = 10.0  # nats across one heap's cell: a steeper slope puts it all at one end anyway
 HEAP_POINTS = 2**14  # that stand for all of a column's heaps
-CELL_POINTS, ALL_POINTS = 8, 2**11  # that stand for a rounded value under a named rule; and for all
 
 
 class Heaps(NamedTuple):
@@ -81,22 +79,6 @@ class Resolution(NamedTuple):
             has_ties=True,
             step=self.step,
         )
-
-    def untied(self, axis: Axis) -> Tally:
-        """Independent observations, with no spikes, and spread evenly over their cells."""
-        if not self.has_ties:
-            return Tally(self.x, self.counts)
-        if self.cells is None:  # copies: no value may vouch for itself
-            return Tally(self.x, self.counts * (effective_size(self.counts) / self.counts.sum()))
-        counts = self.counts / inflation(self.x, self.counts)
-        if (most := min(CELL_POINTS, ALL_POINTS // len(self.x))) < 2:
-            return Tally(self.x, counts)
-        owner, levels, shares = _copies(np.rint(counts).clip(1, most))
-        x = self.x[owner] + (levels - 0.5) * self.cells[owner]
-        margin = self.cells.min() / CELL_POINTS**2  # a logarithm cannot take the edge itself
-        x = axis.unwarped.folded(x)
-        order = np.argsort(x := x.clip(axis.low + margin, axis.high - margin), kind="stable")
-        return Tally(x[order], (counts[owner] * shares)[order])
 
     def widths(self, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For rows at some of the values, the width that each may have been rounded from."""
@@ -208,7 +190,7 @@ def _explained(x: np.ndarray, counts: np.ndarray, heaps: Heaps) -> Heaps:
     return heaps._replace(counts=np.minimum(heaps.counts, most))
 
 
-def _copies(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def copies(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For so many copies of each item: the item, even levels from 0 to 1, and each one's share."""
     owner = np.arange(len(numbers)).repeat(numbers.astype(np.intp))
     shares = 1 / numbers[owner]
@@ -221,7 +203,7 @@ def _copies(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _spread(x: np.ndarray, heaps: Heaps, total: float) -> np.ndarray:
     """Values and counts that fill each heap's cell, sloping as the heaps on its two sides do."""
-    owner, levels, shares = _copies(np.rint(heaps.counts * min(HEAP_POINTS / total, 1)).clip(1))
+    owner, levels, shares = copies(np.rint(heaps.counts * min(HEAP_POINTS / total, 1)).clip(1))
     centres = x[heaps.places]
     rate = np.gradient(np.log(heaps.counts), (centres - centres[0]) / heaps.step)[owner]
     rate = np.where(abs(rate) > 1e-6, rate, 1e-6).clip(-STEEPEST, STEEPEST)

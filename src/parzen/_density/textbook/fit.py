@@ -20,6 +20,7 @@ from parzen._density.sample.tally import Tally, constant_width
 from parzen._density.textbook.adaptive import adapt_line, correct_tails_and_spikes
 from parzen._density.textbook.crossval import CrossValidation
 from parzen._density.textbook.rules import Selector, normal_reference
+from parzen._density.textbook.ties import untied
 from parzen.smoothing import as_smoothing
 
 AS_PUBLISHED = ["sj", "silverman", "scott"]  # these take ties as they come, as R and SciPy do
@@ -80,7 +81,8 @@ class TextbookRecipe(NamedTuple):
         mixture = Mixture(Y, weights, self.sigma, axes, options.kernel, widths)
         n_mirrored = sum(axis.is_folded and not axis.wraps for axis in axes)
         if self.correlation is not None:
-            mixture = replace(mixture.shaped(), shapes=np.linalg.cholesky(self.correlation)[None])
+            shapes, parts = np.linalg.cholesky(self.correlation)[None], np.zeros(len(Y), np.intp)
+            mixture = replace(mixture, shapes=shapes, parts=parts)
         elif options.is_gaussian and options.boundary == "auto" and n_mirrored > MAX_MIRRORED:
             mixture = replace(mixture, truncated=True)
         if mixture.n_images > MAX_IMAGES:
@@ -151,7 +153,7 @@ def _line(column: Tally, axis: Axis, options: Options) -> Line | None:
             bins = Bins.of(values, values.clumping())
             axis = chosen_axis(near_edges(axis, values), bins, values).within(axis)
         if is_untied:
-            column, step = values.untied(axis), values.step
+            column, step = untied(values, axis), values.step
     if axis.is_warped:
         column = Tally(axis.warp(column.x), column.counts)
         if column.x[0] == column.x[-1]:
