@@ -10,6 +10,8 @@ import numpy as np
 
 cdef enum:
     TERMS = 8  # of a cell's polynomial; see expansion.py
+    SAME = 1
+    OTHER = 2
     MOST_PARTS = 4
     PART = 40000  # values that repay a thread, beyond one for each cell that it must clear
 
@@ -22,34 +24,33 @@ cdef inline Py_ssize_t count_parts(Py_ssize_t n, Py_ssize_t n_cells) noexcept no
 
 
 cdef struct Cell:
-    double first  # of its values to come
+    double last  # of its values to come
     double weight
-    double offset  # of its values from that one, weighted
-    int has_same  # whether a later value equals it
-    int has_other
+    double moment  # of its values about its start, in cells
 
 
-cdef inline void add(Cell* cell, double x, double weight) noexcept nogil:
-    if cell.weight == 0:
-        cell.first, cell.weight = x, weight
-    else:
-        cell.weight, cell.offset = cell.weight + weight, cell.offset + weight * (x - cell.first)
-        cell.has_same |= x == cell.first
-        cell.has_other |= x != cell.first
+cdef inline int add(Cell* cell, double x, double weight, double moment) noexcept nogil:
+    """Says whether the value is the SAME as the last or an OTHER, if there was one."""
+    cdef int seen = (cell.weight > 0) << (x != cell.last)
+    cell.last, cell.weight, cell.moment = x, cell.weight + weight, cell.moment + moment
+    return seen
 
 
-cdef inline void fill(
+cdef inline int fill(
     const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop, double low,
     double scale, Cell* cells, double n_cells, vector[Py_ssize_t]* outside
 ) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double place
+    cdef Py_ssize_t j, k
+    cdef double place, weight
+    cdef int seen = 0
     for j in range(start, stop):
-        place = (x[j] - low) * scale
+        place, weight = (x[j] - low) * scale, weights[j] if weights else 1
         if 0 < place < n_cells:
-            add(cells + <Py_ssize_t>place, x[j], weights[j] if weights else 1)
+            k = <Py_ssize_t>place
+            seen |= add(cells + k, x[j], weight, weight * (place - k))
         else:
             outside.push_back(j)
+    return seen
 
 
 def means(
@@ -59,7 +60,7 @@ def means(
     """For values in any order, the mean and the positive weight in each cell that has any.
 
     Also: the places of the values outside the cells; whether each cell holds one value alone; and
-    whether any value was seen to come twice.
+    whether any value came twice running in its cell, which only a stray tie or two can escape.
     """
     cdef Py_ssize_t k, part, start, stop, n = x.shape[0], n_used = 0
     cdef Py_ssize_t n_parts = count_parts(n, n_cells)
@@ -67,36 +68,35 @@ def means(
     cdef vector[vector[Py_ssize_t]] outside = vector[vector[Py_ssize_t]](n_parts)
     cdef const double* masses = NULL
     cdef Cell* cell
-    cdef Cell* other
-    cdef bint has_ties = False, is_mixed = False
+    cdef int seen = 0
     if weights is not None:
         masses = &weights[0]
     for part in prange(n_parts, nogil=True, num_threads=min(n_threads, n_parts)):
         start, stop = part * n // n_parts, (part + 1) * n // n_parts
-        fill(
+        seen |= fill(
             &x[0], masses, start, stop, low, 1 / width, &cells[part * n_cells], n_cells,
             &outside[part]
         )
+    for part in range(1, n_parts):
+        for k in range(n_cells):
+            cell = &cells[part * n_cells + k]
+            if cell.weight:
+                seen |= add(&cells[k], cell.last, cell.weight, cell.moment)
     result = np.empty((2, n_cells))
     cdef double[:, ::1] out = result
     for k in range(n_cells):
         cell = &cells[k]
-        for part in range(1, n_parts):
-            other = &cells[part * n_cells + k]
-            if other.weight:
-                add(cell, other.first, other.weight)
-                cell.offset += other.offset
-                has_ties, is_mixed = has_ties or other.has_same, is_mixed or other.has_other
         if cell.weight:
-            out[0, n_used], out[1, n_used] = cell.first + cell.offset / cell.weight, cell.weight
-            has_ties, is_mixed = has_ties or cell.has_same, is_mixed or cell.has_other
+            out[0, n_used], out[1, n_used] = cell.last, cell.weight
+            if seen & OTHER:
+                out[0, n_used] = low + (k + cell.moment / cell.weight) * width
             n_used += 1
     places = [
         np.array(<Py_ssize_t[:outside[part].size()]>outside[part].data())
         for part in range(n_parts) if outside[part].size()
     ]
     every = np.concatenate([np.empty(0, np.intp), *places])
-    return result[0, :n_used], result[1, :n_used], every, not is_mixed, has_ties
+    return result[0, :n_used], result[1, :n_used], every, not seen & OTHER, bool(seen & SAME)
 
 
 cdef inline void add_powers(double* sums, double t, double weight) noexcept nogil:

@@ -1,7 +1,7 @@
 """Small serial steps for mixtures on a line: where one is short, their blend, and their marks."""
 
 from libc.math cimport ceil, exp2, log, log2, rint
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport nth_element, sort
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
@@ -107,19 +107,22 @@ def marks(
     cdef vector[double] found
     cdef double origin = y[y.shape[0] // 2], size = 0
     cdef Py_ssize_t j, k
+    cdef bint is_sorted = True
     for j in range(y.shape[0]):
         if not size < widths[j] <= 2 * size:
             size = exp2(ceil(log2(widths[j] / 2)))
         kernels.push_back(
             pair[Cell, double](Cell(size, rint((y[j] - origin) / size)), masses[j] / widths[j])
         )
-    sort(kernels.begin(), kernels.end())
+        is_sorted = is_sorted and (not j or kernels[j - 1].first <= kernels[j].first)
+    if not is_sorted:
+        sort(kernels.begin(), kernels.end())
     for j in range(y.shape[0]):
         if not j or kernels[j].first != kernels[j - 1].first:
             cells.push_back(pair[double, Cell](0, kernels[j].first))
         cells[cells.size() - 1].first -= kernels[j].second
     if cells.size() > most:
-        sort(cells.begin(), cells.end())
+        nth_element(cells.begin(), cells.begin() + most, cells.end())
         cells.resize(most)
     for j in range(<Py_ssize_t>cells.size()):
         for k in range(steps.shape[0]):

@@ -17,9 +17,10 @@ CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
 FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
 CLEAR = 8.0  # nats by which the textbook estimate must fall short to lose a factor e of its share
-RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by this ratio, at most so far
-FINE_SHARE, FINE_ROWS = 2 / 3, 6  # down to this share of the span of so many observations
+RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by at most this ratio, and so far
+FINE_SHARE, FINE_ROWS = 0.5, 6  # down to this share of the span of so many observations
 FINE_BINS = 1.4  # or to the span of so many bins
+DENSEST = 0.15  # the share of the rows around which those spans are taken
 FINE_COST = 0.01  # of the rows, and those few: what such sizes pay, since bins flatter them
 FLAT = 0.6  # of the length between two edges: a Gaussian this wide folds to within 0.2% of flat
 
@@ -98,6 +99,11 @@ def _fine(view: LineView) -> list[Entry]:
     ranks, h = view.counts.cumsum(), PLAIN * normal_reference(view.n, 1)
     ends = ranks.searchsorted(ranks + FINE_ROWS).clip(max=len(ranks) - 1)
     spans = np.maximum((view.x[ends] - view.x)[:-1] * FINE_SHARE, FINE_BINS * np.diff(view.x))
-    finest = max(np.sort(spans)[len(spans) // 4] / view.deviation, h * LEAST_RUNG)
-    sizes = [Size.pulled(h / RUNG**k) for k in range(1, math.floor(math.log(h / finest, RUNG)) + 1)]
+    order = np.argsort(spans)
+    densest = order[view.counts[order].cumsum().searchsorted(DENSEST * ranks[-2])]
+    finest = max(spans[densest] / view.deviation, h * LEAST_RUNG)
+    if h < RUNG * finest:
+        return []
+    n = math.ceil(math.log(h / finest, RUNG))
+    sizes = [Size.pulled(h * (finest / h) ** (k / n)) for k in range(1, n + 1)]
     return [Entry.of(view, view.whole, size, FINE_ROWS + FINE_COST * view.n) for size in sizes]

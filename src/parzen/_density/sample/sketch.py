@@ -37,8 +37,11 @@ def sketched(
     means, totals, outside, is_exact, has_ties = cells.means(
         x, weights, low, width, max(int((high - low) / width), 1), thread_count(n_threads)
     )
-    order = outside[np.argsort(x[outside])]
-    tails = Tally.of_counts(x[order], np.ones(len(order)) if weights is None else weights[order])
+    if weights is None:
+        tails = Tally.of_sorted(np.sort(x[outside]), None)
+    else:
+        order = outside[np.argsort(x[outside])]
+        tails = Tally.of_counts(x[order], weights[order])
     at = tails.x.searchsorted(low, "right")
     values = np.concatenate((tails.x[:at], means, tails.x[at:]))
     counts = np.concatenate((tails.counts[:at], totals, tails.counts[at:]))
