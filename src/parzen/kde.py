@@ -22,7 +22,6 @@ from parzen._data.parameters import (
 )
 from parzen._data.tables import by_feature, check_features, check_table
 from parzen._density import arguments
-from parzen._density.answers.counts import are_counts
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density
@@ -147,9 +146,7 @@ class KDE(DensityMixin, Estimator):
             arguments.warn_if_few(given)
         recipe, built, sketch = fit_density(given, options)
         bandwidth = recipe.bandwidth
-        columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()
-        counts = dict.fromkeys(f for f, column in enumerate(columns) if are_counts(*column))
-        self._answers = Answers(built, (given, options), counts, sketch)
+        self._answers = Answers(built, (given, options), None, sketch)
         self._has_rule = bool(options.rule)
         is_one = X.shape[1] == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth

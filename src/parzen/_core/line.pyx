@@ -20,6 +20,7 @@ cdef enum:
 
 cdef double NORMAL_ROOT = 0.8222  # the mean square root of a standard normal's size
 cdef double GOLDEN = 0.618034  # its multiples, modulo 1, follow no period
+cdef double TAILS = 1.25  # times as many bins: what halving makes of a smooth density's tails
 cdef double UNEVEN = 16  # chi-squared of a bin's quarters, which chance passes once in a thousand
 
 
@@ -140,7 +141,7 @@ def bins(
         ends.push_back(at)
     cdef double n_first = ends.size()
     halve(&line, &ends, most)
-    cdef double wanted = min(1 + <int>PIECES * (ends.size() / n_first - 1), <int>PIECES)
+    cdef double wanted = min(<int>PIECES * (ends.size() / n_first - TAILS), <int>PIECES)
     for k in range(<Py_ssize_t>ends.size() - 1):
         size = weight(&line, ends[k], ends[k + 1]) / (<int>RUN * unit)
         n_pieces = max(min(<Py_ssize_t>min(size, wanted), ends[k + 1] - ends[k]), 1)

@@ -35,8 +35,10 @@ class Cdf:
         (self.axis,), self.profile = density.axes, density.profile
         self.members, self.shares = [], []
         for member, share in zip(density.members, density.shares.tolist(), strict=True):
-            for some in [member] if is_brief else _alike(member):
-                self.members.append(MixtureCdf(some, n_threads, is_brief))
+            whole = MixtureCdf(member, n_threads, is_brief)
+            parts = [member] if is_brief or whole.panels else _alike(member)
+            for some in parts:
+                self.members.append(whole if some is member else MixtureCdf(some, n_threads, False))
                 self.shares.append(share * some.weights.sum() / member.weights.sum())
 
     def below(self, x: np.ndarray) -> np.ndarray:
@@ -110,7 +112,7 @@ class MixtureCdf:
         self.starts = np.minimum.accumulate((self.centres - reach)[::-1])[::-1].copy()
 
     @cached_property
-    def _panels(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray] | None:
+    def panels(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray] | None:
         """Their width and places, the mass before each, and each one's integral by coefficient."""
         mixture = self.mixture
         if self.is_direct or len(self.centres) <= FEW:
@@ -134,8 +136,8 @@ class MixtureCdf:
         return width, places, np.r_[0, masses[:-1]] * unit, integrals * unit
 
     def _unfolded(self, y: np.ndarray) -> np.ndarray:
-        if self._panels is not None:
-            width, places, before, integrals = self._panels
+        if self.panels is not None:
+            width, places, before, integrals = self.panels
             y = y.clip(self.starts[0] - 2 * width, self.ends[-1] + 2 * width)
             panel = (np.searchsorted(places, y / width, side="right") - 1).clip(0)
             t = (2 * (y / width - places[panel]) - 1).clip(-1, 1)
@@ -152,7 +154,7 @@ class MixtureCdf:
         total = np.zeros(len(x) + 1)
         y = np.concatenate((self.axis.mirrors[:1], self.axis.warp(x.clip(*self.axis[:2]))))
         y -= self.origin
-        step = CACHED if self._panels else max(FEW, RUN_TERMS // len(self.centres))
+        step = CACHED if self.panels else max(FEW, RUN_TERMS // len(self.centres))
         for sign, pivot, shift in self.mixture.images[0].tolist():
             pivot = pivot - self.origin if sign < 0 else 0
             for start in range(0, len(y), step):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parzen._density.answers.cdf import Cdf
-from parzen._density.answers.counts import CountCdf, Steps, cut_between_counts
+from parzen._density.answers.counts import CountCdf, Steps, are_counts, cut_between_counts
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
@@ -21,22 +21,31 @@ from parzen._model.typicality import Ranks
 class Answers:
     """`source` is what the density was fitted from. A marginal or a conditional has none.
 
-    `counts` has the features that are whole numbers, with their steps once those are known.
+    `counts` has the features that are whole numbers, with their steps once those are known. If it
+    is None, they are found from the source.
     """
 
     def __init__(
         self,
         built: Callable[[], Density],
         source: tuple[Given, Options] | None,
-        counts: dict[int, Steps | None],
+        counts: dict[int, Steps | None] | None,
         sketch: Density | None = None,
     ) -> None:
-        self._built, self.source, self.counts, self.sketch = built, source, counts, sketch
+        self._built, self.source, self._counts, self.sketch = built, source, counts, sketch
         self._kept: dict[Any, Any] = {}
 
     @cached_property
     def density(self) -> Density:
         return self._built()
+
+    @cached_property
+    def counts(self) -> dict[int, Steps | None]:
+        if self._counts is not None or not self.source:
+            return self._counts or {}
+        given, options = self.source
+        columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()
+        return dict.fromkeys(f for f, column in enumerate(columns) if are_counts(*column))
 
     def saved(self) -> dict[str, Any]:
         source = self.source and (tuple(self.source[0]), self.source[1].saved())

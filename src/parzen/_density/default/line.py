@@ -20,6 +20,7 @@ CLEAR = 8.0  # nats by which the textbook estimate must fall short to lose a fac
 RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by at most this ratio, and so far
 FINE_SHARE, FINE_ROWS = 0.5, 6  # down to this share of the span of so many observations
 FINE_BINS = 1.4  # or to the span of so many bins
+WORTH = 3.5  # times narrower than PLAIN they must get, or the clusters do as well
 DENSEST = 0.15  # the share of the rows around which those spans are taken
 FINE_COST = 0.01  # of the rows, and those few: what such sizes pay, since bins flatter them
 FLAT = 0.6  # of the length between two edges: a Gaussian this wide folds to within 0.2% of flat
@@ -102,7 +103,7 @@ def _fine(view: LineView) -> list[Entry]:
     order = np.argsort(spans)
     densest = order[view.counts[order].cumsum().searchsorted(DENSEST * ranks[-2])]
     finest = max(spans[densest] / view.deviation, h * LEAST_RUNG)
-    if h < RUNG * finest:
+    if h < WORTH * finest:
         return []
     n = math.ceil(math.log(h / finest, RUNG))
     sizes = [Size.pulled(h * (finest / h) ** (k / n)) for k in range(1, n + 1)]
