@@ -85,9 +85,8 @@ class Steps(NamedTuple):
             return plain
         below = np.concatenate(([0], shares.cumsum()))[x.searchsorted(halves)].clip(max=1)
         errors = ERRORS * np.sqrt((below * (1 - below) + 1 / n) / n)
-        places = smooth.ppf(
-            below + ((1 - trust) * (smooth.cdf(halves) - below)).clip(-errors, errors)
-        )
+        strays = ((1 - trust) * (smooth.cdf(halves) - below)).clip(-errors, errors)
+        places = smooth.ppf(below + strays)
         places = np.where(np.isfinite(places), places, halves)
         return plain._replace(halves=halves, places=np.maximum.accumulate(places))
 
@@ -145,7 +144,7 @@ class CountCdf(NamedTuple):
     def intervals(self, summits: Summits, mass: float) -> np.ndarray:
         """The likeliest whole values that hold at least this mass, as runs with both ends included.
 
-        Among many values, the frequency of each is mostly noise or heaping, so they are ranked by
+        Among many values, the frequency of each is mostly chance or heaping, so they are ranked by
         the smooth density.
         """
         steps = self.steps
@@ -164,8 +163,6 @@ class CountCdf(NamedTuple):
         is_held = np.zeros(len(low) + 2, bool)
         is_held[1 + order[: masses[order].cumsum().searchsorted(mass) + 1]] = True
         starts, stops = np.flatnonzero(np.diff(is_held)).reshape(-1, 2).T
-        found, period = (
-            np.column_stack((low[starts], high[stops - 1])),
-            steps.last - steps.first + 1,
-        )
+        found = np.column_stack((low[starts], high[stops - 1]))
+        period = steps.last - steps.first + 1
         return joined_at_seam(found, steps.first, steps.last, period) if steps.wraps else found

@@ -11,11 +11,12 @@ from parzen._density.default.line_view import Grown, LineView
 from parzen._density.textbook.rules import normal_reference
 
 NEAR = 12.0  # nats from the best clustering: those that are worse would get no weight
-SPARE = 1  # clusters
+SPARE = 1  # clusters more than a rival scale needed, that another may take to catch up
 # Kernel sizes, as multiples of the usual one: within the best clusters, and regardless of them.
 CLUSTERED, PLAIN = 1.5, 0.35
 PLAIN_COST = 1.5  # rows: the second is rough, and on a small sample would often win by chance
-FEW_ROWS, LEAST_SHARE = 70, 1e-3  # the rows at which that leaning is halved; and the least worth it
+FEW_ROWS = 70  # at which the leaning to the textbook estimate is halved
+LEAST_SHARE = 1e-3  # of that estimate: less is not worth its kernels
 CLEAR = 8.0  # nats by which the textbook estimate must fall short to lose a factor e of its share
 RUNG, LEAST_RUNG = 2.0, 1e-9  # from PLAIN, sizes go down by at most this ratio, and so far
 FINE_SHARE, FINE_ROWS = 0.5, 6  # down to this share of the span of so many observations
@@ -56,10 +57,7 @@ def _entries(views: list[LineView]) -> list[Entry]:
     """Each good clustering's Gaussians; kernels within the best; and kernels that ignore them."""
     found: list[tuple[LineView, Grown]] = []
     for view in reversed(views):
-        # A scale that needs more clusters than another for the same fit has nothing to add.
-        rival = max(
-            (grown for _, grown in found), key=lambda grown: grown.score, default=view.whole
-        )
+        _, rival = max(found or [(view, view.whole)], key=lambda pair: pair[1].score)
         most = len(rival.clustering.shares) + SPARE
         found += [(view, grown) for grown in view.grown(rival.score - NEAR, most)]
     view, best = max(found, key=lambda pair: pair[1].score)

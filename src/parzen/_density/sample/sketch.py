@@ -12,10 +12,8 @@ from parzen._data.summaries import NORMAL_IQR, are_whole, effective_size
 from parzen._density.sample.tally import Tally
 
 LEAST_ROWS = 2**14  # fewer are sorted in no longer than this takes
-PROBES, TAIL = (
-    1024,
-    0.01,
-)  # values that show where the bulk lies; and the share left out at each end
+PROBES = 1024  # values that show where the bulk lies
+TAIL = 0.01  # of the values, at each end: no part of the bulk
 REACH = 16  # deviations, as the quartiles give them: the bulk goes no farther from its median
 CELLS = 48  # to a normal sample's bandwidth
 
