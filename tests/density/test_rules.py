@@ -169,8 +169,11 @@ def test_a_sketch_gives_what_the_sorted_values_would(rng, monkeypatch, rule, kin
 @pytest.mark.parametrize("rule", ["isj", "iterative"])
 def test_a_sketch_takes_neither_copies_nor_its_own_cells_for_detail(rng, rule):
     for x in rng.normal(size=(4, 20_000)):
-        assert bandwidth(rule, x.repeat(5)) > 0.7 * bandwidth(rule, x)
-    assert KDE(rule).fit(rng.normal(size=10**6))._answers.sketch
+        kde = KDE(rule).fit(x.repeat(5))
+        assert kde._answers.sketch
+        assert kde.bandwidth_ > 0.7 * bandwidth(rule, x)
+    for x in rng.random((2, 200_000)):  # between two jumps, every cell is full
+        assert KDE(rule).fit(x)._answers.sketch
 
 
 def test_a_rule_counts_noisy_counts_as_fewer_rows(rng):
