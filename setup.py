@@ -37,6 +37,8 @@ else:
         "avx512": ["-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512bw", "-mfma", *QUIET],
     }
 
+API = [("Py_LIMITED_API", "0x030E0000")] * LIMITED
+
 # The engine keeps 4 × this many vectors in registers, of which x86 has 16 before AVX-512.
 VECTORS = {"baseline": 2, "avx2": 3, "avx512": 4} if X86 else {"baseline": 4}
 
@@ -47,7 +49,7 @@ def extension(source, flags=(), macros=()):
         [source.as_posix()],
         language="c++",
         include_dirs=[str(XSIMD)],
-        define_macros=[("Py_LIMITED_API", "0x030E0000")] * LIMITED + [*macros],
+        define_macros=[*API, *macros],
         extra_compile_args=[*COMPILE, *flags],
         extra_link_args=LINK,
         py_limited_api=LIMITED,
@@ -73,6 +75,9 @@ DOUBLE, SINGLE = ["engine", "clusters", "lattice"], ["engine", "blocks"]
 extensions = [
     extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in DOUBLE + SINGLE
 ]
+# Cython writes this one itself: its code for memory views, which every module would else repeat.
+VIEWS = Extension("parzen._core.views", [], define_macros=API, py_limited_api=LIMITED)
+extensions.append(VIEWS)
 for simd in VECTORS:
     extensions += [variant(stem, simd, "float64", "double") for stem in DOUBLE]
     extensions += [variant(stem, simd, "float32", "float") for stem in SINGLE]
@@ -98,6 +103,7 @@ class Build(build_ext):
             nthreads=os.cpu_count(),
             build_dir="build",
             include_path=["src"],
+            shared_utility_qualified_name=VIEWS.name,
             compiler_directives=DIRECTIVES,
         )
         for own, other in zip(self.extensions, translated, strict=True):
