@@ -17,6 +17,7 @@ from parzen._data.tables import check_columns, check_table
 from parzen._data.targets import check_weights
 from parzen._density.arguments import total
 from parzen._density.fit import Recipe, fit_density, is_blended
+from parzen._density.model.axis import within_turn
 from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
 from parzen._density.sample.support import check_within
@@ -177,8 +178,7 @@ def _within(rows: Rows, options: Options) -> np.ndarray:
     for f, (x, axis) in enumerate(zip(rows.X.T, options.axes, strict=True)):
         if not axis.wraps:
             check_within(x, axis, options.boundary, f"column {f}")
-    columns = zip(rows.X.T, options.axes, strict=True)
-    return np.column_stack([axis.folded(x) if axis.wraps else x for x, axis in columns])
+    return within_turn(options.axes, rows.X)
 
 
 def _built(rows: Rows, recipe: Recipe) -> tuple[Density | None, float]:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from parzen._core import line
 from parzen._data.summaries import are_whole
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.regions import TILT, Summits, joined_at_seam
@@ -83,7 +84,7 @@ class Steps(NamedTuple):
         halves = np.unique(np.concatenate((common - 0.5, common + 0.5)))
         if not len(halves := halves[(halves > first) & (halves < last)]):
             return plain
-        below = np.concatenate(([0], shares.cumsum()))[x.searchsorted(halves)].clip(max=1)
+        below = line.before(shares)[x.searchsorted(halves)].clip(max=1)
         errors = ERRORS * np.sqrt((below * (1 - below) + 1 / n) / n)
         strays = ((1 - trust) * (smooth.cdf(halves) - below)).clip(-errors, errors)
         places = smooth.ppf(below + strays)

@@ -161,20 +161,14 @@ def marks(density: Density, feature: int, most: int = MAX_POINTS) -> np.ndarray:
         reached = np.array([(y - reach).min(), (y + reach).max()])
         is_round = axis.wraps and not axis.low <= reached[0] <= reached[1] <= axis.high
         ends.append(_unwarped(axis, np.array(axis[:2]) if is_round else reached))
-        lattice = _distinct(mixtures.marks(y, widths, masses, STEPS, most))
+        lattice = np.unique(mixtures.marks(y, widths, masses, STEPS, most))
         found.append(_unwarped(axis, axis.folded(lattice) if axis.wraps else lattice))
         own = found[-1]
         for edge, given in zip(axis[:2], density.axes[feature][:2], strict=True):
             if edge != given:
                 found.append(edge + JUMP * abs(own - edge)[own != edge].min(initial=1e300))
     low, high = min(each[0] for each in ends), max(each[1] for each in ends)
-    return _distinct(np.concatenate([*found, [low, high]]).clip(low, high))
-
-
-def _distinct(x: np.ndarray) -> np.ndarray:
-    """As `np.unique`, in a third of its time on so few values."""
-    x = np.sort(x)
-    return x[np.concatenate(([True], x[1:] > x[:-1]))]
+    return np.unique(np.concatenate([*found, [low, high]]).clip(low, high))
 
 
 def _unwarped(axis: Axis, y: np.ndarray) -> np.ndarray:

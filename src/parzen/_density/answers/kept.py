@@ -11,6 +11,7 @@ from parzen._density.answers.counts import CountCdf, Steps, are_counts, cut_betw
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
+from parzen._density.model.axis import within_turn
 from parzen._density.model.density import Density
 from parzen._density.model.slices import marginal
 from parzen._density.options import Given, Options
@@ -77,9 +78,12 @@ class Answers:
         if (steps := self.counts[feature]) is None:
             assert self.source
             given, density = self.source[0], self._counted
-            line = density if len(density.axes) == 1 else marginal(density, [feature])
+            if len(density.axes) == 1:
+                smooth = self._once(Cdf, density, n_threads)
+            else:
+                smooth = Cdf(marginal(density, [feature]), n_threads)
             tally = Tally.of(given.X[:, feature], given.weights)
-            steps = self.counts[feature] = Steps.of(tally, given.n_counted(), Cdf(line, n_threads))
+            steps = self.counts[feature] = Steps.of(tally, given.n_counted(), smooth)
         return steps
 
     def distribution(self, n_threads: int | None) -> Cdf | CountCdf:
@@ -124,6 +128,6 @@ class Answers:
         if self.source:
             given, options = self.source[0], self.source[1]._replace(n_threads=n_threads)
             ranks = self._once(HeldOutRanks, self.density, given, options)
-            return ranks(self.density.within_turn(X.astype(np.float64)), n_threads)
+            return ranks(within_turn(self.density.axes, X.astype(np.float64)), n_threads)
         logs = self._once(ranked_logs, self.density, n_threads)
         return Ranks.of(logs, np.ones(len(logs)))(self.density.log_density(X, n_threads))

@@ -7,7 +7,7 @@ from parzen._density.default.agreement import agreeing
 from parzen._density.default.blend import terms_by_view
 from parzen._density.default.line import chosen_on_line
 from parzen._density.default.recipe import DefaultRecipe, Ingredients
-from parzen._density.default.scales import MAX_FOLDED, Feature, move_inside, scales_for, seed_for
+from parzen._density.default.scales import Feature, move_inside, scales_for, seed_for, spare_folds
 from parzen._density.default.space import chosen_in_space
 from parzen._density.options import Given, Options
 from parzen._density.sample.observed import distinct, unrounded, without_spikes
@@ -19,9 +19,7 @@ MAX_FEATURES = 2048  # a covariance takes their square in memory, and their cube
 
 
 def can_blend(options: Options) -> bool:
-    is_free = options.boundary == "auto"
-    n_folded = sum(axis.wraps or (axis.is_folded and not is_free) for axis in options.axes)
-    return n_folded <= MAX_FOLDED
+    return spare_folds(options) >= 0
 
 
 def choose_blend(

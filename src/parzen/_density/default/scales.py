@@ -86,6 +86,12 @@ class Feature:
         return counts[is_near].sum() / counts.sum()
 
 
+def spare_folds(options: Options) -> int:
+    """How many more features may be folded, beyond those that the user's settings fold."""
+    is_free = options.boundary == "auto"
+    return MAX_FOLDED - sum(axis.wraps or (axis.is_folded and not is_free) for axis in options.axes)
+
+
 def scales_for(features: list[Feature], options: Options) -> list[Scale]:
     """The first has the user's support. A warped one tames skew, and may end where the rows do.
 
@@ -103,7 +109,7 @@ def scales_for(features: list[Feature], options: Options) -> list[Scale]:
     is_free = options.boundary == "auto"
     bounded = [f for f, axis in enumerate(axes) if is_free and axis.is_bounded and not axis.wraps]
     mirrored = by_need([f for f in bounded if axes[f].is_folded])
-    room = MAX_FOLDED - sum(axis.wraps or (axis.is_folded and not is_free) for axis in axes)
+    room = spare_folds(options)
     for f in mirrored[:room]:
         straight[f] = axes[f].unwarped
     for f in mirrored[room:]:
@@ -124,9 +130,8 @@ def scales_for(features: list[Feature], options: Options) -> list[Scale]:
 def seed_for(features: list[Feature], scale: Scale) -> Seed | None:
     """From the feature that has the most bins, since those multiply where there are peaks."""
     f = max(range(len(features)), key=lambda f: len(features[f].bins.x))
-    if (
-        features[f].axis.unwarped != scale.axes[f]
-    ):  # its bins may lie on an edge that is warped away
+    # Its bins may lie on an edge that this scale warps away.
+    if features[f].axis.unwarped != scale.axes[f]:
         return None
     view = features[f].view(Scale(scale.axes[f : f + 1]))
     return Seed(f, found.clustering, view.frame) if (found := peaks(view)) else None

@@ -161,6 +161,13 @@ def inside(axes: Sequence[Axis], X: np.ndarray) -> np.ndarray:
     return np.column_stack([axis.inside(x) for axis, x in zip(axes, X.T, strict=True)])
 
 
+def within_turn(axes: Sequence[Axis], X: np.ndarray) -> np.ndarray:
+    if not any(axis.wraps for axis in axes):
+        return X
+    columns = zip(axes, X.T, strict=True)
+    return np.column_stack([axis.folded(x) if axis.wraps else x for axis, x in columns])
+
+
 def warped(axes: list[Axis], X: np.ndarray) -> np.ndarray:
     if not any(axis.is_warped for axis in axes):
         return X

@@ -9,7 +9,7 @@ from scipy.stats import qmc
 
 from parzen._core.knots import Profile
 from parzen._data.summaries import log_total
-from parzen._density.model.axis import Axis
+from parzen._density.model.axis import Axis, within_turn
 from parzen._density.model.mixture import Mixture
 
 
@@ -40,14 +40,8 @@ class Density:
     def profile(self) -> Profile:
         return self.members[0].kernel.profile
 
-    def within_turn(self, X: np.ndarray) -> np.ndarray:
-        if not any(axis.wraps for axis in self.axes):
-            return X
-        columns = zip(self.axes, X.T, strict=True)
-        return np.column_stack([axis.folded(x) if axis.wraps else x for axis, x in columns])
-
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        X = self.within_turn(X)
+        X = within_turn(self.axes, X)
         if len(self.members) == 1:
             return self.members[0].log_density(X, n_threads)
         logs = np.array([member.log_density(X, n_threads) for member in self.members])

@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen._core.runtime import serial_blas
 from parzen._data.summaries import NO_UNDERFLOW, log_total
-from parzen._density.model.axis import imaged, log_slopes, warped
+from parzen._density.model.axis import imaged, log_slopes, warped, within_turn
 from parzen._density.model.density import Density
 from parzen._density.model.merging import joined
 from parzen._density.model.mixture import FAR, Mixture
@@ -35,7 +35,7 @@ def _restricted(member: Mixture, features: list[int], shapes: np.ndarray | None)
 def conditional(density: Density, known: list[int], values: np.ndarray) -> Density | None:
     """Of the other features, given values of some; None if the density there is 0."""
     axes = [density.axes[f] for f in known]
-    values = np.array([a.folded(x) if a.wraps else x for a, x in zip(axes, values, strict=True)])
+    values = within_turn(axes, values[None])[0]
     found = [
         (mixture, logs + np.log(share))
         for member, share in zip(density.members, density.shares, strict=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from parzen._core import line
 from parzen._density.model.axis import Axis, fold
 from parzen._density.sample.clumps import clumping
 from parzen._density.sample.spikes import SPIKE_WIDTH, spiked
@@ -183,7 +184,7 @@ def _heaps(x: np.ndarray, counts: np.ndarray) -> Heaps | None:
 
 def _explained(x: np.ndarray, counts: np.ndarray, heaps: Heaps) -> Heaps:
     """Rounding takes a like share of every cell. What a peak holds far beyond that is its own."""
-    before = np.concatenate(([0], counts.cumsum()))
+    before = line.before(counts)
     ends = x.searchsorted(np.add.outer([-heaps.step / 2, heaps.step / 2], x[heaps.places]))
     others = before[ends[1]] - before[ends[0]] - heaps.counts
     most = UNLIKE * np.median(heaps.counts / others) * (others + HEAP_EVIDENCE * np.sqrt(others))
