@@ -71,7 +71,7 @@ def variant(stem, simd, precision, c_type):
 
 
 # The modules that are compiled for each instruction set, by precision.
-DOUBLE, SINGLE = ["engine", "clusters", "lattice"], ["engine", "blocks"]
+DOUBLE, SINGLE = ["engine", "clusters", "lattice", "levels"], ["engine", "blocks", "nearest"]
 extensions = [
     extension(path) for path in sorted(CORE.glob("*.pyx")) if path.stem not in DOUBLE + SINGLE
 ]

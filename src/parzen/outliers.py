@@ -12,26 +12,29 @@ from sklearn.utils.validation import check_is_fitted
 from parzen._data.parameters import check_threads
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
+from parzen._data.tables import Source, column_names
 from parzen._data.targets import check_groups, check_weights
 from parzen._data.training import open_queries, read_first
+from parzen._data.values import given_values, values
 from parzen._display.evidence import ATYPICAL
+from parzen._display.oddness import OutlierEvidence
+from parzen._display.table import Table
 from parzen._estimator.base import TableEstimator, atomic, taking_tables
 from parzen._estimator.lazy import blockwise
-from parzen._model.typicality import Typicality, plain_placement
+from parzen._outliers.oddness import Oddness
+from parzen._outliers.reasons import explained
 
-MAX_PATTERNS = 4096  # rows that carry kernels; more would change the scores little
-# Of the usual width: a wide kernel sees a whole cluster of outliers as remote, and a narrow one
-# sees a row that is off the pattern of its neighbours.
-NARROWINGS = (0.8, 3.2)
+N_VIEWS = 3
 ROUNDING = 1e-9  # of a share, so that 10% of 300 rows is 30 and not 29
 
 
 class ParzenOutlierDetector(OutlierMixin, TableEstimator):
-    """Flags the rows that lie where few others do.
+    """Flags the rows that lie where few others do, or that have a wrong cell.
 
-    A row's score is the density of the *other* rows around it, under a wide and a narrow kernel on
-    the standardised columns. So training rows and new rows are judged alike, and one fitted model
-    serves for both. It takes tables with text, dates and gaps.
+    A row is judged by the *other* rows: by their density around it, by its distance from the
+    nearest of them, and by how far each of its cells is from what its other cells predict. So
+    training rows and new rows are judged alike, and one fitted model serves for both. It takes
+    tables with text, dates and gaps, and `evidence` says which columns make a row odd.
 
     Parameters
     ----------
@@ -50,10 +53,6 @@ class ParzenOutlierDetector(OutlierMixin, TableEstimator):
         Each column's "name", and what it was "read_as".
     n_features_in_, feature_names_in_
         As in scikit-learn.
-
-    Notes
-    -----
-    Past 4,096 distinct rows, an even sample of that many carries the kernels, so time is linear.
 
     Examples
     --------
@@ -103,9 +102,8 @@ class ParzenOutlierDetector(OutlierMixin, TableEstimator):
         weights, codes = check_weights(sample_weight, n), check_groups(groups, n)
         rows = Rows(cells.astype(np.float64), np.zeros(n, np.intp), weights.copy(), codes)
         self._rows = rows if weights.all() else rows.take(weights > 0)
-        self._typicality = _built(self._rows, self._schema, self.n_threads)
-        ranks = self._typicality.ranks(np.zeros(cells.shape[1], bool), self.n_threads)
-        self.offset_ = ranks.cut(share)
+        self._oddness = Oddness(self._rows, self._schema, N_VIEWS, self.n_threads)
+        self.offset_ = self._oddness.whole.ranks.cut(share)
         return self
 
     def _fitted_schema(self) -> Schema:
@@ -121,16 +119,17 @@ class ParzenOutlierDetector(OutlierMixin, TableEstimator):
             f"contamination must be 'auto' or a share in (0, 0.5]; got {self.contamination!r}."
         )
 
-    def _cells(self, X: ArrayLike) -> np.ndarray:
+    def _read(self, X: ArrayLike) -> tuple[np.ndarray, Source]:
         check_is_fitted(self)
         check_threads(self.n_threads)
-        return self._schema.cells(open_queries(self, X))
+        source = open_queries(self, X)
+        return self._schema.cells(source), source
 
     @blockwise
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Each row's log density, up to a constant: the lower, the more unusual."""
-        cells = self._cells(X)
-        return self._typicality.scores(cells, self.n_threads)
+        """For each row, a score that is lower where it is more unusual."""
+        cells = self._read(X)[0]
+        return self._oddness.scores(cells, self.n_threads)
 
     @blockwise
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -145,26 +144,48 @@ class ParzenOutlierDetector(OutlierMixin, TableEstimator):
     @blockwise
     def typicality(self, X: ArrayLike) -> np.ndarray:
         """For each row, the share of the training rows that score at most as high: a p-value."""
-        cells = self._cells(X)
-        return self._typicality(cells, self.n_threads)
+        cells = self._read(X)[0]
+        return self._oddness.typicality(cells, self.n_threads)
+
+    def evidence(self, X: ArrayLike) -> OutlierEvidence:
+        """Which columns make each row of X unusual, and what similar rows have there.
+
+        Print the result, show it in a notebook, or call its ``plot``. Its attributes are tables.
+        """
+        cells, source = self._read(X)
+        scores, typicality, shares, usual = explained(self._oddness, cells, self.n_threads)
+        (n, p), names = cells.shape, np.fromiter(column_names(self), object)
+        queries, order = np.arange(n), np.argsort(-shares, axis=1, kind="stable")
+        return OutlierEvidence(
+            Table(
+                query=queries,
+                key=queries if source.index is None else source.keys(),
+                answer=np.where(scores < self.offset_, -1, 1),
+                score=scores,
+                typicality=typicality,
+            ),
+            Table(
+                query=queries.repeat(p),
+                feature=names[order].ravel(),
+                effect=np.take_along_axis(shares, order, 1).ravel(),
+                usual=np.take_along_axis(values(self._schema, usual), order, 1).ravel(),
+            ),
+            Table(zip(names, given_values(self._schema, source), strict=True)),
+        )
 
     def __sklearn_tags__(self) -> Tags:
         return taking_tables(super().__sklearn_tags__())
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if state.pop("_typicality", None) is not None:
+        if (oddness := state.pop("_oddness", None)) is not None:
             state |= {"_rows": self._rows._asdict(), "_schema": self._schema.saved()}
+            state["_n_views"] = oddness.n_views
         return state
 
     def _restored(self, state: dict[str, Any]) -> dict[str, Any]:
         if "_rows" not in state:
             return state
         rows, schema = Rows(**state["_rows"]), Schema.load(state["_schema"])
-        return state | {"_rows": rows, "_schema": schema, "_typicality": _built(rows, schema, None)}
-
-
-def _built(rows: Rows, schema: Schema, n_threads: int | None) -> Typicality:
-    return Typicality(
-        plain_placement(rows, schema), rows, schema, MAX_PATTERNS, NARROWINGS, n_threads
-    )
+        oddness = Oddness(rows, schema, state.pop("_n_views"), None)
+        return state | {"_rows": rows, "_schema": schema, "_oddness": oddness}

@@ -25,4 +25,5 @@ class Sample:
         gain: float,
         prior: float,
         by_row: bool = True,
+        log_factors: np.ndarray | None = None,
     ) -> tuple[np.ndarray, ...]: ...

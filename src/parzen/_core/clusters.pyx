@@ -89,7 +89,7 @@ cdef inline void prepare(Model* model, Py_ssize_t p) noexcept nogil:
     for k in range(model.n_clusters):
         whitener = model.whiteners + k * p * p
         log_volume = whiten(model.covariances + k * p * p, whitener, model.pooled + p * p, p)
-        model.volumes[k], model.traces[k] = exp(log_volume / p), 0
+        model.volumes[k], model.traces[k] = exp(log_volume / max(p, 1)), 0
         log_volume += p * scalar_log(2 * M_PI)
         model.heights[k] = (scalar_log(model.shares[k] + 1e-300) - log_volume / 2) / M_LN2
         for f in range(p):
@@ -117,10 +117,13 @@ cdef inline vec long_dot(const vec* x, const double* factors, Py_ssize_t n) noex
 
 
 cdef inline vec expect(
-    const Model* model, const vec* rows, Py_ssize_t n_images, vec blur, vec* terms, vec* steps,
-    Py_ssize_t p
+    const Model* model, const vec* rows, Py_ssize_t n_images, vec blur, const vec* factors,
+    vec* terms, vec* steps, Py_ssize_t p
 ) noexcept nogil:
-    """The log density of some rows. Their terms, by image and cluster, become shares of it."""
+    """The log density of some rows. Their terms, by image and cluster, become shares of it.
+
+    `factors`, if any, are by cluster: the base-2 logarithms of what else multiplies those terms.
+    """
     cdef Py_ssize_t i, k, f, g, n_terms = n_images * model.n_clusters
     cdef vec u, y, top = splat(-LARGEST), whole = splat(0)
     cdef const double* whitener
@@ -138,6 +141,8 @@ cdef inline vec expect(
                 y = long_dot(steps, whitener + f * p, f + 1)
                 u = fma(y, y, u)
             u = fma(u, splat(-0.5 / M_LN2), splat(model.heights[k]))
+            if factors:
+                u = u + factors[k]
             terms[i * model.n_clusters + k], top = u, maximum(top, u)
     for k in range(n_terms):
         terms[k] = maximum(terms[k] - top, splat(-200))  # so that no product is subnormal
@@ -203,7 +208,7 @@ cdef inline void maximise(
             model.pooled[f * p + g] /= whole
         model.pooled[f * p + f] *= 1 + doubt * doubt * doubt + THINNEST
         model.pooled[f * p + f] = max(model.pooled[f * p + f], LEAST_VARIANCE)
-    volume = exp(whiten(model.pooled, moves, moves + p * p, p) / p)
+    volume = exp(whiten(model.pooled, moves, moves + p * p, p) / max(p, 1))
     for k in range(model.n_clusters):
         size, scatter = model.shares[k], model.covariances + k * p * p
         doubt, model.shares[k] = prior / (size + prior), size / whole
@@ -234,7 +239,7 @@ cdef inline void score_rows(
         for f in range(p):
             for j in range(count):
                 (<double*>(work + f))[j] = X[(t * LANES + j) * p + f]
-        logs = expect(model, work, 1, splat(0), work + 2 * p, work + p, p)
+        logs = expect(model, work, 1, splat(0), NULL, work + 2 * p, work + p, p)
         for j in range(count):
             out[t * LANES + j] = (<double*>&logs)[j]
             if out[t * LANES + j] < -LARGEST / 2:  # every distance has overflowed
@@ -355,12 +360,14 @@ cdef class Sample:
                     lane[(2 + i * self.p + f) * LANES] = images[i, j, f]
 
     def refined(
-        self, shares, means, covariances, int steps, double gain, double prior, bint by_row=True
+        self, shares, means, covariances, int steps, double gain, double prior, bint by_row=True,
+        const double[:, :] log_factors=None
     ):
         """Clusters after up to this many steps, or after one that gains less than `gain` nats.
 
         Returns their shares, means and covariances; and if `by_row`, each row's log density and the
-        share of that density by (image, cluster, row).
+        share of that density by (image, cluster, row). `log_factors` are by (row, cluster): what a
+        row's other columns add to its log density there.
         """
         cdef Py_ssize_t p = self.p, n_clusters = len(shares), n_terms = self.n_images * n_clusters
         if means.shape != (n_clusters, p) or covariances.shape != (n_clusters, p, p):
@@ -378,25 +385,45 @@ cdef class Sample:
         owner = []
         cdef double* out = &memory[0, 0] if by_row else NULL
         cdef vec* work = vectors(n_terms + p + n_clusters * (p + 1) * (p + 2) // 2, owner)
+        cdef vec* factors = NULL
+        if log_factors is not None:
+            factors = tiled(log_factors, self.n, n_clusters, owner)
         with nogil:
             if p == 1:  # a constant unrolls the loops over features
-                iterate(self, &model, work, out, steps, gain, prior, 1)
+                iterate(self, &model, factors, work, out, steps, gain, prior, 1)
             else:
-                iterate(self, &model, work, out, steps, gain, prior, p)
+                iterate(self, &model, factors, work, out, steps, gain, prior, p)
         if not by_row:
             return shares, means, covariances
         terms = results[1:, : self.n].reshape(self.n_images, n_clusters, self.n)
         return shares, means, covariances, results[0, : self.n], terms
 
 
+cdef vec* tiled(
+    const double[:, :] logs, Py_ssize_t n, Py_ssize_t n_clusters, list owner
+) except NULL:
+    """By (tile, cluster), in base 2."""
+    cdef Py_ssize_t j, k
+    cdef double* lane
+    if (logs.shape[0], logs.shape[1]) != (n, n_clusters):
+        raise ValueError("Every row needs a factor for each cluster.")
+    cdef vec* tiles = vectors((n + LANES - 1) // <int>LANES * n_clusters, owner)
+    for j in range(n):
+        lane = <double*>(tiles + j // <int>LANES * n_clusters) + j % <int>LANES
+        for k in range(n_clusters):
+            lane[k * LANES] = logs[j, k] * (1 / M_LN2)
+    return tiles
+
+
 cdef inline void iterate(
-    Sample sample, Model* model, vec* terms, double* out, int steps, double gain, double prior,
-    Py_ssize_t p
+    Sample sample, Model* model, const vec* factors, vec* terms, double* out, int steps,
+    double gain, double prior, Py_ssize_t p
 ) noexcept nogil:
     cdef Py_ssize_t t, k, n_terms = sample.n_images * model.n_clusters
     cdef vec* offsets = terms + n_terms
     cdef vec* moments = offsets + p
     cdef const vec* tile
+    cdef const vec* own
     cdef vec logs, likelihood
     cdef double before = -LARGEST
     while steps or out:
@@ -405,7 +432,8 @@ cdef inline void iterate(
         likelihood = splat(0)
         for t in range(sample.n_tiles):
             tile = sample.tiles + t * sample.stride
-            logs = expect(model, tile + 2, sample.n_images, tile[1], terms, offsets, p)
+            own = factors + t * model.n_clusters if factors else NULL
+            logs = expect(model, tile + 2, sample.n_images, tile[1], own, terms, offsets, p)
             if steps:
                 likelihood = fma(logs, tile[0], likelihood)
                 gather(

@@ -1,5 +1,7 @@
 """Weighted summaries of columns, safe at any magnitude."""
 
+from typing import Any
+
 import numpy as np
 
 from parzen._core.binning import extent
@@ -56,21 +58,36 @@ def members_by(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
+def places_among(ascending: np.ndarray, x: np.ndarray, side: Any = "left") -> np.ndarray:
+    """`searchsorted`, which is several times as fast if the values come in order."""
+    order, places = np.argsort(x), np.empty(len(x), np.intp)
+    places[order] = ascending.searchsorted(x[order], side)
+    return places
+
+
 class Lookup:
     """Finds for each query the first of some rows that equals it, or −1. NaN equals NaN."""
 
     def __init__(self, X: np.ndarray) -> None:
-        self.order = np.argsort(keys := self._keys(X), kind="stable")
-        self.keys = keys[self.order]
+        self.X, keys = X, self._keys(self._bits(X))
+        self.keys, self.first = np.unique(keys, return_index=True)
 
     @staticmethod
-    def _keys(X: np.ndarray) -> np.ndarray:
-        same = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X + 0.0))  # −0 + 0 is 0
-        return same.view(f"V{same.itemsize * X.shape[1]}").ravel()
+    def _bits(X: np.ndarray) -> np.ndarray:
+        same = np.add(X, 0.0, dtype=np.float64, order="C")  # −0 + 0 is 0
+        same[np.isnan(same)] = np.inf
+        return same.view(np.uint64)
+
+    @staticmethod
+    def _keys(bits: np.ndarray) -> np.ndarray:
+        """A hash of each row. A round number's low bits are 0, so the high ones are folded in."""
+        factors = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64)
+        return (bits ^ (bits >> 32)) @ (factors | 1)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.keys, keys := self._keys(X)).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.order[places], -1)
+        keys = self._keys(bits := self._bits(X))
+        found = self.first.take(places_among(self.keys, keys), mode="clip")
+        return np.where((self._bits(self.X.take(found, axis=0)) == bits).all(axis=1), found, -1)
 
 
 def mean_and_spread(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

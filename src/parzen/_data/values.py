@@ -9,6 +9,7 @@ from parzen._data.readings.amounts import OTHER_UNITS
 from parzen._data.readings.base import MAIN, MARK, UNMARKED
 from parzen._data.readings.text import Text
 from parzen._data.schema import Schema
+from parzen._data.tables import Source
 
 NUMBERED = re.compile(r" (\d+|sine|cosine)$")  # readings that are parts of one
 READ_AS = {
@@ -35,6 +36,11 @@ def values(schema: Schema, X: np.ndarray) -> np.ndarray:
                 mark, x = marks[i], numbers[i]
                 table[i, f] = mark if np.isnan(x) else mark.replace(UNMARKED, f"{x:.15g}")
     return table
+
+
+def given_values(schema: Schema, source: Source) -> list[np.ndarray]:
+    """By column, as they were given, since a new level or a lost mark has no cell."""
+    return [as_objects(source.column(f, f in schema.leveled)) for f in range(schema.n_main)]
 
 
 def descriptions(schema: Schema) -> list[str]:

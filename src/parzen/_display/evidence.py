@@ -1,25 +1,22 @@
 """The evidence for a model's answers, as text, as HTML and as a plot."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 
-from parzen._data.arguments import is_gap
 from parzen._data.parameters import check_count
 from parzen._display import plotting
-from parzen._display.table import AS_TYPED, Table, as_text, html, plain
+from parzen._display.cases import SHOWN_FEATURES, Cases, bars, percent, short
+from parzen._display.table import Table, as_text
 
-# What fits on a screen. The tables hold everything.
-SHOWN_QUERIES, SHOWN_FEATURES, SHOWN_ROWS, SHOWN_CHARACTERS = 3, 10, 5, 24
+SHOWN_ROWS, SHOWN_CLASSES = 5, 6
 COVERAGE = 0.9  # of the set or interval that is shown
-SHOWN_CLASSES = 6
 ATYPICAL = 0.05  # a typicality is a p-value, and below the usual 5% a row is called unusual
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evidence:
+class Evidence(Cases):
     """Why a model answered as it did. Print it, show it in a notebook, or call `plot`.
 
     Each attribute but ``members`` is a dict of columns, which ``pandas.DataFrame`` takes. In
@@ -60,13 +57,11 @@ class Evidence:
         return order, effects[order], np.flatnonzero(self.rows["query"] == query)[:n_rows]
 
     def _headline(self, query: int) -> list[str]:
-        found = {
-            name: column[query : query + 1].tolist()[0] for name, column in self.answers.items()
-        }
+        found = self._answer(query)
         answer, doubt = f"Case {as_text(found['key'])}: {as_text(found['answer'])}", []
         if "probability" in found:
-            answer += f", with probability {_percent(found['probability'])}"
-            labels = [_short(label) for label in found["set"]]
+            answer += f", with probability {percent(found['probability'])}"
+            labels = [short(label) for label in found["set"]]
             if len(labels) > SHOWN_CLASSES:
                 labels[SHOWN_CLASSES:] = [f"and {len(labels) - SHOWN_CLASSES:,} more"]
             doubt = [f"Not ruled out, at {COVERAGE:.0%} coverage: {', '.join(labels)}."]
@@ -74,7 +69,7 @@ class Evidence:
             low, high = as_text(found["low"]), as_text(found["high"])
             doubt = [f"The {COVERAGE:.0%} interval is from {low} to {high}."]
         verdict = "unusual, so take care" if found["typicality"] < ATYPICAL else "ordinary"
-        rank = f"{_percent(found['typicality'])} of the training rows are at least as unusual"
+        rank = f"{percent(found['typicality'])} of the training rows are at least as unusual"
         return [f"{answer}.", *doubt, f"It is {verdict}: {rank}."]
 
     def _change(self, effect: float, largest: float) -> str:
@@ -99,13 +94,13 @@ class Evidence:
             head = (
                 f"row {as_text(row['key'])}",
                 row["target"],
-                _percent(row["share"]),
+                percent(row["share"]),
                 f"{row['distance']:.2f}",
             )
             columns.append([*head, *(self.row_values[name][place] for name in names)])
-        return [[_short(cell) for cell in column] for column in columns]
+        return [[short(cell) for cell in column] for column in columns]
 
-    def _meaning(self) -> str:
+    def _share_meaning(self) -> str:
         """Of a share."""
         if len(self.members) == 1:
             return "the part of the answer that rests on a training row"
@@ -113,11 +108,11 @@ class Evidence:
             return "how far the probability of a row's class would fall if it were relabelled"
         return "the part of any change in a row's target that the answer would follow"
 
-    def _notes(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         unit = "the points of probability that" if "probability" in self.answers else "what"
         notes = [
             f"effect: {unit} knowing the feature adds to the answer.",
-            f"share: {self._meaning()}.",
+            f"share: {self._share_meaning()}.",
             "distance: from this case to that row, in kernel widths.",
         ]
         if len(self.members) > 1:
@@ -126,30 +121,7 @@ class Evidence:
             )
             notes.append(f"The answer blends three models: {', '.join(parts)}.")
             notes.append("They are: similar rows, a curve for each feature, and a fitted surface.")
-        n_queries, n_features = len(self.answers["query"]), len(self.query_values)
-        if n_features > SHOWN_FEATURES:
-            notes.append(
-                f"{SHOWN_FEATURES} of {n_features:,} features are shown; .features has all."
-            )
-        if n_queries > SHOWN_QUERIES:
-            notes.append(f"{SHOWN_QUERIES} of {n_queries:,} cases are shown; .answers has all.")
         return notes
-
-    def __repr__(self) -> str:
-        cases = [
-            "\n".join([*self._headline(query), "", plain(self._sheet(query))])
-            for query in self.answers["query"][:SHOWN_QUERIES]
-        ]
-        return "\n\n".join([*cases, "\n".join(self._notes())])
-
-    def _repr_html_(self) -> str:
-        parts = []
-        for query in self.answers["query"][:SHOWN_QUERIES]:
-            answer, *lines = map(escape, self._headline(query))
-            headline = "<br>".join([f"<strong>{answer}</strong>", *lines])
-            parts.append(f"<p>{headline}</p>{html(self._sheet(query))}")
-        notes = "<br>".join(map(escape, self._notes()))
-        return f'<div class="{AS_TYPED}">{"".join(parts)}<p><small>{notes}</small></p></div>'
 
     def plot(self, ax: Any = None, query: int = 0) -> Any:
         """Draw one query's effects and the rows behind it on a pair of axes, and return them."""
@@ -161,9 +133,9 @@ class Evidence:
         order, effects, places = self._chosen(query, SHOWN_FEATURES)
         is_classifier, columns = "probability" in self.answers, list(self.query_values.items())
         labels = [
-            f"{_short(columns[f][0])} = {_short(columns[f][1][query], 'missing')}" for f in order
+            f"{short(columns[f][0])} = {short(columns[f][1][query], 'missing')}" for f in order
         ]
-        _bars(
+        bars(
             ax[0],
             effects * (100 if is_classifier else 1),
             labels,
@@ -180,28 +152,10 @@ class Evidence:
         keys, targets = (self.rows[name][places].tolist() for name in ("key", "target"))
         answer = self.answers["answer"][query]
         colors = ["C1" if is_classifier and target != answer else "C0" for target in targets]
-        labels = [f"row {_short(k)}: {_short(t)}" for k, t in zip(keys, targets, strict=True)]
-        _bars(ax[1], 100 * self.rows["share"][places], labels, colors)
+        labels = [f"row {short(k)}: {short(t)}" for k, t in zip(keys, targets, strict=True)]
+        bars(ax[1], 100 * self.rows["share"][places], labels, colors)
         ax[1].axvline(0, color="black", linewidth=0.8)
         ax[1].set(title="The training rows behind it", xlabel="Share (%)")
         if is_own:
             plotting.as_typed(ax[0].figure.suptitle("\n".join(self._headline(query))))
         return ax
-
-
-def _bars(ax: Any, lengths: np.ndarray, labels: list[str], colors: Any) -> None:
-    ax.barh(-np.arange(len(labels)), lengths, color=colors)
-    ax.set_yticks(-np.arange(len(labels)), labels, parse_math=False, usetex=False)
-    ax.locator_params(axis="x", nbins=6)
-
-
-def _percent(share: float) -> str:
-    """Never rounded to a certainty that it is not."""
-    if 0 < share < 0.001 or 0.999 < share <= 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}"
-
-
-def _short(value: Any, gap: str = "-") -> str:
-    text = gap if is_gap(value) else as_text(value)
-    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."

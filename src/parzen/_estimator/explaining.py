@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from parzen._core.crew import side_by_side
-from parzen._data.columns import as_objects
-from parzen._data.schema import Schema
 from parzen._data.tables import Source
-from parzen._data.values import values
+from parzen._data.values import given_values, values
 from parzen._display.evidence import COVERAGE, Evidence
 from parzen._display.table import Table
 from parzen._model import decision
@@ -52,7 +50,7 @@ def gather(
             effect=effects.ravel(),
         ),
         members=model.smoothing.members,
-        query_values=Table(zip(names, _query_values(model.schema, source), strict=True)),
+        query_values=Table(zip(names, given_values(model.schema, source), strict=True)),
         row_values=Table(zip(names, values(model.schema, behind.X).T, strict=True)),
     )
 
@@ -94,11 +92,6 @@ def _regressed(
         ends = distributed(model, X, 0.5 + np.array([-0.5, 0.5]) * COVERAGE, True, n_threads)
     found = {"answer": whole, "low": ends[:, 0], "high": ends[:, 1]}
     return {name: _column(own) for name, own in found.items()}, effects
-
-
-def _query_values(schema: Schema, source: Source) -> list[np.ndarray]:
-    """As they were given, since a new level or a lost mark has no cell to stand for it."""
-    return [as_objects(source.column(f, f in schema.leveled)) for f in range(schema.n_main)]
 
 
 def _column(targets: np.ndarray) -> np.ndarray:

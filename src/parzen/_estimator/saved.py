@@ -154,6 +154,8 @@ def _from_format_2(state: State) -> None:
         state["_model"] = state["_model"] | dict.fromkeys(
             ["committee", "condensed", "calibration", "legacy"]
         )
+    if "contamination" in state and "_rows" in state:  # its detector had the density alone
+        state["_n_views"] = 1
     if "_answers" in state:  # its densities knew no counts
         state["_answers"] = state["_answers"] | {"counts": {}}
 

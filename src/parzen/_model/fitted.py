@@ -134,9 +134,7 @@ class ParzenModel(Model):
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         X = X[:, : self.usual.references.X.shape[1]]
-        if self.legacy is None:
-            return self.usual(X, n_threads)
-        return Ranks(*self.legacy.ranks)(self.usual.scores(X, n_threads))
+        return self.usual(X, n_threads, Ranks(*self.legacy.ranks) if self.legacy else None)
 
     # Answers
 

@@ -9,9 +9,15 @@ from parzen._data.fields import UNSEEN
 from parzen._data.holdout import COPIES, named_groups, sample, together
 from parzen._data.rows import Rows
 from parzen._data.schema import Schema
-from parzen._data.summaries import Lookup, column_spreads, distinct_rows, log_total, members_by
+from parzen._data.summaries import (
+    Lookup,
+    column_spreads,
+    distinct_rows,
+    log_total,
+    members_by,
+    places_among,
+)
 from parzen._model.decision import log
-from parzen._model.originals import Originals
 from parzen._model.placement import Placement
 from parzen._model.terms import log_heights
 from parzen.kernels import NAMED
@@ -40,7 +46,12 @@ class Ranks(NamedTuple):
         return cls(scores[order], below / below[-1])
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return self.below[np.searchsorted(self.scores, raised(scores), side="right")]
+        return self.below[places_among(self.scores, raised(scores), "right")]
+
+    def reached(self, shares: np.ndarray, beyond: np.ndarray | float = -1.0) -> np.ndarray:
+        """The highest scores whose ranks are at most these; or else the least, plus `beyond`."""
+        places = np.searchsorted(self.below, shares, "right") - 2
+        return np.where(places < 0, self.scores[0] + beyond, self.scores[places])
 
     def cut(self, share: float) -> float:
         """The least score whose rank is at least this share."""
@@ -76,9 +87,8 @@ class Typicality:
     A query that equals a training row is in that row's group, and so does not count it either.
     Other rows at the very same place count only beyond the few that copying would explain.
 
-    With `most`, a sample of so many rows carries the kernels, and a slightly changed copy of one
-    is in its group too. With several `narrowings` of the kernels, the score is a mean of the log
-    densities, each weighted by its width.
+    With `most`, a sample of so many rows carries the kernels. With several `narrowings` of the
+    kernels, the score is a mean of the log densities, each weighted by its width.
     """
 
     def __init__(
@@ -96,13 +106,12 @@ class Typicality:
         if (groups := named_groups(rows)) is not None and groups.min() == groups.max():
             rows = rows._replace(groups=None)  # forgetting may leave only one
         found = together(rows, schema.coded, n_threads)
-        rows, groups = found.rows, np.asarray(found.rows.groups)
+        rows, groups, self.is_named = found.rows, np.asarray(found.rows.groups), found.is_named
         self.references = rows._replace(ids=np.arange(len(groups)))
         patterns = sample(self.references, most or len(groups), stratify=False)
         self.layer = placement.layer(patterns, patterns.groups, narrowings)
         self.shares = 1 / self.layer.narrowings / (1 / self.layer.narrowings).sum()
         self.lookup = Lookup(rows.X)
-        self.originals = Originals(self.layer, patterns) if most else None
         # A large group's rows have fewer others to be near, which is allowed for. Copies get no
         # such allowance: on a lattice, however slight it were, it would break every tie one way.
         shares = np.bincount(groups, rows.weights)[groups] / rows.weights.sum()
@@ -113,80 +122,70 @@ class Typicality:
         self.excess = (counts - COPIES) * (not found.is_named)
         self.units = np.bincount(found.places, rows.weights)[found.places] / counts
         self._whole: Ranks | None = None
-        self._known = np.full(len(groups), np.nan)  # the scores of rows that have been ranked
 
-    def __call__(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        shares = np.empty(len(X))
-        for rows, scores, lacking in self._by_kind(X, n_threads):
-            shares[rows] = self.ranks(lacking, n_threads)(scores)
-        return shares
-
-    def scores(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """Log densities up to a constant. A row that lacks some columns gets the score of a whole
-        row that is as typical."""
-        found, whole = np.empty(len(X)), self.ranks(np.zeros(X.shape[1], bool), n_threads)
-        for rows, scores, lacking in self._by_kind(X, n_threads):
-            if lacking.any():
-                places = np.searchsorted(
-                    whole.below, self.ranks(lacking, n_threads)(scores), "right"
-                )
-                scores = np.r_[whole.scores[0] - 1, whole.scores][places - 1]
-            found[rows] = scores
-        return found
+    def __call__(
+        self, X: np.ndarray, n_threads: int | None, saved: Ranks | None = None
+    ) -> np.ndarray:
+        """`saved` ranks are of whole rows, so any other gets the score of one as typical."""
+        X, shares = self.with_new_levels(X), np.empty(len(X))
+        scores = self.scores(X, self.lookup(X), n_threads)
+        for lacking, rows in self.by_kind(X):
+            shares[rows] = self.ranks(lacking, n_threads)(scores[rows])
+            if saved and lacking.any():
+                scores[rows] = self.ranks(lacking & False, n_threads).reached(shares[rows])
+        return saved(scores) if saved else shares
 
     def ranks_among(self, others: Rows, homes: np.ndarray, n_threads: int | None) -> Ranks:
         """A summary of other rows' scores. Each leaves out its row of `homes`, if that is here."""
-        scores = self._scores(self._new_levels(others.X), self.lookup(homes), n_threads)
+        scores = self.scores(self.with_new_levels(others.X), self.lookup(homes), n_threads)
         levels = np.linspace(0, 1, N_QUANTILES) ** 2
         quantiles = np.quantile(scores, levels[1:], weights=others.weights, method="inverted_cdf")
         return Ranks(quantiles, levels)
 
-    def _new_levels(self, X: np.ndarray) -> np.ndarray:
+    def with_new_levels(self, X: np.ndarray) -> np.ndarray:
         """A new level is known to be new, which is no gap."""
         X, encoding = X.astype(np.float64), self.placement.features.encoding
         if encoding is None:
             return X
         return np.where((X == UNSEEN) & (encoding.n_levels >= 0), self.new_codes, X)
 
-    def _by_kind(
-        self, X: np.ndarray, n_threads: int | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The rows that lack the same columns, their scores, and a mask of those columns."""
-        features, X = self.placement.features, self._new_levels(X)
-        matches, is_unknown = self.lookup(X), features.unknown_cells(X)
-        self.ranks(np.zeros(X.shape[1], bool), n_threads)
-        scores = np.where(matches < 0, np.nan, self._known[matches])
-        if self.originals and (is_unmatched := matches < 0).any():
-            matches[is_unmatched] = self.originals(X[is_unmatched], n_threads)
-        if (is_new := np.isnan(scores)).any():
-            scores[is_new] = self._scores(X[is_new], matches[is_new], n_threads)
-        if not is_unknown.any():
-            yield np.arange(len(X)), scores, is_unknown[0]
+    def by_kind(self, X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each mask of the columns that some rows lack, and those rows."""
+        if not (is_unknown := self.placement.features.unknown_cells(X)).any():
+            yield is_unknown[0], np.arange(len(X))
             return
         first, kinds = distinct_rows(is_unknown)
-        for lacking, rows in zip(is_unknown[first], members_by(kinds), strict=True):
-            yield rows, scores[rows], lacking
+        yield from zip(is_unknown[first], members_by(kinds), strict=True)
 
-    def ranks(self, lacking: np.ndarray, n_threads: int | None) -> Ranks:
-        """Among the training rows, without some columns."""
-        if not lacking.any() and self._whole:
-            return self._whole
+    def compared(self, lacking: np.ndarray) -> Rows:
+        """The training rows among which a query is ranked, without the columns that it lacks."""
         size = MAX_PARTIAL_REFERENCES if lacking.any() else MAX_REFERENCES
         rows = sample(self.references, size, stratify=False)
-        X, ids = self.placement.features.without(rows.X, lacking), np.asarray(rows.ids)
-        ranks = Ranks.of(scores := self._scores(X, ids, n_threads, is_own=True), rows.weights)
+        if lacking.any():
+            rows = rows._replace(X=self.placement.features.without(rows.X, lacking))
+        return rows
+
+    def ranks(self, lacking: np.ndarray, n_threads: int | None) -> Ranks:
+        if not lacking.any() and self._whole:
+            return self._whole
+        rows = self.compared(lacking)
+        scores = self.scores(rows.X, np.asarray(rows.ids), n_threads, is_own=True)
+        ranks = Ranks.of(scores, rows.weights)
         if not lacking.any():
-            self._known[ids] = np.where(self.excess[ids] > 0, np.nan, scores)
             self._whole = ranks
         return ranks
 
-    def _scores(
+    def groups_of(self, matches: np.ndarray) -> np.ndarray:
+        return np.where(matches < 0, NO_GROUP, np.asarray(self.references.groups)[matches])
+
+    def scores(
         self, X: np.ndarray, matches: np.ndarray, n_threads: int | None, is_own: bool = False
     ) -> np.ndarray:
-        """Log densities, up to a term that depends only on which columns a row lacks."""
+        """Log densities, up to a term that depends only on which columns a row lacks. `matches`
+        are the training rows that the queries repeat, or that they are if `is_own`; or −1."""
         placement, scores, is_new = self.placement, np.empty(len(X)), matches < 0
         heights = log_heights(placement.terms.log_widths[:, None], placement.n_known(X))
-        groups = np.where(is_new, NO_GROUP, np.asarray(self.references.groups)[matches])
+        groups = self.groups_of(matches)
         copies = np.maximum(self.excess[matches] - is_own, 0) * self.units[matches] * ~is_new
         for block in self.layer.sums(X, n_threads, tags=groups):
             logs = log_total(block.sums.swapaxes(0, 1) + heights[:, None, block.rows])
