@@ -92,12 +92,16 @@ class Schema:
     def field(self, position: int) -> Field:
         return self.fields.get(position, NUMBERS)
 
-    def reordered(self, order: np.ndarray) -> Schema:
+    def reordered(self, order: Any) -> Schema:
         """For the table X[:, order]."""
-        fields = {
-            new: self.fields[old] for new, old in enumerate(order.tolist()) if old in self.fields
-        }
-        return Schema(self.n_columns, fields)
+        places = {old: new for new, old in enumerate(np.asarray(order).tolist())}
+        fields = {new: self.fields[old] for old, new in places.items() if old in self.fields}
+        return Schema(len(places), fields)
+
+    def of_columns(self, columns: list[int]) -> Schema:
+        """Of some of the user's columns, if those have no further readings."""
+        forms = {new: self.forms[old] for new, old in enumerate(columns) if old in self.forms}
+        return replace(self.reordered(columns), forms=forms)
 
     def joined(self, other: Schema, source: Source) -> Schema:
         """With the levels of some more rows added. The cells so far keep their meaning."""

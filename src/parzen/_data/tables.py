@@ -215,6 +215,10 @@ def finite_numbers(source: Source, may_lack: bool = False) -> np.ndarray:
     X = source.numbers
     if X is None:
         X = np.column_stack([_numbers(source, position) for position in range(source.shape[1])])
+    return check_finite(X, source, may_lack)
+
+
+def check_finite(X: np.ndarray, source: Source, may_lack: bool) -> np.ndarray:
     if len(bad := columns_with(np.isinf if may_lack else lambda X: ~np.isfinite(X), X)):
         found = "infinity" if np.isinf(X[:, bad]).any() else "NaN or masked values"
         raise ValueError(

@@ -1,5 +1,6 @@
 """Checks of what the methods of a `KDE` are given."""
 
+import math
 import warnings
 from numbers import Integral
 from typing import Any
@@ -7,30 +8,57 @@ from typing import Any
 import numpy as np
 
 from parzen._data.arguments import check_floats, is_labelled
+from parzen._data.columns import Kind
+from parzen._data.parameters import check_numbers
 from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
+from parzen._density.columns import Layout, is_number
+from parzen._density.default.scales import MAX_FOLDED
+from parzen._density.fit import is_blended
 from parzen._density.model.axis import Axis
-from parzen._density.options import FEW_ROWS, Given
-from parzen._density.sample.support import check_within, cycle, given_axis
+from parzen._density.options import FEW_ROWS, Given, Options
+from parzen._density.sample.support import (
+    check_period,
+    check_support,
+    check_within,
+    cycle,
+    given_axis,
+)
 
 TURNED = 10  # a table of at most so many rows, and so many times as many columns, looks transposed
 
 
-def check_rows(X: np.ndarray, sample_weight: Any, groups: Any, may_lack: bool) -> Given:
-    """A copy of the rows that count: those with some weight, and with no NaN."""
+def check_rows(
+    X: np.ndarray, sample_weight: Any, groups: Any, nan_policy: str, names: list[Any]
+) -> Given:
+    """A copy of the rows that count: those with some weight, and with no gap that rules them out."""
     weights = None if sample_weight is None else check_weights(sample_weight, len(X)).copy()
     given = Given(np.array(X, np.float64, order="C"), weights, check_groups(groups, len(X)))
     if given.groups is not None and not given.groups.any():
         raise ValueError("groups must name at least two groups, so that one can be held out.")
-    if may_lack:
-        given = given.take(~np.isnan(X).any(axis=1))
+    if nan_policy != "raise":
+        is_gap = np.isnan(X)
+        given = given.take(~(is_gap.any(axis=1) if nan_policy == "omit" else is_gap.all(axis=1)))
     if given.weights is not None:
         given = given.take(given.weights > 0)
     if given.groups is not None and np.bincount(given.groups).max(initial=0) == 1:
         given = given._replace(groups=None)  # groups of one row say nothing
     if not len(given.X):
         raise ValueError("Every row of X that has some weight has NaN, so none is left to fit.")
+    if nan_policy == "marginalize" and (is_empty := np.isnan(given.X).all(axis=0)).any():
+        raise ValueError(
+            f"Column {names[is_empty.argmax()]!r} has no values, so it has no density."
+        )
     return given
+
+
+def refuse_unless_blended(options: Options, found: str) -> None:
+    """Only the default's blend of Gaussians takes levels and gaps."""
+    if not (is_blended(options) and options.is_gaussian):
+        raise ValueError(
+            f"{found}, which only the default density takes: bandwidth='auto' with the Gaussian "
+            f"kernel, adaptive left on, and at most {MAX_FOLDED} periodic or reflected features."
+        )
 
 
 def warn_if_turned(n: int, p: int) -> None:
@@ -60,19 +88,25 @@ def total(logs: np.ndarray, sample_weight: Any) -> float:
 
 
 def check_axes(
-    X: np.ndarray, edges: np.ndarray, periods: np.ndarray, boundary: str, names: list[str]
+    X: np.ndarray, support: Any, period: Any, boundary: str, names: list[str], layout: Layout
 ) -> list[Axis]:
-    """Each feature's axis. Periodic values are brought within one turn, in place."""
-    axes = []
-    for x, (low, high), period, name in zip(
-        X.T, edges.tolist(), periods.tolist(), names, strict=True
-    ):
-        if period < np.inf:
-            axes.append(axis := cycle(x, period, low, high, name))
+    """The axis of each feature of numbers. Periodic values are brought within one turn, in place."""
+
+    def edge(column: int, value: Any) -> float:
+        """A number is taken as days for a column of time, and says nothing of levels."""
+        if is_number(value) or column not in layout.times:
+            return float(value)
+        return float(layout.numbers(column, "support", value))
+
+    periods, axes = check_period(period, len(names)), []
+    edges = check_support(support, boundary, periods, edge).tolist()
+    for x, f in zip(X.T[: len(names) - len(layout.leveled)], layout.order, strict=False):
+        if periods[f] < np.inf:
+            axes.append(axis := cycle(x[~np.isnan(x)], float(periods[f]), *edges[f], names[f]))
             x[:] = axis.folded(x)
         else:
-            axes.append(axis := given_axis(low, high, boundary))
-            check_within(x, axis, boundary, name)
+            axes.append(axis := given_axis(*edges[f], boundary))
+            check_within(x, axis, boundary, names[f])
     return axes
 
 
@@ -91,9 +125,10 @@ def positions(features: Any, columns: list[Any] | None, n_features: int) -> list
 
 
 def check_corner(
-    name: str, value: Any, open_end: float, columns: list[Any] | None, n_features: int
+    name: str, value: Any, open_end: float, columns: list[Any] | None, layout: Layout
 ) -> np.ndarray:
     """One corner of a box. None, and any feature that a dict leaves out, is an open end."""
+    n_features = len(layout.order)
     if is_labelled(value):
         entries, value = dict(value.items()), [None] * n_features
         for place, entry in zip(
@@ -102,14 +137,49 @@ def check_corner(
             strict=True,
         ):
             value[place] = entry
-    ends = np.array(value, object)
-    corner = check_floats(name, np.where(ends == np.array(None), open_end, ends))
-    if corner.shape not in ((), (n_features,)) or np.isnan(corner).any():
-        raise ValueError(
-            f"{name} must be a number, one for each of the {n_features} features, or a dict by "
-            f"feature, with no NaN; got {value!r}."
-        )
-    return np.broadcast_to(corner, n_features)
+    ends = (
+        list(value) if np.iterable(value) and not isinstance(value, str) else [value] * n_features
+    )
+    if len(ends) == n_features and not any(map(np.ndim, ends)):
+        corner = np.array([end_of(layout, name, f, end, open_end) for f, end in enumerate(ends)])
+        if not np.isnan(corner).any():
+            return corner
+    raise ValueError(
+        f"{name} must be a value, one for each of the {n_features} features, or a dict by "
+        f"feature, with no NaN; got {value!r}."
+    )
+
+
+def end_of(layout: Layout, name: str, column: int, end: Any, open_end: float) -> float:
+    if end is None or (is_number(end) and math.isinf(end)):
+        return open_end if end is None else float(end)
+    return float(layout.numbers(column, name, end))
+
+
+def check_known(
+    layout: Layout, known: list[int], values: list[Any], names: list[Any]
+) -> np.ndarray:
+    """The values that a density is conditioned on."""
+    if len(known) == len(names) or any(map(np.ndim, values)):
+        raise ValueError("Give one value for each of some features, and leave another out.")
+    x = [layout.numbers(f, names[f], value) for f, value in zip(known, values, strict=True)]
+    return check_numbers("The values", x)
+
+
+def check_box(low: np.ndarray, high: np.ndarray, axes: list[Axis], names: list[Any]) -> None:
+    for axis, name, a, b in zip(axes, names, low, high, strict=False):
+        if axis.wraps and np.isinf(a) != np.isinf(b):
+            raise ValueError(f"{name!r} is periodic, so give both of its ends or neither.")
+        if a > b and not (axis.wraps and np.isfinite(a)):
+            raise ValueError(f"low must not be above high, but {name!r} has {a} and {b}.")
+
+
+def allowed_levels(layout: Layout, column: int, name: Any, low: float, high: float) -> np.ndarray:
+    """The codes between two ends, both included. A level that training never had is a code of −1."""
+    if layout.kind(column) == Kind.CATEGORY and low != high:
+        raise ValueError(f"The levels of {name!r} have no order, so give one as both low and high.")
+    codes = np.arange(layout.n_levels[layout.leveled.index(column)])
+    return codes[(codes >= low) & (codes <= high)]
 
 
 def check_masses(mass: Any) -> np.ndarray:

@@ -84,19 +84,19 @@ def _from_every_row(recipe: TextbookRecipe, given: Given) -> Density:
 
 
 def _tallies(given: Given, options: Options) -> list[Tally]:
-    """Of each feature, if anything is to be chosen from them."""
+    """Of each feature of numbers, if anything is to be chosen from them."""
     X, weights, groups = given
     if not (options.rule or (options.adaptive is True and X.shape[1] == 1)):
         return []
-    if X.shape[1] == 1 and weights is groups is None:
+    if X.shape[1] == len(options.axes) == 1 and weights is groups is None:
         sort(X[:, 0], options.n_threads)
         return [Tally.of_sorted(X[:, 0], None)]
-    return [Tally.of(x, weights, options.n_threads) for x in X.T]
+    return [Tally.of_known(x, weights, options.n_threads) for x in X.T[: len(options.axes)]]
 
 
 def _checked(tallies: list[Tally], given: Given, options: Options) -> list[Tally]:
     spans = [tally.x[-1] / 2 - tally.x[0] / 2 for tally in tallies if len(tally.x) > 1]
-    if options.rule and not spans:
+    if options.rule and not (spans or options.n_levels):
         raise ValueError(
             f"No bandwidth can be chosen from {len(given.X)} sample(s) whose values are all "
             f"identical. Give one, as in KDE(bandwidth=1.0)."

@@ -16,7 +16,7 @@ LIGHTEST = 0.05  # the quantile of some weights that shows whether they count ro
 
 
 class Given(NamedTuple):
-    X: np.ndarray  # within the support, and within one turn of any period
+    X: np.ndarray  # within the support, and within one turn of any period; NaN is a gap
     weights: np.ndarray | None  # positive
     groups: np.ndarray | None
 
@@ -65,6 +65,7 @@ class Options(NamedTuple):
     adaptive: bool | str
     adjust: float
     n_threads: int | None
+    n_levels: tuple[int, ...] = ()  # of each column of levels, which follow those that have axes
 
     @property
     def rule(self) -> str | None:
@@ -75,9 +76,12 @@ class Options(NamedTuple):
         return self.kernel.profile == Profile.GAUSSIAN
 
     def saved(self) -> dict[str, Any]:
-        return self._asdict() | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
+        return self._asdict() | {
+            "kernel": self.kernel.saved(),
+            "axes": list(map(Axis.saved, self.axes)),
+        }
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Options:
-        axes = [Axis(*axis) for axis in state["axes"]]
+        axes = list(map(Axis.load, state["axes"]))
         return cls(**state)._replace(kernel=as_kernel(state["kernel"]), axes=axes)

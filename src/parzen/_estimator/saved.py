@@ -156,8 +156,12 @@ def _from_format_2(state: State) -> None:
         )
     if "contamination" in state and "_rows" in state:  # its detector had the density alone
         state["_n_views"] = 1
-    if "_answers" in state:  # its densities knew no counts
+    if "_answers" in state:  # its densities knew no counts, levels or dates
         state["_answers"] = state["_answers"] | {"counts": {}}
+        schema = Schema(state["n_features_in_"], {}).saved()
+        state["_layout"] = {"schema": schema, "leveled": [], "types": None}
+    if "boundary" in state:
+        state["categorical_features"] = "auto"
 
 
 MIGRATIONS = [_from_format_1, _from_format_2]

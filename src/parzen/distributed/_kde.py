@@ -67,6 +67,11 @@ class ShardedKDE(DensityMixin, Estimator):
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """X is a Dask array or frame, whose blocks of rows are the shards."""
         kde = KDE() if self.estimator is None else clone(self.estimator)
+        if kde.nan_policy == "marginalize" or not isinstance(kde.categorical_features, str):
+            raise ValueError(
+                "A sharded density takes only numbers: no categorical_features, and no gaps unless "
+                "nan_policy='omit'."
+            )
         check_columns(self, source := header(X := _as_table(X)), reset=True)
         is_lazy = is_dask_array(X) or is_dask_table(X)
         X, sizes = X if is_lazy else copy.deepcopy(source.native), blocks_of(X)[1]

@@ -33,6 +33,7 @@ FEW_VALUES, MOST, SHARPNESS = 20, 0.9, 8
 
 
 def are_counts(x: np.ndarray, axis: Axis) -> bool:
+    x = x[~np.isnan(x)] if np.isnan(x.min()) else x
     has_whole_turns = not axis.wraps or (axis.high - axis.low).is_integer()
     return has_whole_turns and are_whole(x) and bool(-LARGEST < x.min() <= x.max() < LARGEST)
 
@@ -65,13 +66,16 @@ class Steps(NamedTuple):
     places: np.ndarray  # where the step at each was moved to
 
     @classmethod
-    def of(cls, tally: Tally, n: float, smooth: Cdf) -> Steps:
-        """For values that are worth n rows. If none of them is negative, no count can be."""
-        x, shares, axis = tally.x, tally.counts / tally.size, smooth.axis
+    def unmoved(cls, tally: Tally, axis: Axis) -> Steps:
+        """If none of the values is negative, no count can be."""
         first, last = np.ceil(axis.low) + 0.0, np.floor(axis.high)
-        first = 0.0 if first == -INF and x[0] >= 0 else first
-        plain = cls(float(first), float(last), axis.wraps, np.zeros(1), np.zeros(1))
+        first = 0.0 if first == -INF and tally.x[0] >= 0 else first
+        return cls(float(first), float(last), axis.wraps, np.zeros(1), np.zeros(1))
 
+    @classmethod
+    def of(cls, tally: Tally, n: float, smooth: Cdf) -> Steps:
+        """For values that are worth n rows."""
+        x, shares, plain = tally.x, tally.counts / tally.size, cls.unmoved(tally, smooth.axis)
         some = slice(None, None, len(x) // SCORED + 1)
         seen = np.maximum(shares[some] * n - 1, 0) / max(n - 1, 1)
         masses = np.maximum(plain.masses(smooth, x[some]), 1e-300)
@@ -82,7 +86,7 @@ class Steps(NamedTuple):
 
         common = x[np.argsort(-shares, kind="stable")[:COMMONEST]]
         halves = np.unique(np.concatenate((common - 0.5, common + 0.5)))
-        if not len(halves := halves[(halves > first) & (halves < last)]):
+        if not len(halves := halves[(halves > plain.first) & (halves < plain.last)]):
             return plain
         below = line.before(shares)[x.searchsorted(halves)].clip(max=1)
         errors = ERRORS * np.sqrt((below * (1 - below) + 1 / n) / n)

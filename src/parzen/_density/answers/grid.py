@@ -116,6 +116,7 @@ def _averaged(
 def _can_convolve(density: Density) -> bool:
     mixture = density.members[0]
     is_plain = not (mixture.truncated or any(axis.wraps or axis.bends for axis in mixture.axes))
+    is_plain &= not any(axis.spline for axis in mixture.axes)
     is_alike = mixture.shapes is None or len(mixture.shapes) == 1
     return len(density.members) == 1 and is_plain and is_alike
 

@@ -13,10 +13,12 @@ from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ran
 from parzen._density.answers.typicality import HeldOutRanks
 from parzen._density.model.axis import within_turn
 from parzen._density.model.density import Density
-from parzen._density.model.slices import marginal
+from parzen._density.model.slices import among, by_known, marginal
 from parzen._density.options import Given, Options
 from parzen._density.sample.tally import Tally
 from parzen._model.typicality import Ranks
+
+FEW_DRAWS = 11  # a power of 2: those that rank the rows which lack the same features
 
 
 class Answers:
@@ -45,7 +47,7 @@ class Answers:
         if self._counts is not None or not self.source:
             return self._counts or {}
         given, options = self.source
-        columns = zip(given.X.T, options.axes, strict=True) if options.rule == "auto" else ()
+        columns = zip(given.X.T, options.axes, strict=False) if options.rule == "auto" else ()
         return dict.fromkeys(f for f, column in enumerate(columns) if are_counts(*column))
 
     def saved(self) -> dict[str, Any]:
@@ -60,7 +62,9 @@ class Answers:
         density = Density.load(state["density"])
         return cls(lambda: density, source, counts)
 
-    def of(self, features: list[int], density: Density, n_threads: int | None) -> Answers:
+    def of(
+        self, features: list[int], cut: Callable, density: Density, n_threads: int | None
+    ) -> Answers:
         """For a marginal or a conditional density of some features."""
         counts = {k: self._steps(f, n_threads) for k, f in enumerate(features) if f in self.counts}
         return Answers(lambda: density, None, dict(counts))
@@ -78,12 +82,17 @@ class Answers:
         if (steps := self.counts[feature]) is None:
             assert self.source
             given, density = self.source[0], self._counted
-            if len(density.axes) == 1:
+            if density.n_features == 1:
                 smooth = self._once(Cdf, density, n_threads)
             else:
                 smooth = Cdf(marginal(density, [feature]), n_threads)
-            tally = Tally.of(given.X[:, feature], given.weights)
-            steps = self.counts[feature] = Steps.of(tally, given.n_counted(), smooth)
+            tally = Tally.of_known(x := given.X[:, feature], given.weights)
+            # With gaps, the values that were seen need not be as frequent as they truly are.
+            steps = self.counts[feature] = (
+                Steps.unmoved(tally, smooth.axis)
+                if np.isnan(x).any()
+                else Steps.of(tally, given.n_counted(), smooth)
+            )
         return steps
 
     def distribution(self, n_threads: int | None) -> Cdf | CountCdf:
@@ -99,12 +108,21 @@ class Answers:
             law.intervals(summits, mass) if isinstance(law, CountCdf) else summits.intervals(mass)
         )
 
-    def probability(self, low: np.ndarray, high: np.ndarray, n_threads: int | None) -> float:
+    def probability(
+        self,
+        low: np.ndarray,
+        high: np.ndarray,
+        allowed: dict[int, np.ndarray],
+        n_threads: int | None,
+    ) -> float:
+        """Of a box in the numbers, with some columns of levels held to the allowed codes."""
         low, high = low.copy(), high.copy()
+        mass, density = among(self._counted, allowed) if allowed else (1.0, self._counted)
         for f in self.counts:
             if np.isfinite([low[f], high[f]]).any():
                 low[f], high[f] = self._steps(f, n_threads).span(low[f], high[f])
-        return box_mass(self._counted, low, high, n_threads)
+        is_possible = all(map(len, allowed.values()))
+        return is_possible * mass * box_mass(density, low, high, n_threads)
 
     def sample(self, n: int, rng: np.random.Generator, n_threads: int | None) -> np.ndarray:
         X = self._counted.sample(n, rng)
@@ -113,7 +131,7 @@ class Answers:
         return X
 
     def levels(self, masses: np.ndarray, n_threads: int | None) -> np.ndarray:
-        if len(self.density.axes) == 1:
+        if len(self.density.axes) == self.density.n_features == 1:
             return np.vectorize(self._summits(self.density, n_threads).level, [float])(masses)
         return np.asarray(drawn_levels(self._once(ranked_logs, self.density, n_threads), masses))
 
@@ -124,10 +142,22 @@ class Answers:
         return climber.modes(*drawn_starts(self.density, n_threads))
 
     def typicality(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        """With no rows to rank a query among, it is ranked among draws."""
+        """On the features that each row has. With too few rows to rank it among, among draws."""
+        X, found, held_out = within_turn(self.density.axes, X), np.ones(len(X)), None
         if self.source:
             given, options = self.source[0], self.source[1]._replace(n_threads=n_threads)
-            ranks = self._once(HeldOutRanks, self.density, given, options)
-            return ranks(within_turn(self.density.axes, X.astype(np.float64)), n_threads)
-        logs = self._once(ranked_logs, self.density, n_threads)
-        return Ranks.of(logs, np.ones(len(logs)))(self.density.log_density(X, n_threads))
+            held_out = self._once(HeldOutRanks, self.density, given, options)
+        for features, rows in by_known(~np.isnan(X)):
+            if held_out and (ranks := held_out.ranks(features, n_threads)):
+                found[rows] = ranks(held_out.scores(X[rows], n_threads))
+            elif features:
+                is_whole = len(features) == X.shape[1]
+                density = self.density if is_whole else marginal(self.density, features)
+                logs = (
+                    self._once(ranked_logs, density, n_threads)
+                    if is_whole
+                    else ranked_logs(density, n_threads, FEW_DRAWS)
+                )
+                own = density.log_density(X[np.ix_(rows, features)], n_threads)
+                found[rows] = Ranks.of(logs, np.ones(len(logs)))(own)
+        return found

@@ -48,7 +48,7 @@ class Candidate(NamedTuple):
 
     def log_widths(self) -> np.ndarray:
         """By feature, the mean logarithm of its bandwidth in the user's units."""
-        shares, _, covariances = self.clusterings[0]
+        shares, _, covariances = self.clusterings[0].gaussians
         log_deviations = shares @ np.log(covariances.diagonal(0, 1, 2)) / 2
         log_unit = np.log(min(self.size.h, self.usual) * self.view.frame.unit)
         return log_deviations + log_unit - self.view.mean_log_slopes
@@ -102,7 +102,7 @@ def _adjusted(candidate: Candidate, options: Options) -> list[tuple[float, Size]
     """
     size, adjust = candidate.size, options.adjust
     h = min(size.h, candidate.usual)
-    plain = Size(adjust * h, Size.pulled(h).spread)
+    plain = Size(adjust * h, Size.pulled(h).spread, size.loyalties)
     if not options.is_gaussian:
         return [(1.0, plain)]
     if adjust >= 1:

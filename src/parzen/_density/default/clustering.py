@@ -1,6 +1,7 @@
 """A mixture of Gaussians on a standardised scale, and the size of the kernels that it shapes."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ class Scale(NamedTuple):
     # Held-out rows cannot show either fault: that it is folded so often as to be very slow, or that
     # it is 0 on an edge because a logarithm stands in for a mirror.
     is_poor: bool = False
+    flattery: float = 0.0  # nats that a held-out row gains for having helped to shape the warps
 
 
 class Frame(NamedTuple):
@@ -34,10 +36,16 @@ class Clustering(NamedTuple):
     shares: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
+    frequencies: np.ndarray | None = None  # by (cluster, numbered level), if there are levels
+    alphas: np.ndarray | None = None  # by column of levels; see level_view.py
+
+    @property
+    def gaussians(self) -> Sequence[np.ndarray]:
+        return self.shares, self.means, self.covariances
 
     def halved(self, n: float) -> Clustering:
         """With each cluster that has rows enough split in two, along its longest direction."""
-        shares, means, covariances = self
+        shares, means, covariances = self.gaussians
         is_split = shares * n > SPLIT_ROWS * (means.shape[1] + 1)
         values, vectors = np.linalg.eigh(covariances)
         steps = vectors[:, :, -1] * np.sqrt(values[:, -1:]) * (SPLIT * is_split[:, None])
@@ -68,10 +76,17 @@ class Size(NamedTuple):
 
     h: float
     spread: float
+    loyalties: tuple[float, ...] = ()  # by column, to the levels of their rows
 
     @classmethod
     def pulled(cls, h: float) -> Size:
         return cls(h, math.sqrt(max(1 - h * h, 0)))
+
+    def narrowed(self, factor: float) -> Size:
+        """If it is of kernels on the rows."""
+        return (
+            Size.pulled(self.h * factor)._replace(loyalties=self.loyalties) if self.spread else self
+        )
 
 
 WHOLE = Size(1.0, 0.0)  # the cluster's own Gaussian

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen._data.summaries import log_total
 from parzen._density.default.blend import COST, Candidate, Chosen, stacked
 from parzen._density.default.clustering import WHOLE, WIDEST, Size
 from parzen._density.default.line_view import Grown, LineView
@@ -36,11 +37,13 @@ class Entry(NamedTuple):
         return cls(Candidate(view, [grown.clustering], size, cost), view.held_out(grown, size))
 
 
-def chosen_on_line(views: list[LineView]) -> Chosen:
+def chosen_on_line(views: list[LineView]) -> tuple[Chosen, float]:
+    """The blend, and the log likelihood of held-out rows under it."""
     candidates, logs = zip(*_entries(views), strict=True)
     logs, counts = np.array(logs), views[0].counts
     weights = _steadied(stacked(logs, counts, list(candidates)), logs @ counts, views[0].n)
-    return [pair for pair in zip(weights.tolist(), candidates, strict=True) if pair[0]]
+    score = log_total(logs[weights > 0] + np.log(weights[weights > 0])[:, None]) @ counts
+    return [pair for pair in zip(weights.tolist(), candidates, strict=True) if pair[0]], score
 
 
 def _steadied(weights: np.ndarray, scores: np.ndarray, n: float) -> np.ndarray:

@@ -103,7 +103,7 @@ class LineView:
         given up once it has little hope of reaching a rival's score, or has `most` clusters
         and is still short of it.
         """
-        mean, variance = (each.item() for each in self.whole.clustering[1:])
+        mean, variance = (each.item() for each in self.whole.clustering.gaussians[1:])
         step, narrower = SPLIT * math.sqrt(variance), variance * (1 - SPLIT**2)
         rivals = [self._refined([0.5, 0.5], [mean - step, mean + step], [narrower] * 2)]
         found, best, misses = [self.whole], self.whole.score, 0
@@ -156,10 +156,10 @@ class LineView:
         self, clustering: Clustering, size: Size, terms: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
         """Shares, centres and variances. A bin has its clusters' pulls and widths, averaged."""
-        shares, means, variances = clustering
+        shares, means, variances = clustering.gaussians
         if not size.spread:
             return shares, means[:, 0], variances.ravel() * size.h**2
-        terms = self.sample.refined(*clustering, 0, 0, 0)[4] if terms is None else terms
+        terms = self.sample.refined(*clustering.gaussians, 0, 0, 0)[4] if terms is None else terms
         moves = self.maps[:, 0] @ ((means - self.images[:, None]) * terms).sum(axis=1)
         widths = np.exp(np.log(variances.ravel()) @ terms.sum(axis=0))
         widths = np.maximum(widths * size.h**2, np.minimum(self.reaches, widths))
@@ -186,7 +186,7 @@ class LineView:
     def held_out(self, grown: Grown, size: Size) -> np.ndarray:
         """The log density, in the user's units, at each bin without one of its observations."""
         if not size.spread:
-            shares, means, covariances = grown.clustering
+            shares, means, covariances = grown.clustering.gaussians
             logs = self.points.refined(shares, means, covariances * size.h**2, 0, 0, 0)[3]
         else:
             shares, centres, variances = self._kernels(grown.clustering, size, grown.terms)

@@ -96,7 +96,7 @@ class DefaultRecipe(NamedTuple):
 
     def _widened(self, member: Mixture) -> Mixture:
         """With the constant features put back, each as a narrow kernel of its own."""
-        p, varying, member = len(self.row), self.varying, member.shaped()
+        p, varying, member = len(self.row), np.array(self.varying, np.intp), member.shaped()
         axes: list[Axis] = [axis.unwarped for axis in self.options.axes]
         centres, sigma = np.tile(self.row, (len(member.weights), 1)), self.bandwidth.copy()
         shapes = np.tile(np.eye(p), (len(np.asarray(member.shapes)), 1, 1))

@@ -22,12 +22,15 @@ BY_EDGE = 0.1  # of the interquartile range: the rows this near an edge show how
 
 
 class Feature:
-    """One that varies. `axis` has the user's support, under the warp that suits its edges."""
+    """One that varies. `axis` has the user's support, under the warp that suits its edges.
 
-    def __init__(self, tally: Tally, axis: Axis, boundary: str) -> None:
+    `clumping` is the rows that make one observation, if they are known to be more than it shows.
+    """
+
+    def __init__(self, tally: Tally, axis: Axis, boundary: str, clumping: float = 1.0) -> None:
         self.resolution = resolution(tally)
         self.values = self.resolution.smoothed(axis)
-        self.clumping = self.values.clumping()
+        self.clumping = max(self.values.clumping(), clumping)
         self.bins = Bins.of(self.values, self.clumping)
         if boundary == "auto":
             axis = chosen_axis(near_edges(axis, self.values), self.bins, self.values)
@@ -100,7 +103,7 @@ def scales_for(features: list[Feature], options: Options) -> list[Scale]:
     """
     axes = [feature.axis for feature in features]
     straight, curved = list(axes), [feature.curved for feature in features]
-    if len(features) == 1:
+    if len(features) <= 1:
         return [Scale(each) for each in dict.fromkeys([tuple(straight), tuple(curved)])]
 
     def by_need(some: list[int]) -> list[int]:
@@ -129,6 +132,8 @@ def scales_for(features: list[Feature], options: Options) -> list[Scale]:
 
 def seed_for(features: list[Feature], scale: Scale) -> Seed | None:
     """From the feature that has the most bins, since those multiply where there are peaks."""
+    if not features:
+        return None
     f = max(range(len(features)), key=lambda f: len(features[f].bins.x))
     # Its bins may lie on an edge that this scale warps away.
     if features[f].axis.unwarped != scale.axes[f]:
@@ -143,5 +148,5 @@ def move_inside(X: np.ndarray, scales: list[Scale]) -> None:
         for x, axis in zip(X.T, scale.axes, strict=True):
             for edge, shift in ((axis.low, axis.low_shift), (axis.high, axis.high_shift)):
                 if shift == 0 and (is_on := x == edge).any():
-                    others = x[~is_on]
+                    others = x[~is_on & ~np.isnan(x)]
                     x[is_on] = edge / 2 + others[abs(others - edge).argmin()] / 2

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -15,7 +14,10 @@ from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size
 from parzen._density.default.blend import COST, Candidate, Chosen, stacked
 from parzen._density.default.clustering import WHOLE, Clustering, Scale, Seed, Size
+from parzen._density.default.level_view import view_of
 from parzen._density.default.space_view import SpaceView
+from parzen._density.model.levels import coded
+from parzen._density.options import Options
 from parzen._density.sample.observed import shuffled_folds
 from parzen.kernels import NAMED
 
@@ -34,15 +36,16 @@ ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are com
 
 
 class Folds:
-    """Splits of a sample of the rows, as positions among them all."""
+    """Splits of a sample of the rows, as positions among them all. `cells` has all the columns."""
 
-    def __init__(self, rows: Rows, n_threads: int | None) -> None:
+    def __init__(self, rows: Rows, cells: np.ndarray, n_threads: int | None) -> None:
         some = sampled(rows, MAX_SEARCHED)
         ids, totals = np.asarray(some.ids), np.bincount(np.asarray(some.groups), some.weights)
         self.size, folds = effective_size(totals), shuffled_folds(some, N_FOLDS)
         used = np.unique(folds)[: math.ceil(HELD_ROWS * N_FOLDS / self.size)]
         self.kept = [ids[folds != fold] for fold in used]
-        self.queries = [rows.X[ids[folds == fold]] for fold in used]
+        held = [ids[folds == fold] for fold in used]
+        self.queries, self.first = [cells[own] for own in held], rows.take(held[0])
         weights = np.concatenate([some.weights[folds == fold] for fold in used])
         self.counts, self.n_threads = weights * (self.size / totals.sum()), n_threads
 
@@ -57,21 +60,24 @@ class Folds:
         ]
         for size in sizes:
             logs = []
+            if size.spread:
+                first = view.kernels(shaped[0], placed[0], size, NAMED["gaussian"])
+                size = view.tuned(size, first, self.first, self.n_threads)
             for clustering, rows, X in zip(shaped, placed, self.queries, strict=True):
                 mixture = view.kernels(clustering, rows, size, NAMED["gaussian"])
                 logs.append(replace(mixture, tail=ROUGH_TAIL).log_density(X, self.n_threads))
             cost = max(KERNEL_COST * self.counts.sum() * bool(size.spread), COST)
             cost += POOR_COST * self.counts.sum() * view.frame.scale.is_poor
             candidate = Candidate(view, clusterings, size, cost, shrinkage)
-            yield candidate, np.concatenate(logs).clip(-1e100)
+            yield candidate, np.concatenate(logs).clip(-1e100) - view.frame.scale.flattery
 
     def candidates(
         self, view: SpaceView, seed: Seed | None
     ) -> Iterator[tuple[Candidate, np.ndarray]]:
         """From any seed; and from one cluster, then two, four and so on while they help."""
-        n, p = self.size * (1 - 1 / N_FOLDS), len(view.axes)
+        n, ladder = self.size * (1 - 1 / N_FOLDS), LADDER if view.axes else LADDER[-1:]
         samples = [view.sample(kept, n) for kept in self.kept]
-        if seed and len(seed.clustering.shares) * p * p <= MAX_ENTRIES:
+        if seed and len(seed.clustering.shares) * view.n_entries <= MAX_ENTRIES:
             found = [view.refined(sample, view.start(seed)) for sample in samples]
             yield from self.scored(view, found, 0.0, [*WIDE, LADDER[-1]])
         starts, best, misses = [view.start()] * len(samples), -math.inf, 0
@@ -79,36 +85,39 @@ class Folds:
             found = [view.refined(*pair) for pair in zip(samples, starts, strict=True)]
             for shrinkage in [] if doubling else SHRINKAGES:
                 yield from self.scored(view, found, shrinkage, WIDE)
-            scored = list(self.scored(view, found, 0.0, WIDE + LADDER * (doubling % 2 == 0)))
+            scored = list(self.scored(view, found, 0.0, WIDE + ladder * (doubling % 2 == 0)))
             yield from scored
             score = np.maximum(scored[0][1], scored[1][1]) @ self.counts
             best, misses = max(best, score), (misses + 1) * (score <= best)
             n_clusters = len(found[0].shares)
-            if view.is_cut or misses == PATIENCE or 2 * n_clusters * p * p > MAX_ENTRIES:
+            if view.is_cut or misses == PATIENCE or 2 * n_clusters * view.n_entries > MAX_ENTRIES:
                 return
-            starts = [clustering.halved(n) for clustering in found]
+            starts = [view.halved(*pair, n) for pair in zip(samples, found, strict=True)]
             if len(starts[0].shares) == n_clusters:
                 return
 
 
 def chosen_in_space(
-    rows: Rows, scales: list[Scale], seed: Seed | None, n_threads: int | None
+    rows: Rows, scales: list[Scale], seed: Seed | None, options: Options
 ) -> tuple[list[SpaceView], Chosen]:
     n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
     rows = rows._replace(weights=rows.weights * (n / rows.weights.sum()))
     # The scales are taken side by side, each with its share of the threads.
-    n_workers = min(n_threads := thread_count(n_threads), len(scales))
-    folds = Folds(rows, n_threads // n_workers)
+    n_workers = min(n_threads := thread_count(options.n_threads), len(scales))
+    cells = np.hstack((rows.X, coded(rows.y, options.n_levels))) if options.n_levels else rows.X
+    folds = Folds(rows, cells, n_threads // n_workers)
     seeds = [seed] + [None] * (len(scales) - 1)
     with ThreadPoolExecutor(n_workers) as pool:
-        views = list(pool.map(partial(SpaceView, rows), scales))
+        views = list(pool.map(lambda scale: view_of(rows, scale, None, options.n_levels), scales))
         found = pool.map(lambda *pair: list(folds.candidates(*pair)), views, seeds)
         candidates, logs = zip(*chain(*found), strict=True)
     weights = stacked(np.array(logs), folds.counts, list(candidates)).tolist()
     # All the rows take narrower kernels than the few that chose them.
-    narrowing = max(n / folds.size, 1) ** (-1 / (rows.X.shape[1] + 4))
+    narrowing = max(n * len(views[0].carriers) / len(rows.X) / folds.size, 1) ** (
+        -1 / (rows.X.shape[1] + 4)
+    )
     return views, [
-        (weight, c._replace(size=Size.pulled(c.size.h * narrowing)) if c.size.spread else c)
+        (weight, c._replace(size=c.size.narrowed(narrowing)))
         for weight, c in zip(weights, candidates, strict=True)
         if weight
     ]

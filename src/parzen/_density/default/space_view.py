@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -37,6 +37,7 @@ class Assigned(NamedTuple):
     Z: np.ndarray
     weights: np.ndarray
     clusters: np.ndarray
+    rows: np.ndarray  # their positions
 
 
 class SpaceView:
@@ -56,6 +57,21 @@ class SpaceView:
         self.folded = [f for f in folded if f not in self.cut]
         self._refitted: dict[int | None, Clustering] = {}
 
+    @property
+    def n_entries(self) -> int:
+        """What one cluster costs."""
+        return len(self.axes) ** 2
+
+    @property
+    def n_parameters(self) -> float:
+        """Of one cluster."""
+        return (len(self.axes) + 1) * (len(self.axes) + 2) / 2
+
+    @property
+    def carriers(self) -> np.ndarray:
+        """The rows that get kernels."""
+        return np.arange(len(self.Y))
+
     @cached_property
     def _some(self) -> Rows:
         return sampled(self.rows, MAX_REFITTED)
@@ -67,7 +83,7 @@ class SpaceView:
     @cached_property
     def mean_log_slopes(self) -> np.ndarray:
         slopes = [axis.log_slope(x) for axis, x in zip(self.axes, self._some.X.T, strict=True)]
-        return np.array(slopes) @ self._some.weights / self.n
+        return np.reshape(slopes, (-1, len(self._some.X))) @ self._some.weights / self.n
 
     def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
         """Refitted to more rows than a fold has."""
@@ -94,7 +110,7 @@ class SpaceView:
         images -= self.origin
         return np.divide(images, self.unit, out=images)
 
-    def sample(self, which: np.ndarray | slice, n: float) -> runtime.Sample:
+    def sample(self, which: np.ndarray | slice, n: float) -> Any:
         """Some rows, made to stand for n. A blur of n⁻⁴ gives a handful of rows some width."""
         weights = self.weights[which] * (n / self.weights[which].sum())
         blur = np.broadcast_to(max(n, 2) ** -4.0, len(weights))
@@ -105,17 +121,28 @@ class SpaceView:
         p = len(self.axes)
         if seed is None:
             return Clustering(np.ones(1), np.zeros((1, p)), np.eye(p)[None])
-        f, (shares, centres, variances), (_, origin, unit) = seed
+        f, (shares, centres, variances, *_), (_, origin, unit) = seed
         means, covariances = np.zeros((len(shares), p)), np.tile(np.eye(p), (len(shares), 1, 1))
         means[:, f] = (centres[:, 0] * unit + origin - self.origin[f]) / self.unit[f]
         covariances[:, f, f] = variances.ravel() * (unit / self.unit[f]) ** 2
         return Clustering(shares, means, covariances)
 
-    def refined(self, sample: runtime.Sample, start: Clustering, steps: int = STEPS) -> Clustering:
+    def refined(self, sample: Any, start: Clustering, steps: int = STEPS) -> Clustering:
         if len(start.shares) == 1 and not self.folded:
             steps = 2  # nothing is hidden, so only the prior's volume has to settle
-        gain, prior = GAIN * sample.weight, PRIOR * len(self.axes)
-        return Clustering(*sample.refined(*start, steps, gain, prior, by_row=False))
+        gain, prior = GAIN * sample.weight, PRIOR * max(len(self.axes), 1)
+        return Clustering(*sample.refined(*start.gaussians, steps, gain, prior, by_row=False))
+
+    def halved(self, sample: Any, clustering: Clustering, n: float) -> Clustering:
+        return clustering.halved(n)
+
+    def log_factors(self, clustering: Clustering, which: np.ndarray | slice) -> np.ndarray | None:
+        """By (row, cluster), what any other columns than the numbers add to the log density."""
+        return None
+
+    def tuned(self, size: Size, mixture: Mixture, queries: Rows, n_threads: int | None) -> Size:
+        """With whatever else its kernels can learn from held-out rows."""
+        return size
 
     def _uncut(self, whole: Clustering, which: np.ndarray | slice) -> Clustering:
         """One cluster, as the Gaussian that the edges would cut down to it."""
@@ -126,28 +153,33 @@ class SpaceView:
             centre, width = _uncut((edges - mean) / deviation, self.weights[which].sum())
             covariances[0, f] = covariances[0, :, f] = 0
             means[0, f], covariances[0, f, f] = mean + centre * deviation, (width * deviation) ** 2
-        return Clustering(whole.shares, means, covariances)
+        return whole._replace(means=means, covariances=covariances)
 
-    def placed(self, clustering: Clustering, which: np.ndarray) -> Assigned:
-        """Each row goes to a cluster with the probability that it came from there."""
+    def assigned(self, clustering: Clustering, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row goes to a cluster with the probability that it came from there. Returns the
+        image of it that the cluster explains, and the cluster."""
         parts = []
         for some in np.array_split(which, len(which) // CHUNK + 1):
-            images = self._images(some)
+            images, factors = self._images(some), self.log_factors(clustering, some)
             sample = runtime.vectorised("clusters").Sample(images, self.weights[some], None)
-            ends = sample.refined(*clustering, 0, 0, 0)[4].reshape(-1, len(some)).cumsum(axis=0)
-            image, cluster = np.divmod(
-                (ends[:-1] < some * GOLDEN % 1).sum(0), len(clustering.shares)
-            )
-            parts.append((images[image, np.arange(len(some))], self.weights[some], cluster))
-        Z, weights, clusters = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(clusters, kind="stable")
-        return Assigned(Z[order], weights[order] / weights.sum(), clusters[order])
+            terms = sample.refined(*clustering.gaussians, 0, 0, 0, log_factors=factors)[4]
+            passed = terms.reshape(-1, len(some)).cumsum(axis=0)[:-1] < some * GOLDEN % 1
+            image, cluster = np.divmod(passed.sum(axis=0), len(clustering.shares))
+            parts.append((images[image, np.arange(len(some))], cluster))
+        Z, clusters = map(np.concatenate, zip(*parts, strict=True))
+        return Z, clusters
+
+    def placed(self, clustering: Clustering, which: np.ndarray) -> Assigned:
+        Z, clusters = self.assigned(clustering, which)
+        rows = which[order := np.argsort(clusters, kind="stable")]
+        weights = self.weights[rows] / self.weights[which].sum()
+        return Assigned(Z[order], weights, clusters[order], rows)
 
     def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
         """Wide kernels need more images than narrow ones, so folded sizes are kept apart."""
         by_size: dict[float, list[Mixture]] = {}
         for weight, clustering, size in terms:
-            placed = self.placed(clustering, np.arange(len(self.Y))) if size.spread else None
+            placed = self.placed(clustering, self.carriers) if size.spread else None
             mixture = self.kernels(clustering, placed, size, kernel)
             mixture = coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture
             alike = by_size.setdefault(size.h * bool(self.folded), [])
@@ -158,7 +190,7 @@ class SpaceView:
         self, clustering: Clustering, placed: Assigned | None, size: Size, kernel: Kernel
     ) -> Mixture:
         """Its weights add up to 1. `placed` is needed unless the size has no spread."""
-        weights, Z, covariances = clustering
+        weights, Z, covariances = clustering.gaussians
         shapes = np.linalg.cholesky(covariances * (1 + DEFINITE * np.eye(Z.shape[1]))) * size.h
         parts = np.arange(len(Z))
         if size.spread and placed is not None:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
+
+from parzen._density.model.spline import LOG_LIMIT, Spline
 
 INF = math.inf
 NO_IMAGES = np.array([[1.0, 0, 0]])  # but the point itself; see `Axis.images`
 STEEPEST = 600  # the logarithm of a slope, which leaves room for a density to multiply it
 TINY = 1e-300
-LOG_LIMIT = 700  # the exponential of more is near the end of float64
 MAX_TILES = 1e4  # of images on one side: past any limit on them, yet small enough to list
 
 
@@ -21,7 +22,7 @@ class Axis(NamedTuple):
 
     An infinite shift stands for none. An edge that stays finite is a *mirror*, at which mass is
     folded back, unless the axis wraps around. An axis with no shifts may have one or two *bends*
-    instead: y = Σ arcsinh((x − centre) / knee). With none of these, y = x.
+    instead: y = Σ arcsinh((x − centre) / knee); or a spline. With none of these, y = x.
     """
 
     low: float = -INF
@@ -30,10 +31,19 @@ class Axis(NamedTuple):
     high_shift: float = INF
     wraps: bool = False
     bends: tuple[tuple[float, float], ...] = ()
+    spline: Spline | None = None
+
+    def saved(self) -> tuple[Any, ...]:
+        return *self[:-1], self.spline and (self.spline.x, self.spline.log_slopes)
+
+    @classmethod
+    def load(cls, state: Sequence[Any]) -> Axis:
+        axis: Any = cls(*state)
+        return axis._replace(spline=axis.spline and Spline(*axis.spline))
 
     @property
     def is_warped(self) -> bool:
-        return bool(self.bends) or min(self.low_shift, self.high_shift) < INF
+        return bool(self.bends or self.spline) or min(self.low_shift, self.high_shift) < INF
 
     @property
     def is_folded(self) -> bool:
@@ -64,12 +74,16 @@ class Axis(NamedTuple):
     def warp(self, x: np.ndarray) -> np.ndarray:
         if not self.is_warped:
             return x
+        if self.spline:
+            return self.spline(x)
         with np.errstate(divide="ignore", over="ignore"):
             terms = [np.arcsinh((x - centre) / knee) for centre, knee in self.bends]
             terms += [sign * np.log(distance) for sign, distance in self._distances(x)]
         return np.asarray(sum(terms[1:], terms[0]))
 
     def log_slope(self, x: np.ndarray) -> np.ndarray:
+        if self.spline:
+            return self.spline.log_slope(x)
         lengths = [np.hypot(x - centre, knee) for centre, knee in self.bends]
         logs = [-np.log(length) for length in lengths or [d for _, d in self._distances(x)]]
         return np.logaddexp(*logs) if len(logs) > 1 else logs[0] if logs else np.zeros(np.shape(x))
@@ -79,6 +93,8 @@ class Axis(NamedTuple):
         return np.exp(self.log_slope(self.inside(x)).clip(max=STEEPEST))
 
     def inverse(self, y: np.ndarray) -> np.ndarray:
+        if self.spline:
+            return self.spline.inverse(y).clip(self.low, self.high)
         if self.bends:
             return self._unbent(np.clip(y, -LOG_LIMIT, LOG_LIMIT)).clip(self.low, self.high)
         low, high = self.low - self.low_shift, self.high + self.high_shift
@@ -158,14 +174,20 @@ def fold(y: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def inside(axes: Sequence[Axis], X: np.ndarray) -> np.ndarray:
-    return np.column_stack([axis.inside(x) for axis, x in zip(axes, X.T, strict=True)])
+    X = X.copy()
+    for axis, x in zip(axes, X.T, strict=True):
+        x[:] = axis.inside(x)
+    return X
 
 
 def within_turn(axes: Sequence[Axis], X: np.ndarray) -> np.ndarray:
-    if not any(axis.wraps for axis in axes):
+    """Any columns past those of the axes stay as they are."""
+    if not (cycles := [f for f, axis in enumerate(axes) if axis.wraps]):
         return X
-    columns = zip(axes, X.T, strict=True)
-    return np.column_stack([axis.folded(x) if axis.wraps else x for axis, x in columns])
+    X = X.copy()
+    for f in cycles:
+        X[:, f] = axes[f].folded(X[:, f])
+    return X
 
 
 def warped(axes: list[Axis], X: np.ndarray) -> np.ndarray:

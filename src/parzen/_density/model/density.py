@@ -37,6 +37,15 @@ class Density:
         return self.members[0].axes
 
     @property
+    def n_levels(self) -> tuple[int, ...]:
+        """Of each column of levels. Those come after the columns that have axes."""
+        return levels.n_levels if (levels := self.members[0].levels) else ()
+
+    @property
+    def n_features(self) -> int:
+        return len(self.axes) + len(self.n_levels)
+
+    @property
     def profile(self) -> Profile:
         return self.members[0].kernel.profile
 
@@ -48,12 +57,12 @@ class Density:
         return log_total(logs + np.log(self.shares)[:, None])
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        noise = self.members[0].kernel.draw(rng, n, len(self.axes))
+        noise = self.members[0].kernel.draw(rng, n, self.n_features)
         return self._draws(np.sort(rng.random(n)), noise).take(rng.permutation(n), axis=0)
 
     def even_sample(self, power: int) -> np.ndarray:
         """2 ** power draws that are always the same, and spread more evenly than random ones."""
-        n, p, rng = 2**power, len(self.axes), np.random.default_rng(0)
+        n, p, rng = 2**power, self.n_features, np.random.default_rng(0)
         if self.profile == Profile.GAUSSIAN and p <= qmc.Sobol.MAXDIM:
             noise = ndtri(qmc.Sobol(p, rng=rng).random_base2(power) + 2.0**-31)
         else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen._core import line
 from parzen._data.summaries import distinct_rows, sums_by
+from parzen._density.model.levels import Levels
 from parzen._density.model.mixture import Mixture
 
 CELL = 0.6  # of a kernel's width. Merging within such cells changes a density by under 1%
@@ -28,9 +29,9 @@ def joined(mixtures: list[Mixture]) -> Mixture:
         parts = np.concatenate([m.parts + start for m, start in zip(mixtures, starts, strict=True)])
     centres = np.concatenate([mixture.centres for mixture in mixtures])
     weights = np.concatenate([mixture.weights for mixture in mixtures])
-    return replace(
-        first, centres=centres, weights=weights, widths=widths, shapes=shapes, parts=parts
-    )
+    levels = first.levels and Levels.joined([m.levels for m in mixtures if m.levels])
+    whole = replace(first, centres=centres, weights=weights, widths=widths, shapes=shapes)
+    return replace(whole, parts=parts, levels=levels)
 
 
 def coarsened(mixture: Mixture) -> Mixture:
@@ -47,6 +48,7 @@ def coarsened(mixture: Mixture) -> Mixture:
     octaves = np.floor(np.log2(widths) * 2) / 2  # kernels of like width, in cells to suit them
     parts = np.zeros(len(Z)) if mixture.parts is None else mixture.parts
     cells = np.c_[parts, 2 * octaves, np.floor(Z / (CELL * np.exp2(octaves))[:, None])]
+    cells = np.hstack((cells, mixture.levels.own)) if mixture.levels else cells
     cells -= cells.min(axis=0)
     sizes = cells.max(axis=0) + 1
     if np.log(sizes).sum() < np.log(MAX_KEY):  # one key sorts far faster than several
@@ -57,7 +59,8 @@ def coarsened(mixture: Mixture) -> Mixture:
     totals = np.bincount(owners, weights)
     shares, steps = weights / totals[owners], Z - Z[first][owners]
     steps -= sums_by(owners, steps, shares)[owners]
-    variances = np.bincount(owners, shares * (widths**2 + np.einsum("ij,ij->i", steps, steps) / p))
+    squares = np.einsum("ij,ij->i", steps, steps) / max(p, 1)
+    variances = np.bincount(owners, shares * (widths**2 + squares))
     centres = mixture.centres[first]
     centres += sums_by(owners, mixture.centres - centres[owners], shares)
     return replace(
@@ -66,4 +69,5 @@ def coarsened(mixture: Mixture) -> Mixture:
         weights=totals,
         widths=np.sqrt(variances),
         parts=None if mixture.parts is None else mixture.parts[first],
+        levels=mixture.levels and mixture.levels.take(first),
     )

@@ -13,10 +13,12 @@ from parzen._core import binning
 from parzen._core.gaussians import Gaussians
 from parzen._core.geometry import Geometry
 from parzen._core.knots import Profile
+from parzen._core.level_sums import LevelSums
 from parzen._core.runtime import serial_blas
 from parzen._core.sums import Patterns
 from parzen._data.summaries import log_total
 from parzen._density.model.axis import NO_IMAGES, Axis, imaged, log_slopes, warped
+from parzen._density.model.levels import Levels, numbered
 from parzen.kernels import NAMED, Kernel, as_kernel
 
 MAX_IMAGES = 4096
@@ -46,15 +48,19 @@ class Mixture:
     # If the density is nowhere tiny between two edges, folding may leave out whatever lies beyond
     # this share of a kernel's tail. Otherwise it must be right relative to the nearest kernel.
     tail: float | None = None
+    # With them, a row has a code for each of their columns after its numbers, and there are shapes.
+    levels: Levels | None = None
 
     def saved(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return arrays | {"kernel": self.kernel.saved(), "axes": list(map(tuple, self.axes))}
+        arrays["levels"] = self.levels and tuple(self.levels)
+        return arrays | {"kernel": self.kernel.saved(), "axes": list(map(Axis.saved, self.axes))}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Mixture:
-        axes = [Axis(*axis) for axis in state["axes"]]
-        return replace(cls(**state), kernel=as_kernel(state["kernel"]), axes=axes)
+        axes, levels = list(map(Axis.load, state["axes"])), state.get("levels")
+        kernel = as_kernel(state["kernel"])
+        return replace(cls(**state), kernel=kernel, axes=axes, levels=levels and Levels(*levels))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what is cached, since Dask moves mixtures that have been used between workers."""
@@ -68,9 +74,8 @@ class Mixture:
             shapes = shapes[used]
         widths = None if self.widths is None else self.widths[which]
         centres, weights = self.centres[which], self.weights[which]
-        return replace(
-            self, centres=centres, weights=weights, widths=widths, shapes=shapes, parts=parts
-        )
+        some = replace(self, centres=centres, weights=weights, widths=widths, shapes=shapes)
+        return replace(some, parts=parts, levels=self.levels and self.levels.take(which))
 
     def shaped(self) -> Mixture:
         """The same density, with shapes. If it had none, they take the place of any widths."""
@@ -231,6 +236,28 @@ class Mixture:
         return Gaussians(means, whiteners, logs - p / 2 * math.log(2 * math.pi))
 
     @cached_property
+    def _level_sums(self) -> LevelSums:
+        assert self.levels
+        p, (origins, whiteners) = len(self.axes), self._frames
+        starts = np.searchsorted(np.asarray(self.parts), np.arange(len(origins) + 1))
+        widths = np.ones(len(self.weights)) if self.widths is None else self.widths
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.weights / self.weights.sum()) - self.log_kept(range(p))
+        logs += np.log(np.linalg.diagonal(whiteners)).sum(axis=1)[self.parts] - p * np.log(widths)
+        logs += self.kernel.log_normaliser(p) - np.log(self.sigma).sum()
+        tables, bonuses, loyalties = self.levels.terms(starts[:-1])
+        kernels = self.whitened(), 0.5 / np.square(widths) / math.log(2), logs / math.log(2)
+        own = self.levels.own.astype(np.float64)
+        return LevelSums(origins, whiteners, tables, starts, *kernels, own, bonuses, loyalties)
+
+    def level_sums(
+        self, Y: np.ndarray, levels: np.ndarray, n_threads: int | None, with_shares: bool = False
+    ) -> np.ndarray:
+        """For warped rows with numbered levels: the unfolded log density, and then perhaps, for
+        each column, the chance that its level is that of the kernel which the row came from."""
+        return self._level_sums(self._standardised(Y), levels, n_threads, with_shares)
+
+    @cached_property
     def _kinds(self) -> list[Mixture]:
         return [self.take(self._is_lone), self.take(~self._is_lone)]
 
@@ -274,21 +301,27 @@ class Mixture:
             widths=None if self.widths is None else self.widths[kernel],
             shapes=shapes,
             parts=parts,
+            levels=self.levels and self.levels.take(kernel),
         )
 
     def log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
         """For rows within one turn of any period."""
         source, maps, offset = self, None, 0.0
+        if self.levels:
+            X, levels = (
+                X[:, : len(self.axes)],
+                numbered(X[:, len(self.axes) :], self.levels.n_levels),
+            )
         # Each ghost has a shape to invert, which a few kernels of many features would not repay.
         if self.n_images > 1 and self.tail and len(self.weights) > X.shape[1]:
             source = self._ghosts
             offset = math.log(source.weights.sum() / self.weights.sum())
         elif self.n_images > 1:
             maps = self.image_maps(range(len(self.axes)))
-        if all(axis == Axis() for axis in self.axes) and X.size <= BATCH:
+        if all(axis == Axis() for axis in self.axes) and X.size <= BATCH and not self.levels:
             return self.unfolded_log_density(X, n_threads)
         logs = np.empty(len(X))
-        step = max(BATCH // X.shape[1] // (1 if maps is None else len(maps)), 32)
+        step = max(BATCH // max(X.shape[1], 1) // (1 if maps is None else len(maps)), 32)
         for start in range(0, len(X), step):
             some = X[start : start + step]
             Y, is_inside = some, None
@@ -299,7 +332,12 @@ class Mixture:
                     Y = np.where(is_inside[:, None], Y, self.centres[0])
             if maps is not None:
                 Y = imaged(maps[:, None], Y).reshape(-1, X.shape[1])
-            found = log_total(source.unfolded_log_density(Y, n_threads).reshape(-1, len(some)))
+            if self.levels:
+                own = np.tile(levels[start : start + step], (len(Y) // len(some), 1))
+                found = source.level_sums(Y, own, n_threads)[:, 0]
+            else:
+                found = source.unfolded_log_density(Y, n_threads)
+            found = log_total(found.reshape(-1, len(some)))
             if is_inside is not None:
                 found[~is_inside] = -np.inf
                 found[is_inside] += log_slopes(self.axes, some[is_inside])
@@ -307,8 +345,8 @@ class Mixture:
         return logs
 
     def draws(self, chosen: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """A row from each chosen kernel, in ascending order, given draws from a round one."""
-        some = self.take(chosen)
+        """A row from each chosen kernel, in ascending order, given standard draws by column."""
+        some, (noise, rest) = self.take(chosen), np.split(noise, [len(self.axes)], axis=1)
         Y = noise if some.shapes is None else some.by_part(some.shapes, noise)
         Y = some.centres + Y * (self.sigma * (1 if some.widths is None else some.widths[:, None]))
         for f, axis in enumerate(self.axes):
@@ -318,4 +356,4 @@ class Mixture:
                 Y[:, f] = some.centres[:, f] + steps * some.deviations(f)
             if axis != Axis():
                 Y[:, f] = axis.inverse(axis.folded(Y[:, f]))
-        return Y
+        return np.hstack((Y, some.levels.draws(ndtr(rest)))) if some.levels else Y

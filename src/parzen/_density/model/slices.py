@@ -1,23 +1,76 @@
 """The marginals and conditionals of a Gaussian density, which are such densities too."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from parzen._core.runtime import serial_blas
-from parzen._data.summaries import NO_UNDERFLOW, log_total
+from parzen._data.summaries import NO_UNDERFLOW, distinct_rows, log_total, members_by
 from parzen._density.model.axis import imaged, log_slopes, warped, within_turn
 from parzen._density.model.density import Density
+from parzen._density.model.levels import UNSEEN
 from parzen._density.model.merging import joined
 from parzen._density.model.mixture import FAR, Mixture
 
 
 def marginal(density: Density, features: list[int]) -> Density:
-    members = []
+    """Of any numbers among them, and then of any columns of levels."""
+    p, members = len(density.axes), []
+    numbers, columns = [f for f in features if f < p], [f - p for f in features if f >= p]
     for member in density.members:
-        shapes = member.shapes if member.shapes is None else _factors(member.shapes, features)
-        members.append(_restricted(member, features, shapes))
+        shapes = member.shapes if member.shapes is None else _factors(member.shapes, numbers)
+        levels = member.levels and member.levels.of(columns)
+        members.append(replace(_restricted(member, numbers, shapes), levels=levels))
     return Density(members, density.shares)
+
+
+def partial_log_density(density: Density, X: np.ndarray, n_threads: int | None) -> np.ndarray:
+    """For rows with gaps, that of the marginal of the features that each has."""
+    is_known, logs = ~np.isnan(X), np.zeros(len(X))
+    is_known[:, len(density.axes) :] = True  # the sums themselves skip a gap among levels
+    for features, rows in by_known(is_known):
+        if len(features) == X.shape[1]:
+            logs[rows] = density.log_density(X[rows], n_threads)
+        elif features:
+            logs[rows] = marginal(density, features).log_density(
+                X[np.ix_(rows, features)], n_threads
+            )
+    return logs
+
+
+def by_known(is_known: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Each set of features that some rows have, and those rows."""
+    if is_known.all():
+        yield list(range(is_known.shape[1])), np.arange(len(is_known))
+        return
+    first, kinds = distinct_rows(is_known)
+    for mask, rows in zip(is_known[first], members_by(kinds), strict=True):
+        yield np.flatnonzero(mask).tolist(), rows
+
+
+def is_seen(density: Density, column: int, code: float) -> bool:
+    """Whether a code is of a level that some training row had."""
+    if code not in range(density.n_levels[column]):
+        return False
+    levels = density.members[0].levels
+    return bool(
+        levels and levels.frequencies[:, levels.spans[column]][:, int(code)].max() > 100 * UNSEEN
+    )
+
+
+def among(density: Density, allowed: dict[int, np.ndarray]) -> tuple[float, Density]:
+    """The mass where some columns have any of their allowed codes; and given that, the density of
+    the other features. The columns are counted from the first of levels."""
+    members, rest = [], [c for c in range(len(density.n_levels)) if c not in allowed]
+    for member, share in zip(density.members, density.shares.tolist(), strict=True):
+        assert member.levels
+        weights = member.weights * (share / member.weights.sum())
+        for column, codes in allowed.items():
+            weights = weights * member.levels.chances(column, codes)
+        weights = weights.clip(np.exp(NO_UNDERFLOW / 2))
+        members.append(replace(member, weights=weights, levels=member.levels.of(rest)))
+    return min(sum(member.weights.sum() for member in members), 1.0), Density.of(members)
 
 
 def _factors(shapes: np.ndarray, features: list[int]) -> np.ndarray:
@@ -28,12 +81,23 @@ def _factors(shapes: np.ndarray, features: list[int]) -> np.ndarray:
 
 
 def _restricted(member: Mixture, features: list[int], shapes: np.ndarray | None) -> Mixture:
-    axes, centres = [member.axes[f] for f in features], member.centres.take(features, axis=1)
+    axes, centres = (
+        [member.axes[f] for f in features],
+        member.centres.take(np.array(features, np.intp), axis=1),
+    )
     return replace(member, centres=centres, sigma=member.sigma[features], axes=axes, shapes=shapes)
 
 
 def conditional(density: Density, known: list[int], values: np.ndarray) -> Density | None:
     """Of the other features, given values of some; None if the density there is 0."""
+    p = len(density.axes)
+    pairs = zip(known, values.tolist(), strict=True)
+    if allowed := {f - p: np.array([x], np.intp) for f, x in pairs if f >= p}:
+        if not all(is_seen(density, c, values[known.index(p + c)]) for c in allowed):
+            return None
+        density, values = among(density, allowed)[1], values[np.less(known, p)]
+        if not (known := [f for f in known if f < p]):
+            return density
     axes = [density.axes[f] for f in known]
     values = within_turn(axes, values[None])[0]
     found = [

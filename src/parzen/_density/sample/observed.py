@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from parzen._data.holdout import filling, together
+from parzen._data.holdout import COPIES, filling, together
 from parzen._data.rows import Rows
 from parzen._data.summaries import are_whole, frequencies
 from parzen._density.model.axis import Axis
-from parzen._density.options import Given
+from parzen._density.model.levels import numbered
+from parzen._density.options import Given, Options
 from parzen._density.sample.resolution import Resolution
 from parzen._density.sample.spikes import Spikes, spiked
 from parzen._density.sample.tally import nearest
@@ -15,11 +16,29 @@ FILLED = 0.1  # of a lattice's cells: from this share on, chance explains all of
 MAX_SPREAD = 2**14  # rows that those copies are spread over
 
 
-def distinct(given: Given, n_threads: int | None) -> Rows:
-    """With frequencies as weights, and with twins or the user's groups as groups."""
+def observed(
+    given: Given, varying: list[int], columns: list[Resolution], options: Options
+) -> tuple[Rows, Spikes | None, np.ndarray | None]:
+    """A row for each observation that is no spike, with the numbers that vary as its X and any
+    numbered levels as its y; and the spikes, as `Spikes.of` gives them."""
+    n_levels, axes = options.n_levels, [options.axes[f] for f in varying]
+    X = given.X[:, [*varying, *range(len(options.axes), given.X.shape[1])]]
+    rows = distinct(given._replace(X=X), options.n_threads, len(n_levels))
+    rows, spikes, excess = without_spikes(rows, columns)
+    rows = unrounded(rows, columns, axes, given.groups is not None)
+    if n_levels:
+        X, cells = np.split(rows.X, [len(varying)], axis=1)
+        rows = rows._replace(X=np.ascontiguousarray(X), y=numbered(cells, n_levels))
+    return rows, spikes, excess
+
+
+def distinct(given: Given, n_threads: int | None, n_coded: int = 0) -> Rows:
+    """With frequencies as weights, and with twins or the user's groups as groups. The last columns
+    may be codes."""
     X, weights, groups = given
     counts = np.ones(len(X)) if weights is None else frequencies(weights)
-    rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), (), n_threads).rows
+    coded = range(X.shape[1] - n_coded, X.shape[1])
+    rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), coded, n_threads).rows
     totals = rows.weights * (counts.sum() / rows.weights.sum())
     return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))
 
@@ -32,7 +51,9 @@ def without_spikes(
     On a lattice the most common places are merely its top, and only counts can make a spike.
     """
     is_lattice = all(column.cells is not None for column in columns)
-    if is_lattice or not are_whole(rows.weights) or (found := spiked(rows.weights)) is None:
+    if is_lattice or rows.X.shape[1] > len(columns) or np.isnan(rows.X).any():
+        return rows, None, None  # these leave each feature's spikes to its normal scores
+    if not are_whole(rows.weights) or (found := spiked(rows.weights)) is None:
         return rows, None, None
     rest = np.maximum(np.rint(rows.weights - found), 1)
     return rows._replace(weights=rest), *Spikes.of(rows.X, rest, rows.weights - rest)
@@ -41,15 +62,20 @@ def without_spikes(
 def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:
     """How many separate observations each distinct row is.
 
-    Chance can repeat a row only if each of its values is rounded, or is a spike.
+    Chance can repeat a row only if each of its values is rounded, or is a spike, or is a
+    level. Any columns past those of the resolutions are levels.
     """
     shares = np.ones(len(rows.X))
-    for x, column in zip(rows.X.T, columns, strict=True):
+    for x, column in zip(rows.X.T, columns, strict=False):
         if column.cells is None and len(column.x) > 1:
-            shares *= column.spikes is not None and column.spikes[nearest(column.x, x)] > 0
-    if sum(column.cells is not None for column in columns) > 1 and shares.any():
+            is_spike = column.spikes is not None and column.spikes[nearest(column.x, x)] > 0
+            shares *= is_spike | np.isnan(x)
+    # Levels are seldom even, so a few rows may recur however many combinations are never seen.
+    n_coded = rows.X.shape[1] - len(columns)
+    least = (rows.weights - COPIES) * shares * (n_coded > 0)
+    if sum(column.cells is not None for column in columns) + n_coded > 1 and shares.any():
         shares *= min(filling(rows.X[shares > 0], int(np.count_nonzero(shares))) / FILLED, 1)
-    return 1 + np.maximum(rows.weights - 1, 0) * shares
+    return 1 + np.maximum(np.maximum(rows.weights - 1, 0) * shares, least)
 
 
 def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named: bool) -> Rows:
@@ -69,10 +95,10 @@ def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named:
 def jittered(X: np.ndarray, columns: list[Resolution], axes: list[Axis]) -> np.ndarray:
     """A copy, with each value that some rows share moved to a random place in its cell."""
     X, rng = X.copy(), np.random.default_rng(0)
-    for x, column, axis in zip(X.T, columns, axes, strict=True):
+    for x, column, axis in zip(X.T[: len(columns)], columns, axes, strict=True):
         if column.cells is not None or column.heaps or column.spikes is not None:
             places = nearest(column.x, x)
-            is_tied = np.bincount(places)[places] > 1
+            is_tied = np.bincount(places, ~np.isnan(x))[places] > 1
             x += column.widths(places, rng) * is_tied * rng.uniform(-0.5, 0.5, len(x))
             x[:] = axis.unwarped.folded(x)
     return X

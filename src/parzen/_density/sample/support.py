@@ -1,6 +1,8 @@
 """What a user says of each feature's range, and the axis that suits it."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,10 @@ REMOTE = 1  # times the range of the values: from farther, a logarithm would be 
 LEAST_POWER = 0.25  # a power whose logarithm is nearer 0 than this is served by a mirror
 
 
-def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarray:
-    """Edges by (feature, side)."""
+def check_support(
+    support: Any, boundary: str, periods: np.ndarray, read: Callable[[int, Any], float]
+) -> np.ndarray:
+    """Edges by (feature, side). `read` makes a number of one feature's edge."""
     n_features = len(periods)
     if support is None:
         if boundary == "reflect":
@@ -28,8 +32,9 @@ def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarra
     try:
         is_each = any(np.ndim(item) for item in support) or len(support) != 2
         pairs = support if is_each else [support] * n_features
-        edges = np.array([(None, None) if pair is None else pair for pair in pairs], object)
-        edges = np.where(edges == np.array(None), [-INF, INF], edges).astype(np.float64)
+        edges = np.array(
+            [_ends(pair, partial(read, f)) for f, pair in enumerate(pairs)], np.float64
+        )
         valid = edges.shape == (n_features, 2) and (edges[:, 0] < edges[:, 1]).all()
     except TypeError, ValueError:
         valid = False
@@ -39,6 +44,11 @@ def check_support(support: Any, boundary: str, periods: np.ndarray) -> np.ndarra
             f"{n_features} features; got {support!r}."
         )
     return np.where(abs(edges) > FARTHEST, np.copysign(INF, edges), edges)
+
+
+def _ends(pair: Any, read: Callable[[Any], float]) -> tuple[float, float]:
+    low, high = (None, None) if pair is None else pair
+    return -INF if low is None else read(low), INF if high is None else read(high)
 
 
 def check_period(period: Any, n_features: int) -> np.ndarray:
@@ -73,7 +83,7 @@ def cycle(x: np.ndarray, period: float, low: float, high: float, name: str) -> A
 def check_within(x: np.ndarray, axis: Axis, boundary: str, name: str) -> None:
     if axis == Axis():
         return
-    for value in (float(x.min()), float(x.max())):
+    for value in (float(np.fmin.reduce(x)), float(np.fmax.reduce(x))):
         if not axis.low <= value <= axis.high:
             raise ValueError(f"{name!r} has the value {value}, outside its support {axis[:2]}.")
         if (value, 0) in ((axis.low, axis.low_shift), (axis.high, axis.high_shift)):

@@ -81,6 +81,15 @@ class Tally:
         return cls.of_sorted(*in_order(x, weights, n_threads))
 
     @classmethod
+    def of_known(
+        cls, x: np.ndarray, weights: np.ndarray | None, n_threads: int | None = 1
+    ) -> Tally:
+        """Without the gaps."""
+        if (is_known := ~np.isnan(x)).all():
+            return cls.of(x, weights, n_threads)
+        return cls.of(x[is_known], None if weights is None else weights[is_known], n_threads)
+
+    @classmethod
     def of_sorted(cls, x: np.ndarray, weights: np.ndarray | None) -> Tally:
         if weights is None:
             return cls.of_counts(x, np.broadcast_to(1.0, len(x)))
