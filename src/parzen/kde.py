@@ -26,7 +26,7 @@ from parzen._data.tables import Source, by_feature, check_columns
 from parzen._density import arguments
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
-from parzen._density.answers.plot import plot_corner, plot_density
+from parzen._density.answers.picture import MASSES, Picture
 from parzen._density.columns import Layout, alike, as_table, in_days
 from parzen._density.fit import RULES, fit_density
 from parzen._density.model import slices
@@ -38,7 +38,6 @@ from parzen._estimator.lazy import blockwise
 from parzen.kernels import NAMED, as_kernel
 from parzen.smoothing import Smoothing
 
-MASSES = (0.68, 0.95)  # what one and two standard deviations of a normal law hold
 GRID_SIZES = {1: 1024, 2: 1024, 3: 64}  # points along each axis, by the number of features
 
 
@@ -171,7 +170,7 @@ class KDE(DensityMixin, TableEstimator):
         if options.rule:
             arguments.warn_if_few(given)
         recipe, built, sketch = fit_density(given, options)
-        self._answers = Answers(built, (given, options), None, sketch)
+        self._answers = Answers(built, (given, options), None, sketch, recipe)
         self._has_rule, bandwidth = bool(options.rule), recipe.bandwidth
         if options.n_levels:
             bandwidth = np.append(bandwidth, [0.0] * len(options.n_levels))[self._layout.places]
@@ -299,6 +298,17 @@ class KDE(DensityMixin, TableEstimator):
         The first call fits the density eight more times.
         """
         return self._by_row(self._fitted().typicality, X)
+
+    def band(self, X: ArrayLike, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """A pointwise confidence band for `pdf`: its low and its high end at each row of X.
+
+        The first call builds the density again from reweighted rows, or groups, without searching
+        again. The band allows for the bias of smoothing, but not for detail too fine for the rows
+        to show.
+        """
+        answers, level = self._fitted(), arguments.check_level("level", level)
+        low, high = self._by_row(lambda rows, n: answers.spread.band(rows, level, n), X)
+        return low, high
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The probability of a value of at most x, for one feature."""
@@ -489,9 +499,13 @@ class KDE(DensityMixin, TableEstimator):
         color: Any = None,
         label: Any = None,
         fill: bool | None = None,
+        band: float | None = None,
+        by: Any = None,
         **style: Any,
     ) -> Any:
         """Draw a curve for one feature, or contours for two, and return the axes.
+
+        Columns of levels are left out, but for `by`. One that stands alone is drawn as bars.
 
         Parameters
         ----------
@@ -504,15 +518,24 @@ class KDE(DensityMixin, TableEstimator):
         label : str, optional
             For the legend.
         fill : bool, optional
-            By default contours are filled, and a curve is not.
+            By default contours are filled, unless there are several sets, and a curve is not.
+        band : float, optional
+            A level of confidence, such as 0.95, at which to shade a curve's `band`.
+        by : name or position, optional
+            A column of levels. Each gets its own density, of mass 1, and a line in the legend.
         **style
             For matplotlib.
         """
-        density, style = self._density, style | {"fill": fill}
+        self._fitted()
         style |= {k: v for k, v in (("color", color), ("label", label)) if v is not None}
-        masses: Any = np.array(MASSES) if self.n_features_in_ > 1 else ()
-        masses = masses if mass is None else arguments.check_masses(mass).ravel()
-        return plot_density(density, self._names, ax, masses, style, self.n_threads)
+        masses = None if mass is None else arguments.check_masses(mass).ravel()
+        band = None if band is None else arguments.check_level("band", band)
+        return self._picture(by).plot(ax, masses, band, style | {"fill": fill})
+
+    def _picture(self, by: Any) -> Picture:
+        if by is not None:
+            (by,) = arguments.positions([by], self._columns, self.n_features_in_)
+        return Picture(self._answers, self._layout, self._names, by, self.n_threads)
 
     def corner(
         self,
@@ -521,7 +544,8 @@ class KDE(DensityMixin, TableEstimator):
         axes: Any = None,
         color: Any = None,
         label: Any = None,
-        fill: bool = True,
+        fill: bool | None = None,
+        by: Any = None,
         **style: Any,
     ) -> np.ndarray:
         """Draw each feature's marginal, and below those the contours of each pair.
@@ -531,9 +555,10 @@ class KDE(DensityMixin, TableEstimator):
         """
         if "ax" in style or any(hasattr(each, "figure") for each in np.ravel(mass)):
             raise TypeError("To overlay, pass what corner returned by name: corner(axes=axes).")
-        density, masses = self._fitted(gaussian="corner").density, arguments.check_masses(mass)
-        style |= {"color": color, "label": label, "fill": fill}
-        return plot_corner(density, self._names, axes, masses.ravel(), style, self.n_threads)
+        self._fitted(gaussian="corner")
+        style |= {k: v for k, v in (("color", color), ("label", label)) if v is not None}
+        masses = arguments.check_masses(mass).ravel()
+        return self._picture(by).corner(axes, masses, style | {"fill": fill})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

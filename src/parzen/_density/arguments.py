@@ -187,3 +187,9 @@ def check_masses(mass: Any) -> np.ndarray:
     if not (masses.size and ((masses > 0) & (masses < 1)).all()):
         raise ValueError(f"mass must lie strictly between 0 and 1, as 0.95 does; got {mass!r}.")
     return masses
+
+
+def check_level(name: str, level: Any) -> float:
+    if isinstance(level, bool) or not (is_number(level) and 0 < level < 1):
+        raise ValueError(f"{name} must lie strictly between 0 and 1, as 0.95 does; got {level!r}.")
+    return float(level)

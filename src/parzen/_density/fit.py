@@ -35,6 +35,9 @@ class Recipe[Rows](Protocol):
 
     def build(self, rows: Rows) -> Density: ...
 
+    def replicas(self, given: Given) -> list[Density]:
+        """What it might have built from other samples than the one that chose it."""
+
 
 class Fit(NamedTuple):
     recipe: Recipe
@@ -53,9 +56,7 @@ def fit_density(given: Given, options: Options) -> Fit:
     sorted until the density itself is asked for.
     """
     keep_freed_pages()
-    if is_blended(options) and given.weights is not None:
-        weights = np.asarray((given := given.tempered()).weights)
-        given = given.take(weights > NEGLIGIBLE * weights.mean())
+    given = as_fitted(given, options)
     is_line = given.X.shape[1] == 1 and given.groups is None
     is_plug_in = options.rule in PLUG_INS and options.adaptive is not True
     if is_line and is_plug_in and (fit := _from_sketch(given, options)):
@@ -65,6 +66,14 @@ def fit_density(given: Given, options: Options) -> Fit:
     chosen, read = choose(given, tallies, options)
     whole = chosen.build(read)
     return Fit(chosen, lambda: whole)
+
+
+def as_fitted(given: Given, options: Options) -> Given:
+    """The default tempers the weights, and leaves out the rows that have next to none."""
+    if not is_blended(options) or given.weights is None:
+        return given
+    weights = np.asarray((given := given.tempered()).weights)
+    return given.take(weights > NEGLIGIBLE * weights.mean())
 
 
 def _from_sketch(given: Given, options: Options) -> Fit | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 MARKERS = "osD^vPX<>*"
+DASHES = ["-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5))]
 LABEL_INCHES = 0.9  # room for the labels of an axis and of its ticks
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}  # a legend, off the data
 LISTED = "parzen"  # marks the lines that `add_to_legend` was given
@@ -52,8 +53,13 @@ def triangle(n: int, inches: float) -> np.ndarray:
 
 def line_styles() -> Any:
     """Styles that can be told apart in grey."""
-    dashes = ["-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5))]
-    return cycle({"linestyle": d, "linewidth": w} for w, d in product([1.8, 3.0, 0.9], dashes))
+    return cycle({"linestyle": d, "linewidth": w} for w, d in product([1.8, 3.0, 0.9], DASHES))
+
+
+def nth_style(k: int) -> dict[str, Any]:
+    """For lines that take the axes' colours in turn: dashes, once those have all been used."""
+    turn = k // len(_pyplot().rcParams["axes.prop_cycle"])
+    return {"linestyle": DASHES[turn % len(DASHES)]} if turn else {}
 
 
 def as_typed(*texts: Any) -> None:

@@ -39,7 +39,7 @@ def density_grid(
     if is_resolved and len(sizes) == 1 and density.profile == Profile.GAUSSIAN and not is_even:
         member = (density := light(density)).members[0]  # summed sooner than it is convolved
         axes = even_points(member, sizes, *span(member, sizes)[:2])
-        values = _on_line(density, axes[0], n_threads)
+        values = on_line(density, axes[0], n_threads)
     elif is_resolved:
         axes, values = convolved(density.members[0], sizes, n_threads)
     else:
@@ -49,7 +49,7 @@ def density_grid(
         found = [marks(density, f, most) for f in range(len(sizes))]
         axes = [spaced(*pair, is_even) for pair in zip(found, sizes.tolist(), strict=True)]
         if len(sizes) == 1:
-            values = _on_line(density, axes[0], n_threads)
+            values = on_line(density, axes[0], n_threads)
             values = _averaged(density, axes[0], values, None if is_lumpy else found[0])
         else:
             values = _interpolated(density, found, axes, n_threads)
@@ -77,7 +77,7 @@ def _interpolated(
     return values
 
 
-def _on_line(density: Density, x: np.ndarray, n_threads: int | None) -> np.ndarray:
+def on_line(density: Density, x: np.ndarray, n_threads: int | None) -> np.ndarray:
     """At ascending points, to about a thousandth."""
     if density.profile != Profile.GAUSSIAN or any(m.truncated for m in density.members):
         return on_axes(density, [x], n_threads)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from parzen._density.answers.band import Spread
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.counts import CountCdf, Steps, are_counts, cut_between_counts
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
+from parzen._density.fit import Recipe, as_fitted, fit_density
 from parzen._density.model.axis import within_turn
 from parzen._density.model.density import Density
 from parzen._density.model.slices import among, by_known, marginal
@@ -18,6 +20,7 @@ from parzen._density.options import Given, Options
 from parzen._density.sample.tally import Tally
 from parzen._model.typicality import Ranks
 
+MAX_BANDED = 100  # features, since every replica keeps its covariances
 FEW_DRAWS = 11  # a power of 2: those that rank the rows which lack the same features
 
 
@@ -25,7 +28,7 @@ class Answers:
     """`source` is what the density was fitted from. A marginal or a conditional has none.
 
     `counts` has the features that are whole numbers, with their steps once those are known. If it
-    is None, they are found from the source.
+    is None, they are found from the source. `recipe` is not saved, since it is always chosen alike.
     """
 
     def __init__(
@@ -34,7 +37,10 @@ class Answers:
         source: tuple[Given, Options] | None,
         counts: dict[int, Steps | None] | None,
         sketch: Density | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
+        self.recipe = recipe
+        self._parent: tuple[Answers, Callable[[Density], Density | None]] | None = None
         self._built, self.source, self._counts, self.sketch = built, source, counts, sketch
         self._kept: dict[Any, Any] = {}
 
@@ -65,9 +71,34 @@ class Answers:
     def of(
         self, features: list[int], cut: Callable, density: Density, n_threads: int | None
     ) -> Answers:
-        """For a marginal or a conditional density of some features."""
+        """For a marginal or a conditional density of some features, which `cut` made."""
         counts = {k: self._steps(f, n_threads) for k, f in enumerate(features) if f in self.counts}
-        return Answers(lambda: density, None, dict(counts))
+        other = Answers(lambda: density, None, dict(counts))
+        other._parent = self, cut
+        return other
+
+    @cached_property
+    def replicas(self) -> list[Density]:
+        if self._parent:
+            parent, cut = self._parent
+            return [found for own in parent.replicas if (found := cut(own))]
+        if not self.source:
+            raise ValueError(
+                "A band needs the rows, which this density was saved without. Take the marginal or "
+                "the conditional again, from the whole density."
+            )
+        given, options = self.source
+        if given.X.shape[1] > MAX_BANDED:
+            raise ValueError(
+                f"A band takes a density that was fitted to at most {MAX_BANDED} features, not "
+                f"{given.X.shape[1]:,}. Fit one to the features that you want."
+            )
+        recipe = self.recipe or fit_density(given, options).recipe
+        return recipe.replicas(as_fitted(given, options))
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.density, self.replicas)
 
     def _once[Kept](self, make: Callable[..., Kept], density: Density, *arguments: Any) -> Kept:
         if (key := (make, density)) not in self._kept:

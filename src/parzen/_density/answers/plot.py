@@ -6,10 +6,12 @@ import numpy as np
 
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.grid import light, marks, on_axes, spaced
+from parzen._density.answers.kept import Answers
 from parzen._density.answers.regions import Summits
 from parzen._density.model.density import Density
 from parzen._density.model.slices import marginal
 from parzen._display import plotting
+from parzen._display.times import Shown
 
 DRAWS = 12  # a power of 2: draws that show where the mass lies
 SHOWN = 0.001  # of the mass at each end lies outside the view, but for its margin
@@ -18,6 +20,7 @@ FENCE = 1.0  # times the middle 95% of the mass: the view reaches no farther bey
 CURVE_POINTS, PLANE_POINTS, PANEL_POINTS = 1000, 200, 56
 OPACITY = 0.6  # of the innermost fill
 PANEL_INCHES, CORNER_INCHES = 1.9, 14.0  # a panel's side, and the most that all may take
+PANEL_TICKS = 4
 MAX_PANELS = 20  # features in a corner plot
 
 
@@ -42,22 +45,31 @@ class Viewport:
 
 
 def _curve(
-    ax: Any, density: Density, x: np.ndarray, masses: Any, style: dict, n_threads: int | None
+    ax: Any,
+    density: Density,
+    x: np.ndarray,
+    shown: Shown,
+    masses: Any,
+    style: dict,
+    n_threads: int | None,
 ) -> Any:
     """With the highest regions that hold each mass shaded."""
-    fill, heights = style.pop("fill"), on_axes(density, [x], n_threads)
-    (line,) = ax.plot(x, heights, **style)
-    shading = {"color": line.get_color(), "linewidth": 0, "alpha": OPACITY / 3}
+    fill, heights, places = style.pop("fill"), on_axes(density, [x], n_threads), shown.places(x)
+    (line,) = ax.plot(places, heights, **style)
     if fill:
-        ax.fill_between(x, heights, **shading)
+        ax.fill_between(places, heights, **_shading(line))
     if len(masses):
         summits = Summits(density, Cdf(density, n_threads), n_threads)
         for mass in masses:
-            ax.fill_between(x, heights, where=heights >= summits.level(mass), **shading)
+            ax.fill_between(places, heights, where=heights >= summits.level(mass), **_shading(line))
     line.sticky_edges.y.append(0)
-    ax.update_datalim([(x[0], 0)])
+    ax.update_datalim([(ax.convert_xunits(places[0]), 0)])
     ax.autoscale_view()
     return line
+
+
+def _shading(line: Any) -> dict[str, Any]:
+    return {"color": line.get_color(), "linewidth": 0, "alpha": OPACITY / 3}
 
 
 def _levels(values: np.ndarray, points: list, masses: np.ndarray) -> np.ndarray:
@@ -69,18 +81,27 @@ def _levels(values: np.ndarray, points: list, masses: np.ndarray) -> np.ndarray:
 
 
 def _contours(
-    ax: Any, density: Density, points: list, masses: Any, style: dict, n_threads: int | None
+    ax: Any,
+    density: Density,
+    points: list,
+    shown: list[Shown],
+    masses: Any,
+    style: dict,
+    n_threads: int | None,
 ) -> Any:
     """Returns an empty line in the same colour, for a legend."""
     from matplotlib.colors import to_rgba
 
     fill, label = style.pop("fill") is not False, style.pop("label", None)
-    (line,) = ax.plot([], [], color=style.pop("color", None), label=label)
+    dashes = style.pop("linestyle", None)
+    (line,) = ax.plot([], [], color=style.pop("color", None), linestyle=dashes, label=label)
+    style = {"linestyles": [dashes]} | style if dashes else style
     values, color = on_axes(light(density), points, n_threads).T, line.get_color()
+    levels = _levels(values, points, masses)
+    points = [own.places(x) for own, x in zip(shown, points, strict=True)]
     if "levels" in style:
         ax.contourf(*points, values, **style) if fill else ax.contour(*points, values, **style)
         return line
-    levels = _levels(values, points, masses)
     is_coloured = "cmap" in style or "colors" in style
     if fill:
         shades = [to_rgba(color, OPACITY * (k + 1) / len(levels)) for k in range(len(levels))]
@@ -95,51 +116,72 @@ def _contours(
 
 
 def plot_density(
-    density: Density, names: list, ax: Any, masses: Any, style: dict, n_threads: int | None
+    ax: Any,
+    answers: Answers,
+    shown: list[Shown],
+    masses: Any,
+    band: float | None,
+    style: dict,
+    n_threads: int | None,
 ) -> Any:
-    if len(names) > 2:
-        raise ValueError(
-            f"plot takes one or two features, but the density has {len(names)}. Use corner(), or "
-            f"plot a marginal()."
-        )
-    ax, view = plotting.axes(ax), Viewport(density)
-    if len(names) == 1:
-        line = _curve(ax, density, view.points(0, CURVE_POINTS), masses, dict(style), n_threads)
+    """Of one or two features of numbers. Returns a line, for a legend."""
+    density, style = answers.density, dict(style)
+    view = Viewport(density)
+    if len(shown) == 1:
+        x = view.points(0, CURVE_POINTS)
+        ends = band and answers.spread.band(x[:, None], band, n_threads)
+        line = _curve(ax, density, x, shown[0], masses, style, n_threads)
+        if band:
+            ax.fill_between(shown[0].places(x), *ends, **_shading(line))
+        ax.set_ylabel("Density per day" if shown[0].is_time else "Density")
     else:
         points = [view.points(f, PLANE_POINTS) for f in (0, 1)]
-        line = _contours(ax, density, points, masses, dict(style), n_threads)
-    plotting.as_typed(ax.set_xlabel(names[0]), ax.set_ylabel([*names, "Density"][1]))
-    plotting.add_to_legend(ax, line, style.get("label"))
-    return ax
+        line = _contours(ax, density, points, shown, masses, style, n_threads)
+    for own, axis in zip(shown, (ax.xaxis, ax.yaxis), strict=False):
+        own.label(axis)
+    return line
+
+
+def plot_levels(
+    ax: Any, answers: Answers, levels: dict[int, Any], name: Any, band: float | None, style: dict
+) -> None:
+    """Of one column, as bars. `levels` are by code."""
+    codes, places = np.array(list(levels), float)[:, None], range(len(levels))
+    chances, errors = np.exp(answers.density.log_density(codes, 1)), None
+    if band:
+        errors = abs(answers.spread.band(codes, band, 1) - chances)
+    ax.bar(places, chances, yerr=errors, **style | {"fill": style["fill"] is not False})
+    ax.set_xticks(places, list(map(str, levels.values())), parse_math=False, usetex=False)
+    plotting.as_typed(ax.set_xlabel(name), ax.set_ylabel("Probability"))
 
 
 def plot_corner(
-    density: Density, names: list, axes: Any, masses: Any, style: dict, n_threads: int | None
+    density: Density, shown: list[Shown], axes: Any, masses: Any, style: dict, n_threads: int | None
 ) -> np.ndarray:
-    if (p := len(names)) > MAX_PANELS:
+    if (p := len(shown)) > MAX_PANELS:
         raise ValueError(f"corner takes up to {MAX_PANELS} features, not {p}. Use a marginal().")
     if axes is None:
         axes = plotting.triangle(p, min(max(PANEL_INCHES * p, 5), CORNER_INCHES))
     elif np.shape(axes) != (p, p):
         raise ValueError(f"axes must be {p} × {p}, as corner returns them; got {np.shape(axes)}.")
-    axes, view, label, color = (
-        np.asarray(axes),
-        Viewport(density),
-        style.pop("label"),
-        style["color"],
-    )
+    axes, view, style = np.asarray(axes), Viewport(density), dict(style)
+    label, color = style.pop("label", None), style.get("color")
     points = [view.points(f, PANEL_POINTS) for f in range(p)]
     for row in range(p):
         x, own = view.points(row, CURVE_POINTS // 4), {"color": color, "fill": False}
-        line = _curve(axes[row, row], light(marginal(density, [row])), x, (), own, n_threads)
+        line = _curve(
+            axes[row, row], light(marginal(density, [row])), x, shown[row], (), own, n_threads
+        )
         style["color"] = color = line.get_color()
         for column in range(row):
             pair, ax = light(marginal(density, [column, row])), axes[row, column]
-            _contours(ax, pair, [points[column], points[row]], masses, dict(style), n_threads)
+            both = [points[column], points[row]], [shown[column], shown[row]]
+            _contours(ax, pair, *both, masses, dict(style), n_threads)
         axes[row, row].margins(x=0)
-        plotting.as_typed(axes[-1, row].set_xlabel(names[row]))
+    for row, each in enumerate(shown):
+        each.label(axes[-1, row].xaxis, PANEL_TICKS)
         if row:
-            plotting.as_typed(axes[row, 0].set_ylabel(names[row]))
+            each.label(axes[row, 0].yaxis, PANEL_TICKS)
     beside = plotting.BESIDE if p > 1 else {}
     plotting.add_to_legend(axes[0, 0], axes[0, 0].lines[-1], label, **beside)
     return axes

@@ -80,13 +80,14 @@ def terms_by_view(views: list, chosen: Chosen, options: Options) -> list[list[Te
             starts = [clusterings[number % len(clusterings)]] if is_one else clusterings
             for start in starts:
                 clustering = view.finished(start, candidate.shrinkage)
-                terms[view].append(Term(weight * share / len(starts), clustering, size))
+                own = weight * share / len(starts)
+                terms[view].append(Term(own, clustering, size, candidate.shrinkage))
     weights = [sum(term.weight for term in terms[view]) for view in views]
     for view, weight in zip(views, weights, strict=True):
         guarded = view if _support(view) == _support(views[0]) else views[0]
         if weight and (options.is_gaussian or guarded is not view):
             whole = guarded.finished(None, 1.0)
-            terms[guarded].append(Term(weight * GUARD_ROWS / view.n, whole, GUARD))
+            terms[guarded].append(Term(weight * GUARD_ROWS / view.n, whole, GUARD, 1.0))
     return list(terms.values())
 
 

@@ -98,3 +98,4 @@ class Term(NamedTuple):
     weight: float
     clustering: Clustering
     size: Size
+    shrinkage: float = 0.0  # that its correlations were given

@@ -62,6 +62,6 @@ def choose_blend(
     frames = [view.frame for view in views]
     bandwidth *= options.adjust
     recipe = DefaultRecipe(
-        frames, terms, varying, resolutions, bins, spikes, row, bandwidth, options
+        frames, terms, varying, resolutions, bins, spikes, excess, row, bandwidth, options
     )
     return recipe, Ingredients(views, excess)

@@ -1,5 +1,6 @@
 """Clusters on a line, added one at a time, and the kernels that they give each bin."""
 
+import copy
 import math
 from itertools import pairwise
 from typing import NamedTuple
@@ -152,6 +153,19 @@ class LineView:
     def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
         return clustering or self.whole.clustering
 
+    def resampled(self, multipliers: np.ndarray) -> LineView:
+        """For `refitted` and `members`."""
+        other, counts = copy.copy(self), self.counts * multipliers
+        other.shares = counts / counts.sum()
+        other.sample = runtime.vectorised("clusters").Sample(
+            self.images[..., None], counts, self.blur
+        )
+        return other
+
+    def refitted(self, term: Term) -> Clustering:
+        gaussians = term.clustering.gaussians
+        return Clustering(*self.sample.refined(*gaussians, STEPS, GAIN, PRIOR, by_row=False))
+
     def _kernels(
         self, clustering: Clustering, size: Size, terms: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
@@ -173,7 +187,7 @@ class LineView:
         return compiled.line_sums(x, centres, np.sqrt(variances), shares, self.maps)
 
     def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
-        parts = [self._kernels(clustering, size) for _, clustering, size in terms]
+        parts = [self._kernels(clustering, size) for _, clustering, size, _ in terms]
         weights = np.concatenate(
             [term.weight * own[0] for term, own in zip(terms, parts, strict=True)]
         )

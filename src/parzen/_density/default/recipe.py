@@ -1,28 +1,38 @@
 """The default's recipe: what the search chose, and the density that it gives some rows."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parzen._core.runtime import serial_blas, thread_count
 from parzen._data.rows import Rows
+from parzen._data.summaries import effective_size
 from parzen._density.default.clustering import Frame, Term
+from parzen._density.default.filling import filled
+from parzen._density.default.level_view import view_of
 from parzen._density.default.line_view import LineView
+from parzen._density.default.scales import move_inside
 from parzen._density.default.space_view import SpaceView
 from parzen._density.model.axis import Axis, inside
 from parzen._density.model.density import Density
 from parzen._density.model.mixture import Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
-from parzen._density.sample.observed import jittered
+from parzen._density.sample.bootstrap import multipliers, reweighted
+from parzen._density.sample.observed import jittered, observed
 from parzen._density.sample.resolution import Resolution
 from parzen._density.sample.spikes import SPIKE_WIDTH, Spikes
 
 FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
+MAX_RESAMPLED = 2**12  # rows that replicas are built from
+# A replica's terms are weighted as if so many rows had chosen among them. They then differ enough to
+# show the bias that not all of them have.
+CHOOSING_ROWS = 3.7
 
 
 class Ingredients(NamedTuple):
@@ -41,6 +51,7 @@ class DefaultRecipe(NamedTuple):
     resolutions: list[Resolution]  # of those
     bins: list[Bins] | None  # by frame, if the kernels lie on a line's bins, and not on the rows
     spikes: Spikes | None
+    excess: np.ndarray | None  # their weights, as `Ingredients` has them for the rows that chose it
     row: np.ndarray  # any one, for the values of the constant features
     bandwidth: np.ndarray  # by feature, a typical one in the user's units
     options: Options
@@ -77,6 +88,47 @@ class DefaultRecipe(NamedTuple):
         if len(self.varying) < len(self.row):
             members = [self._widened(member) for member in members]
         return Density.of(members)
+
+    def replicas(self, given: Given) -> list[Density]:
+        """From the rows that chose it, reweighted. The clusters are refitted to those, and the
+        terms' weights are drawn too."""
+        weights = np.array([term.weight for own in self.terms for term in own])
+        factors, found = multipliers(weights * CHOOSING_ROWS, seed=1), []
+        with serial_blas():
+            for own, rows in zip(factors, self._reweighted(given), strict=True):
+                drawn = iter((own * weights / (own @ weights)).tolist())
+                terms = [
+                    [t._replace(weight=next(drawn), clustering=view.refitted(t)) for t in some]
+                    for view, some in zip(rows.views, self.terms, strict=True)
+                ]
+                found.append(self._replace(terms=terms).build(rows))
+        return found
+
+    def _reweighted(self, given: Given) -> Iterator[Ingredients]:
+        scales, n_levels = [frame.scale for frame in self.frames], self.options.n_levels
+        if self.bins is None:
+            rows = observed(given, self.varying, self.resolutions, self.options)[0]
+            move_inside(rows.X, scales)
+            n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
+            rows, weights = reweighted(
+                rows._replace(weights=rows.weights * n / rows.weights.sum()), MAX_RESAMPLED
+            )
+            tables = (filled(rows._replace(weights=own), scales, n_levels) for own in weights)
+            views: Any = (
+                [view_of(own, f.scale, f, n_levels) for f in self.frames] for own in tables
+            )
+        else:
+            lines = [LineView(*pair) for pair in zip(self.bins, scales, strict=True)]
+            n, drawn = lines[0].n, [multipliers(bins.counts / bins.own) for bins in self.bins]
+            views = (
+                [line.resampled(w) for line, w in zip(lines, own, strict=True)]
+                for own in zip(*drawn, strict=True)
+            )
+        if self.excess is None:
+            return (Ingredients(own, None) for own in views)
+        return map(
+            Ingredients, views, self.excess * multipliers(self.excess * n, seed=2), strict=True
+        )
 
     def _members(self, view: LineView | SpaceView, terms: list[Term]) -> list[Mixture]:
         """With the user's edges, even those that were too remote to shape its scale."""

@@ -22,6 +22,7 @@ from parzen.kernels import Kernel
 STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
 PRIOR = 0.2  # rows for each feature; see clusters.pyx
 MAX_REFITTED, REFIT_STEPS = 2**15, 3  # rows that refit the clusters that were chosen, and steps
+REPLICA_STEPS = 5  # that refit them to reweighted rows
 MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 DEFINITE = 1e-11  # of each variance, added so that rounding cannot break a Cholesky factor
 CHUNK = 2**14  # rows that are given their clusters at a time, which bounds the memory
@@ -91,6 +92,10 @@ class SpaceView:
             start = clustering or self.start()
             self._refitted[key] = self.refined(self._refitting, start, REFIT_STEPS)
         return self.shaped(self._refitted[key], shrinkage, slice(None))
+
+    def refitted(self, term: Term) -> Clustering:
+        found = self.refined(self._refitting, term.clustering, REPLICA_STEPS)
+        return self.shaped(found, term.shrinkage, slice(None))
 
     def shaped(
         self, clustering: Clustering, shrinkage: float, which: np.ndarray | slice
@@ -178,7 +183,7 @@ class SpaceView:
     def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
         """Wide kernels need more images than narrow ones, so folded sizes are kept apart."""
         by_size: dict[float, list[Mixture]] = {}
-        for weight, clustering, size in terms:
+        for weight, clustering, size, _ in terms:
             placed = self.placed(clustering, self.carriers) if size.spread else None
             mixture = self.kernels(clustering, placed, size, kernel)
             mixture = coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture

@@ -79,9 +79,11 @@ def separate_counts(rows: Rows, columns: list[Resolution]) -> np.ndarray:
 
 
 def unrounded(rows: Rows, columns: list[Resolution], axes: list[Axis], is_named: bool) -> Rows:
-    """A row for each observation, with each tied value moved to some place in its cell."""
+    """A row for each observation, with each tied value moved to some place in its cell. Where
+    they are too many, a row's key says how many it stands for."""
     counts = separate_counts(rows, columns)
     copies = np.ceil(counts * min(MAX_SPREAD / counts.sum(), 1) - 1e-9).astype(np.intp).clip(1)
+    rows = rows._replace(keys=counts / copies)
     if copies.max() > 1:
         rows = rows._replace(weights=rows.weights / copies).take(
             np.arange(len(copies)).repeat(copies)

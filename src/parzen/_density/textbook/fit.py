@@ -4,19 +4,23 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
-from parzen._data.summaries import frequencies
+from parzen._core.line import moments, runs
+from parzen._data.rows import Rows
+from parzen._data.summaries import are_whole, frequencies
 from parzen._density.model.axis import Axis, inside, warped
 from parzen._density.model.density import Density
 from parzen._density.model.mixture import MAX_IMAGES, Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
+from parzen._density.sample.bootstrap import multipliers, reweighted
 from parzen._density.sample.resolution import resolution
 from parzen._density.sample.support import chosen_axis, near_edges
-from parzen._density.sample.tally import Tally, constant_width
+from parzen._density.sample.tally import Tally, constant_width, given_weights
 from parzen._density.textbook.adaptive import adapt_line, correct_tails_and_spikes
 from parzen._density.textbook.crossval import CrossValidation
 from parzen._density.textbook.rules import Selector, normal_reference
@@ -28,6 +32,9 @@ LEAST_STEPS = 0.55  # of a lattice: the narrowest Gaussian whose ripple over it 
 LEAST_CELLS = 3  # of a sketch, to a bandwidth: merging then takes under 1% from its square
 FLOOR_CELLS = 1.5  # and the fewest at which a rule is tried, lest it find the cells themselves
 MAX_MIRRORED = 4  # features, under boundary="auto", since each multiplies the cost
+OTHER_WIDTHS = 0.7, 1.4  # times the bandwidth, for replicas: these halve the bias and double it
+FINE_CELLS = 4  # to a bandwidth: values within one are resampled as one
+MAX_RESAMPLED = 2**15  # rows, in several features
 DISCRETE = 1.05  # times its floor: a bandwidth this low is set by the lattice alone
 
 
@@ -91,6 +98,24 @@ class TextbookRecipe(NamedTuple):
                 f"boundary='logit', fewer bounded or periodic features, or a narrower bandwidth."
             )
         return Density([mixture], np.ones(1))
+
+    def replicas(self, given: Given) -> list[Density]:
+        """From reweighted rows, with a narrower or a wider kernel in turn: that shows the bias."""
+        X, weights, groups = self.read(given)
+        if X.shape[1] == 1 and groups is None:
+            tally = Tally.of(X[:, 0], weights)
+            ends = runs(self.axes[0].warp(tally.x), self.sigma[0] / FINE_CELLS)
+            totals, x, _, own = moments(tally.x, given_weights(tally.counts), ends)
+            own = 1 if weights is None or are_whole(weights) else own
+            X, drawn = x[:, None], totals * multipliers(totals / own)
+        else:
+            counts = np.ones(len(X)) if weights is None else frequencies(weights)
+            held = counts if groups is None and are_whole(counts) else np.ones(len(X))
+            groups = np.arange(len(X)) if groups is None else groups
+            rows = Rows(X, np.zeros((len(X), 1)), counts, groups, keys=held)
+            (X, *_), drawn = reweighted(rows, MAX_RESAMPLED)
+        recipes = cycle([self._replace(sigma=self.sigma * factor) for factor in OTHER_WIDTHS])
+        return [next(recipes).build(Given(X, own, None)) for own in drawn]
 
 
 def choose_textbook(
