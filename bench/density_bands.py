@@ -8,11 +8,10 @@ import sys
 
 import numpy as np
 import pandas as pd
+from density_accuracy import MIXTURES
 from scipy.stats import norm
 
 from parzen import KDE
-
-from density_accuracy import MIXTURES
 
 N_DRAWS, N_POINTS = 40, 200
 

@@ -313,9 +313,22 @@ def committee_answers(queries, X, y, smoothing, members):
     return np.where((means < y.min()) & (y.min() > 0), y.min() ** 2 / (2 * y.min() - means), means)
 
 
+def splined(knots, log_slopes, x):
+    """The integral of a slope whose logarithm is linear between knots, and 1 / slope beyond."""
+    x, gaps = np.asarray(x)[..., None], np.diff(knots)
+    rates = np.diff(log_slopes) / gaps + 1e-150
+    steps = np.where(x.real < knots[1:], np.where(x.real < knots[:-1], 0, x - knots[:-1]), gaps)
+    inner = (np.exp(log_slopes[:-1]) * np.expm1(rates * steps) / rates).sum(axis=-1)
+    outward = (x - knots[[0, -1]]) * [-1, 1]
+    tails = np.log(1 + np.exp(log_slopes[[0, -1]]) * np.where(outward.real > 0, outward, 0))
+    return inner + tails @ [-1, 1]
+
+
 def warp(axis, x):
     """From an axis's numbers alone. It takes complex values, which give its slope."""
-    low, high, low_shift, high_shift, _, bends = axis
+    low, high, low_shift, high_shift, _, bends, spline = axis
+    if spline:
+        return splined(*spline, x)
     terms = [np.arcsinh((x - centre) / knee) for centre, knee in bends]
     terms += [np.log(x - low + low_shift)] if low_shift < np.inf else []
     terms += [-np.log(high - x + high_shift)] if high_shift < np.inf else []

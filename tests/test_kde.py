@@ -193,14 +193,6 @@ def test_many_bounded_features_keep_their_mass(rng):
     np.testing.assert_allclose(kde.sample(100_000, 0).T @ np.ones(100_000), density @ points, 0.02)
 
 
-def test_dates_are_refused():
-    dates = pd.Series(pd.to_datetime(["2024-01-01", None, "2024-02-01"]))
-    with pytest.raises(ValueError, match="datetime64"):
-        KDE().fit(dates)
-    with pytest.raises(ValueError, match="Column 'day'"):
-        KDE().fit(pd.DataFrame({"a": [1, 2, 3], "day": dates}))
-
-
 def test_a_plot_finds_a_peak_narrower_than_its_step(rng, pyplot):
     ax = KDE().fit(np.r_[rng.normal(size=1000), [-9999] * 40]).plot()
     assert ax.lines[0].get_ydata().max() > 0.3

@@ -13,7 +13,8 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from parzen._core.knots import Profile
-from parzen._data.arguments import as_array, check_floats, is_frame, is_labelled, series_name
+from parzen._data.arguments import as_array, is_frame, is_labelled, series_name
+from parzen._data.columns import Kind
 from parzen._data.parameters import (
     as_generator,
     check_count,
@@ -27,8 +28,8 @@ from parzen._density import arguments
 from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.picture import MASSES, Picture
-from parzen._density.columns import Layout, alike, as_table, in_days
 from parzen._density.fit import RULES, fit_density
+from parzen._density.layout import TableLayout, alike, as_table, in_days
 from parzen._density.model import slices
 from parzen._density.model.axis import Axis
 from parzen._density.model.density import Density
@@ -155,7 +156,7 @@ class KDE(DensityMixin, TableEstimator):
         self._names = list(getattr(self, "feature_names_in_", generic))
         if self._is_flat and table is not X:
             source = Source(as_table(X))
-        self._layout, rows = Layout.read(
+        self._layout, rows = TableLayout.read(
             source, self.categorical_features, self._is_default, self.nan_policy != "raise"
         )
         arguments.warn_if_turned(n, p)
@@ -234,10 +235,16 @@ class KDE(DensityMixin, TableEstimator):
                 f"{one_feature} needs one feature, but the density has {self.n_features_in_}. "
                 f"Take a marginal() first."
             )
-        if (numbers := numbers or one_feature) and (leveled := self._layout.leveled):
+        leveled = self._layout.leveled
+        if one_feature and leveled and self._layout.kind(0) == Kind.CATEGORY:
+            raise ValueError(
+                f"{one_feature} needs an order, which the levels of {self._names[0]!r} lack. pdf "
+                f"gives each one's probability."
+            )
+        if numbers and leveled:
             raise ValueError(
                 f"{numbers} needs numbers or dates, but {self._names[leveled[0]]!r} holds levels. "
-                f"Take a marginal() without it, or a conditional() on it. pdf gives a level's chance."
+                f"Take a marginal() without it, or a conditional() on it."
             )
         if gaussian and self._answers.density.profile != Profile.GAUSSIAN:
             raise ValueError(f"{gaussian} needs the Gaussian kernel: no other gives it exactly.")
@@ -318,7 +325,7 @@ class KDE(DensityMixin, TableEstimator):
     def ppf(self, q: ArrayLike) -> np.ndarray:
         """The quantile function: the least value at which `cdf` reaches q."""
         law = self._fitted("ppf").distribution(self.n_threads)
-        return self._layout.values(0, self._on_line(law.ppf, "q", check_floats("q", q)))[()]
+        return self._layout.values(0, self._on_line(law.ppf, "q", arguments.check_chances(q)))[()]
 
     def _on_line(self, method: Any, name: str, values: np.ndarray) -> np.ndarray:
         if (is_gap := np.isnan(values)).any() and self.nan_policy == "raise":
@@ -348,7 +355,7 @@ class KDE(DensityMixin, TableEstimator):
             for c, f in enumerate(layout.leveled)
             if np.isfinite([low[p + c], high[p + c]]).any()
         }
-        return self._answers.probability(low[:p], high[:p], allowed, self.n_threads)
+        return float(self._answers.probability(low[:p], high[:p], allowed, self.n_threads))
 
     def level(self, mass: ArrayLike) -> Any:
         """The density above which this much of the mass lies; or one for each of several masses.
@@ -576,7 +583,7 @@ class KDE(DensityMixin, TableEstimator):
             return state
         return state | {
             "_answers": Answers.load(state["_answers"]),
-            "_layout": Layout.load(state["_layout"]),
+            "_layout": TableLayout.load(state["_layout"]),
         }
 
 

@@ -83,7 +83,10 @@ def test_other_forms_of_the_same_numbers(model, table):
 @pytest.mark.parametrize("dtype", [bool, np.float32])
 def test_booleans_and_float32(model, table, dtype):
     X, y = (table[0] > 0.5 if dtype is bool else table[0]).astype(dtype), table[1]
-    expected = answers(clone(model).fit(X.astype(float), y), X.astype(float))
+    twin = clone(model)
+    if dtype is bool and isinstance(model, KDE) and model.bandwidth == "auto":  # they are levels
+        twin.set_params(categorical_features=[0, 1, 2, 3])
+    expected = answers(twin.fit(X.astype(float), y), X.astype(float))
     np.testing.assert_allclose(answers(model.fit(X, y), X), expected, rtol=1e-4, atol=1e-3)
 
 
@@ -123,9 +126,9 @@ def test_bad_input_is_named_and_changes_nothing(model, table, spoil, message):
         lambda f: np.ma.masked_array(f, np.tile([0, 0, 1, 0], (len(f), 1))),
     ],
 )
-def test_a_density_names_the_gap_or_text_that_it_cannot_take(table, spoil):
+def test_a_textbook_density_names_the_gap_or_text_that_it_cannot_take(table, spoil):
     with pytest.raises(ValueError, match=r"olumn ('c'|2)"):
-        KDE().fit(spoil(pd.DataFrame(table[0], columns=list("abcd"))))
+        KDE("scott").fit(spoil(pd.DataFrame(table[0], columns=list("abcd"))))
 
 
 def test_columns_in_another_order_or_number(model, table):

@@ -47,6 +47,7 @@ cases["kde-counts"] = (
     "cdf",
     [-1, 0, 1],
 )
+cases["kde-mixed"] = parzen.KDE(nan_policy="marginalize").fit(mixed), "score_samples", mixed[:6]
 cases["kde-cycle"] = parzen.KDE(period=[9, None]).fit(X), "typicality", queries
 cells = rng.integers(2, size=(200, 3))
 cases["twins"] = (
@@ -76,6 +77,9 @@ assert corrected.smoothing_.corrections
 cases["corrected"] = corrected, "predict", board[:5]
 cases["sets"] = cases["mixed-pnn"][0], "predict_set", mixed[:5]
 cases["condensed-mixed"] = cases["mixed-grnn"][0].condense(8), "predict", mixed[:5]
+spiked = np.c_[np.where(y, 0, np.exp(X[:, 0])), X[:, 1]]
+cases["kde-scores"] = parzen.KDE().fit(spiked), "pdf", spiked[:5]
+assert any(member.axes[0].spline for member in cases["kde-scores"][0]._density.members)
 for name, (model, method, rows) in cases.items():
     path = Path(__file__).parent / f"format{FORMAT}-{name}.pickle"
     if not path.exists():

@@ -367,7 +367,8 @@ cdef class Sample:
 
         Returns their shares, means and covariances; and if `by_row`, each row's log density and the
         share of that density by (image, cluster, row). `log_factors` are by (row, cluster): what a
-        row's other columns add to its log density there.
+        row's other columns add to its log density there. They go out of date with the clusters, so
+        at most one step is then taken, and the results by row are from before it.
         """
         cdef Py_ssize_t p = self.p, n_clusters = len(shares), n_terms = self.n_images * n_clusters
         if means.shape != (n_clusters, p) or covariances.shape != (n_clusters, p, p):
@@ -439,12 +440,15 @@ cdef inline void iterate(
                 gather(
                     model, tile + 2, sample.n_images, tile[0], tile[1], terms, offsets, moments, p
                 )
-                continue
+                if not (factors and out):
+                    continue
             memcpy(out + t * LANES, &logs, sizeof(vec))
             for k in range(n_terms):
                 memcpy(out + ((k + 1) * sample.n_tiles + t) * LANES, terms + k, sizeof(vec))
         if not steps:
             return
         maximise(model, moments, prior, p)
+        if factors:
+            return
         steps = steps - 1 if abs(total(likelihood) - before) > gain else 0
         before = total(likelihood)

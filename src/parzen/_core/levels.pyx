@@ -5,7 +5,7 @@ numbered in one run, and -1 is a gap.
 """
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, M_LN2, log as scalar_log
+from libc.math cimport INFINITY, M_LN2
 
 from parzen._core.simd cimport (
     LANES, LARGEST, VECTORS, exp2, fma, load, log, maximum, splat, vec, where
@@ -214,6 +214,19 @@ def counted(const Py_ssize_t[:, ::1] codes, const double[:, ::1] masses, Py_ssiz
     return result
 
 
+cdef inline void add_logs(double* above, double* below, double* out, Py_ssize_t n) noexcept nogil:
+    """Of some ratios, which then start again at 1. Both arrays have room for whole vectors."""
+    cdef Py_ssize_t k
+    cdef vec ratios
+    for k in range((n + LANES - 1) // <int>LANES):
+        ratios = load(above + k * LANES) / load(below + k * LANES)
+        log(maximum(ratios, splat(1e-300))).store(above + k * LANES)
+    for k in range(n):
+        out[k] += above[k]
+    for k in range(n + LANES):
+        above[k] = below[k] = 1
+
+
 def held_out(
     const Py_ssize_t[:, ::1] codes, const double[:, ::1] masses, const double[:, ::1] counts,
     const double[:, ::1] totals
@@ -227,7 +240,7 @@ def held_out(
     if shapes != (codes.shape[0], n_clusters, n_clusters, n_columns):
         raise ValueError("Every cluster needs a mass by row, a count by level and a total by column.")
     result = np.zeros((masses.shape[0], n_clusters))
-    cdef double[:, ::1] logs = result, products = np.ones((2, n_clusters))
+    cdef double[:, ::1] logs = result, products = np.ones((2, n_clusters + LANES))
     cdef double* above = &products[0, 0]
     cdef double* below = &products[1, 0]
     cdef const double* own
@@ -240,7 +253,5 @@ def held_out(
                         above[k] *= counts[codes[j, c], k] - own[k]
                         below[k] *= totals[c, k] - own[k]
                 if (c + 1) % <int>MULTIPLIED == 0 or c + 1 == n_columns:
-                    for k in range(n_clusters):
-                        logs[j, k] += scalar_log(max(above[k] / below[k], 1e-300))
-                        above[k] = below[k] = 1
+                    add_logs(above, below, &logs[j, 0], n_clusters)
     return result

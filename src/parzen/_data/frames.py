@@ -61,6 +61,9 @@ def _suited(x: np.ndarray, kind: nw.dtypes.DType) -> Any:
             return x if kind.is_numeric() else None
         limits = np.iinfo(type(kind).__name__.lower().replace("128", "64"))
         return x if are_whole(x) and limits.min <= x.min() <= x.max() <= limits.max else None
+    if kind == nw.Object:
+        is_days = x.dtype.kind == "M" and (x == x.astype("M8[D]")).all()
+        return x.astype("M8[D]" if is_days else x.dtype).astype(object)
     if kind == nw.Date:
         return (x + HALF_DAY).astype("M8[D]").astype(x.dtype)
     if getattr(kind, "time_unit", None) == "ns":

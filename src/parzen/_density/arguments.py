@@ -12,9 +12,9 @@ from parzen._data.columns import Kind
 from parzen._data.parameters import check_numbers
 from parzen._data.tables import column_places
 from parzen._data.targets import check_groups, check_weights
-from parzen._density.columns import Layout, is_number
 from parzen._density.default.scales import MAX_FOLDED
 from parzen._density.fit import is_blended
+from parzen._density.layout import TableLayout, is_number
 from parzen._density.model.axis import Axis
 from parzen._density.options import FEW_ROWS, Given, Options
 from parzen._density.sample.support import (
@@ -88,7 +88,7 @@ def total(logs: np.ndarray, sample_weight: Any) -> float:
 
 
 def check_axes(
-    X: np.ndarray, support: Any, period: Any, boundary: str, names: list[str], layout: Layout
+    X: np.ndarray, support: Any, period: Any, boundary: str, names: list[str], layout: TableLayout
 ) -> list[Axis]:
     """The axis of each feature of numbers. Periodic values are brought within one turn, in place."""
 
@@ -125,7 +125,7 @@ def positions(features: Any, columns: list[Any] | None, n_features: int) -> list
 
 
 def check_corner(
-    name: str, value: Any, open_end: float, columns: list[Any] | None, layout: Layout
+    name: str, value: Any, open_end: float, columns: list[Any] | None, layout: TableLayout
 ) -> np.ndarray:
     """One corner of a box. None, and any feature that a dict leaves out, is an open end."""
     n_features = len(layout.order)
@@ -150,14 +150,14 @@ def check_corner(
     )
 
 
-def end_of(layout: Layout, name: str, column: int, end: Any, open_end: float) -> float:
+def end_of(layout: TableLayout, name: str, column: int, end: Any, open_end: float) -> float:
     if end is None or (is_number(end) and math.isinf(end)):
         return open_end if end is None else float(end)
     return float(layout.numbers(column, name, end))
 
 
 def check_known(
-    layout: Layout, known: list[int], values: list[Any], names: list[Any]
+    layout: TableLayout, known: list[int], values: list[Any], names: list[Any]
 ) -> np.ndarray:
     """The values that a density is conditioned on."""
     if len(known) == len(names) or any(map(np.ndim, values)):
@@ -174,7 +174,9 @@ def check_box(low: np.ndarray, high: np.ndarray, axes: list[Axis], names: list[A
             raise ValueError(f"low must not be above high, but {name!r} has {a} and {b}.")
 
 
-def allowed_levels(layout: Layout, column: int, name: Any, low: float, high: float) -> np.ndarray:
+def allowed_levels(
+    layout: TableLayout, column: int, name: Any, low: float, high: float
+) -> np.ndarray:
     """The codes between two ends, both included. A level that training never had is a code of −1."""
     if layout.kind(column) == Kind.CATEGORY and low != high:
         raise ValueError(f"The levels of {name!r} have no order, so give one as both low and high.")
@@ -193,3 +195,10 @@ def check_level(name: str, level: Any) -> float:
     if isinstance(level, bool) or not (is_number(level) and 0 < level < 1):
         raise ValueError(f"{name} must lie strictly between 0 and 1, as 0.95 does; got {level!r}.")
     return float(level)
+
+
+def check_chances(q: Any) -> np.ndarray:
+    chances = check_floats("q", q)
+    if len(outside := chances[(chances < 0) | (chances > 1)]):
+        raise ValueError(f"q must lie between 0 and 1; got {outside[0]}.")
+    return chances

@@ -56,8 +56,6 @@ class Cdf:
         return np.maximum.accumulate(self.below(x).clip(0, 1))[places]  # rounding must not lower it
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
-        if len(outside := q[(q < 0) | (q > 1)]):
-            raise ValueError(f"q must lie between 0 and 1; got {outside[0]}.")
         n_marks = int(np.clip(len(q), *MARKS))
         marks = np.unique(np.concatenate([member.marks(n_marks) for member in self.members]))
         levels = np.maximum.accumulate(self.below(marks))

@@ -164,10 +164,15 @@ class CountCdf(NamedTuple):
         heights = (1 - share) * np.interp(low / 2 + high / 2, summits.x, summits.heights, 0, 0)
         heights += share * masses / (high - low + 1)
 
-        order = np.argsort(-heights * np.linspace(1 + TILT, 1, len(low)), kind="stable")
-        is_held = np.zeros(len(low) + 2, bool)
-        is_held[1 + order[: masses[order].cumsum().searchsorted(mass) + 1]] = True
-        starts, stops = np.flatnonzero(np.diff(is_held)).reshape(-1, 2).T
+        starts, stops = likeliest_runs(heights, masses, mass)
         found = np.column_stack((low[starts], high[stops - 1]))
         period = steps.last - steps.first + 1
         return joined_at_seam(found, steps.first, steps.last, period) if steps.wraps else found
+
+
+def likeliest_runs(heights: np.ndarray, masses: np.ndarray, mass: float) -> np.ndarray:
+    """The starts and the stops of the runs of highest items that together hold this mass."""
+    order = np.argsort(-heights * np.linspace(1 + TILT, 1, len(heights)), kind="stable")
+    is_held = np.zeros(len(heights) + 2, bool)
+    is_held[1 + order[: masses[order].cumsum().searchsorted(mass) + 1]] = True
+    return np.flatnonzero(np.diff(is_held)).reshape(-1, 2).T

@@ -10,6 +10,7 @@ from parzen._density.answers.band import Spread
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.counts import CountCdf, Steps, are_counts, cut_between_counts
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
+from parzen._density.answers.ordered import LevelCdf
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
 from parzen._density.answers.typicality import HeldOutRanks
 from parzen._density.fit import Recipe, as_fitted, fit_density
@@ -126,7 +127,9 @@ class Answers:
             )
         return steps
 
-    def distribution(self, n_threads: int | None) -> Cdf | CountCdf:
+    def distribution(self, n_threads: int | None) -> Cdf | CountCdf | LevelCdf:
+        if self.density.n_levels:
+            return LevelCdf.of(self.density)
         smooth = self._once(Cdf, self._counted, n_threads)
         return CountCdf(self._steps(0, n_threads), smooth) if self.counts else smooth
 
@@ -134,7 +137,9 @@ class Answers:
         return self._once(Summits, density, self._once(Cdf, density, n_threads), n_threads)
 
     def intervals(self, mass: float, n_threads: int | None) -> np.ndarray:
-        summits, law = self._summits(self._counted, n_threads), self.distribution(n_threads)
+        if isinstance(law := self.distribution(n_threads), LevelCdf):
+            return law.intervals(mass)
+        summits = self._summits(self._counted, n_threads)
         return (
             law.intervals(summits, mass) if isinstance(law, CountCdf) else summits.intervals(mass)
         )

@@ -11,7 +11,7 @@ import numpy as np
 from parzen._data.columns import Kind
 from parzen._density.answers.kept import Answers
 from parzen._density.answers.plot import plot_corner, plot_density, plot_levels
-from parzen._density.columns import Layout
+from parzen._density.layout import TableLayout
 from parzen._density.model.density import Density
 from parzen._density.model.slices import among, is_seen, marginal
 from parzen._display import plotting
@@ -24,7 +24,7 @@ MAX_CURVES, MAX_BARS = 30, 200  # that a reader could tell apart
 @dataclass(frozen=True)
 class Picture:
     answers: Answers
-    layout: Layout
+    layout: TableLayout
     names: list[Any]
     by: int | None  # the user's column
     n_threads: int | None

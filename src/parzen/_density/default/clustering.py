@@ -38,6 +38,7 @@ class Clustering(NamedTuple):
     covariances: np.ndarray
     frequencies: np.ndarray | None = None  # by (cluster, numbered level), if there are levels
     alphas: np.ndarray | None = None  # by column of levels; see level_view.py
+    leading: int | None = None  # the column whose levels no cluster mixes, if there is one
 
     @property
     def gaussians(self) -> Sequence[np.ndarray]:

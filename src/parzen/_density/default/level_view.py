@@ -6,6 +6,7 @@ without bound for a column that the clusters say nothing of.
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +15,25 @@ from scipy.special import expit, logit
 from parzen._core import runtime
 from parzen._data.holdout import GOLDEN, sampled
 from parzen._data.rows import Rows
+from parzen._data.summaries import means_by, sums_by
 from parzen._density.default.clustering import SPLIT_ROWS, Clustering, Frame, Scale, Size
 from parzen._density.default.contrast import contrast
-from parzen._density.default.space_view import GAIN, PRIOR, STEPS, Assigned, SpaceView
+from parzen._density.default.space_view import GAIN, MAX_MERGED, PRIOR, STEPS, Assigned, SpaceView
 from parzen._density.model.axis import inside, warped
 from parzen._density.model.levels import GAP, UNSEEN, Levels, drawn, starts_of
+from parzen._density.model.merging import coarsened
 from parzen._density.model.mixture import Mixture
-from parzen.kernels import Kernel
+from parzen.kernels import NAMED, Kernel
 
 FIRST_ALPHA, LEAST_ALPHA = 2.0, 0.5  # rows
+PURE = 1e-3  # the α of a leading column
+ALPHA_ROWS = 1024  # that choose α
+MAX_STRATA = 64  # levels of a leading column that get clusters of their own
+STRATUM_ROWS = 3  # that each of those needs
 MAX_KERNELS = 2**13  # rows that carry them, since no tree can skip a kernel for its levels
+FEW_KERNELS = 2**11  # are summed sooner than they are merged
 NEVER = -1e100  # a log factor that keeps a row out of a cluster
-LOYAL_STEPS, STRIDE = 4, 2.5  # in choosing the loyalties; and how many times as long each is made
+LOYAL_STEPS, STRIDE = 3, 3.0  # in choosing the loyalties; and how many times as long each is made
 MOST_LOYAL = 5.0  # the bound on their log odds
 
 
@@ -93,13 +101,16 @@ class LevelView(SpaceView):
         numbers, _, codes, weights = sample
         gaussians, before = start.gaussians, -np.inf
         alphas = np.full(len(self.n_levels), FIRST_ALPHA) if start.alphas is None else start.alphas
-        for _ in range(steps):
+        for step in range(steps):
             *gaussians, by_row, terms = numbers.refined(
                 *gaussians, 1, 0, PRIOR * max(len(self.axes), 1), log_factors=logs
             )
             masses = np.multiply(terms.sum(axis=0).T, weights[:, None], order="C")
             counts, totals = self._counted(codes, masses)
-            alphas = self._alphas(codes, masses, counts, totals, alphas)
+            if step % 2 == 0:  # they change slowly
+                alphas = self._alphas(codes, masses, counts, totals, alphas)
+            if start.leading is not None:
+                alphas[start.leading] = PURE
             counts += alphas[self.columns, None] * self.usual
             totals += alphas[:, None]
             if abs((after := by_row @ weights) - before) < GAIN * numbers.weight:
@@ -109,7 +120,7 @@ class LevelView(SpaceView):
                 runtime.vectorised("levels").held_out(codes, masses, counts, totals),
             )
         shares, frequencies = masses.sum(axis=0) / weights.sum(), (counts / totals[self.columns]).T
-        return Clustering(shares.clip(1e-100), *gaussians[1:], frequencies, alphas)
+        return Clustering(shares.clip(1e-100), *gaussians[1:], frequencies, alphas, start.leading)
 
     def _alphas(
         self,
@@ -121,7 +132,9 @@ class LevelView(SpaceView):
     ) -> np.ndarray:
         """One step to where the held-out likelihood is level, with rows in their likeliest cluster:
         Σ f / (count + α f) = Σ 1 / (total + α)."""
-        best, own = masses.argmax(axis=1), masses.max(axis=1)[:, None]
+        codes, masses = (each[:: len(codes) // ALPHA_ROWS + 1] for each in (codes, masses))
+        best = masses.argmax(axis=1)
+        own = masses[np.arange(len(best)), best, None]
         usual, weights = self.usual[codes, 0], own * (codes != GAP)
         others = (counts[codes, best[:, None]] - own).clip(0)
         above = np.einsum("ij,ij->j", weights, usual / (others + alphas * usual))
@@ -141,9 +154,36 @@ class LevelView(SpaceView):
         is_above = (np.where(is_clear, scores, Z[:, -1]) if Z.size else scores) > 0
         is_above &= (shares * n > SPLIT_ROWS * (means.shape[1] + 1))[clusters]
         parents, clusters = np.unique(2 * clusters + is_above, return_inverse=True)
-        start = Clustering(*(part[parents // 2] for part in clustering.gaussians))
+        return self._split(sample, clustering, parents // 2, clusters)
+
+    def _split(
+        self, sample: Coded, clustering: Clustering, parents: np.ndarray, clusters: np.ndarray
+    ) -> Clustering:
+        """With each row in a given cluster. Those start from their parents' Gaussians."""
+        start = Clustering(*(part[parents] for part in clustering.gaussians))
         logs = np.where(np.equal.outer(clusters, np.arange(len(parents))), 0, NEVER)
+        start = start._replace(leading=clustering.leading)
         return self._iterated(sample, start, logs, 1)._replace(alphas=None)
+
+    @cached_property
+    def _strata(self) -> list[np.ndarray]:
+        return [_strata(codes, self._some.weights) for codes in self._some.y.T]
+
+    @cached_property
+    def leading(self) -> int | None:
+        some = self._some
+        Z = (self.Y[some.ids] - self.origin) / self.unit
+        pairs = zip(self._strata, some.y.T, strict=True)
+        gains = [_gain(Z, strata[codes], some.weights) for strata, codes in pairs]
+        return int(np.argmax(gains)) if max(gains) > 0 else None
+
+    def stratified(self, sample: Coded) -> Clustering:
+        """A cluster for each common level of the leading column, and one for its other levels."""
+        assert self.leading is not None
+        strata = self._strata[self.leading]
+        codes = sample.codes[:, self.leading].clip(max=len(strata) - 1)
+        used, clusters = np.unique(strata[codes], return_inverse=True)
+        return self._split(sample, self.start()._replace(leading=self.leading), 0 * used, clusters)
 
     @property
     def carriers(self) -> np.ndarray:
@@ -164,13 +204,26 @@ class LevelView(SpaceView):
                 guesses = first + drawn(frequencies[:, first:last], clusters, chances)
                 own[:, c] = np.where(own[:, c] == GAP, guesses, own[:, c])
         levels = Levels(self.n_levels, frequencies, loyalties, clusters, own)
-        return replace(super().kernels(clustering, placed, size, kernel), levels=levels)
+        mixture = replace(super().kernels(clustering, placed, size, kernel), levels=levels)
+        # No tree skips these kernels, so they are merged even to be scored.
+        is_merged = size.spread and len(self.axes) <= MAX_MERGED and len(own) > FEW_KERNELS
+        return coarsened(mixture) if is_merged else mixture
 
-    def tuned(self, size: Size, mixture: Mixture, queries: Rows, n_threads: int | None) -> Size:
+    def tuned(
+        self,
+        size: Size,
+        clustering: Clustering,
+        placed: Assigned | None,
+        queries: Rows,
+        n_threads: int | None,
+    ) -> Size:
         """With the loyalties that make held-out rows most likely, by expectation-maximisation.
 
         That creeps toward a loyalty of 0 or 1, so each step is lengthened, in log odds.
         """
+        if not size.spread:
+            return size
+        mixture = self.kernels(clustering, placed, size, NAMED["gaussian"])
         assert mixture.levels
         odds, weights = np.zeros(len(self.n_levels)), queries.weights[:, None] * (queries.y != GAP)
         Y = warped(self.axes, inside(self.axes, queries.X)) if self.axes else queries.X
@@ -181,6 +234,25 @@ class LevelView(SpaceView):
             found = ((weights * shares).sum(axis=0) + 0.5) / (weights.sum(axis=0) + 1)
             odds = (odds + STRIDE * (logit(found) - odds)).clip(-MOST_LOYAL, MOST_LOYAL)
         return size._replace(loyalties=tuple(expit(odds).tolist()))
+
+
+def _strata(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """By numbered level, its rank among the common ones, from 1; or 0, as for a gap, which is last."""
+    counts = np.bincount(codes[codes != GAP], weights[codes != GAP])
+    common = np.argsort(-counts, kind="stable")[:MAX_STRATA]
+    common = common[counts[common] >= STRATUM_ROWS]
+    strata = np.zeros(len(counts) + 1, np.intp)
+    strata[common] = np.arange(len(common)) + 1
+    return strata
+
+
+def _gain(Z: np.ndarray, strata: np.ndarray, weights: np.ndarray) -> float:
+    """The nats that standard numbers gain from a mean and a variance in each stratum, less one for
+    each of those."""
+    strata = np.unique(strata, return_inverse=True)[1]
+    sizes, steps = np.bincount(strata, weights), Z - means_by(strata, Z, weights)[strata]
+    variances = (sums_by(strata, steps * steps, weights) + 1) / (sizes[:, None] + 1)
+    return float(-sizes @ np.log(variances).sum(axis=1) / 2 - 2 * variances.size)
 
 
 def view_of(rows: Rows, scale: Scale, frame: Frame | None, n_levels: tuple[int, ...]) -> SpaceView:

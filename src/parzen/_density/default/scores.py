@@ -6,13 +6,13 @@ back on, and its clusters need only learn how the features go together.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
-from parzen._data.summaries import effective_size
 from parzen._density.answers.cdf import Cdf
 from parzen._density.answers.grid import marks
 from parzen._density.default.blend import terms_by_view
@@ -31,26 +31,37 @@ TAIL = 1e-6  # of the mass lies beyond the knots at each end
 KNOTS_EACH = 3  # for each mark of the density, which puts the warp's slope within 0.4% of its own
 
 
-def with_scores(scales: list[Scale], features: list[Feature], rows: Rows, options: Options) -> list:
+class NormalScores(NamedTuple):
+    knots: np.ndarray
+    log_slopes: np.ndarray
+    flattery: float  # nats, of a row that shaped them
+
+
+def with_scores(
+    scales: list[Scale], features: list[Feature], rows: Rows, options: Options
+) -> list[Scale]:
     """With that scale too, if some feature with no edges gains by it."""
     curved = [scale for scale in scales if not scale.is_cut][-1]
     axes, flattery, some = list(curved.axes), 0.0, sampled(rows, MAX_SCORED)
-    clumping = effective_size(some.weights)
-    clumping /= effective_size(np.bincount(np.asarray(some.groups), some.weights))
+    groups = np.asarray(some.groups)
+    clumping = float(np.median(np.bincount(groups)[groups]))
     plain = options._replace(kernel=NAMED["gaussian"], adjust=1.0, boundary="auto")
     for f, feature in enumerate(features):
         x, is_known = some.X[:, f], ~np.isnan(some.X[:, f])
         if feature.axis != Axis() or not is_known.any() or not np.ptp(x[is_known]):
             continue
-        tally = Tally.of(x[is_known], some.weights[is_known] / some.weights.min())
+        origin, unit = np.median(x := x[is_known]), np.ptp(x)  # so that no unit changes the knots
+        tally = Tally.of((x - origin) / unit, some.weights[is_known] / some.weights.min())
         if found := _warp(Feature(tally, Axis(), "auto", clumping), plain):
-            axes[f], flattery = Axis(spline=found[0]), flattery + found[1]
+            knots, first = np.unique(found.knots * unit + origin, return_index=True)
+            axes[f] = Axis(spline=Spline(knots, found.log_slopes[first] - math.log(unit)))
+            flattery += found.flattery
     scored = curved._replace(axes=tuple(axes), flattery=flattery)
     return scales if scored.axes == curved.axes else [*scales, scored]
 
 
-def _warp(feature: Feature, options: Options) -> tuple[Spline, float] | None:
-    """And the nats by which it flatters a row that shaped it; None if a simpler warp will do."""
+def _warp(feature: Feature, options: Options) -> NormalScores | None:
+    """None if a simpler warp will do."""
     views = [feature.view(scale) for scale in scales_for([feature], options)]
     chosen, held_out = chosen_on_line(views)
     if held_out < max(view.whole.score for view in views) + BEND_COST:
@@ -66,4 +77,4 @@ def _warp(feature: Feature, options: Options) -> tuple[Spline, float] | None:
     log_normal = -np.square(ndtri(below[is_kept])) / 2 - math.log(2 * math.pi) / 2
     bins = feature.bins
     own = density.log_density(bins.x[:, None], 1) @ bins.counts
-    return Spline(x[is_kept], logs[is_kept] - log_normal), max(own - held_out, 0) / views[0].n
+    return NormalScores(x[is_kept], logs[is_kept] - log_normal, max(own - held_out, 0) / views[0].n)

@@ -23,6 +23,7 @@ from parzen.kernels import NAMED
 
 MAX_SEARCHED = 2**13  # rows that choose the blend
 N_FOLDS, HELD_ROWS = 5, 600  # as many of the folds are used as it takes to hold out so many rows
+TUNING_ROWS = 256  # of those, that choose how loyal kernels are to their levels
 MAX_DOUBLINGS = 6  # of the clusters
 POOR_DOUBLINGS = 4  # on a poor scale, where each cluster may have dozens of images
 MAX_ENTRIES = 2**16  # in all their covariances, which bounds the time on a wide table
@@ -34,6 +35,8 @@ KERNEL_COST = 0.01  # of the rows: what a candidate pays for a kernel on each, w
 POOR_COST = 0.03  # likewise, on a poor scale
 ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are compared
 
+type Scored = tuple[Candidate, np.ndarray]
+
 
 class Folds:
     """Splits of a sample of the rows, as positions among them all. `cells` has all the columns."""
@@ -44,14 +47,16 @@ class Folds:
         self.size, folds = effective_size(totals), shuffled_folds(some, N_FOLDS)
         used = np.unique(folds)[: math.ceil(HELD_ROWS * N_FOLDS / self.size)]
         self.kept = [ids[folds != fold] for fold in used]
+        self.n_kept = self.size * (1 - 1 / N_FOLDS)
         held = [ids[folds == fold] for fold in used]
-        self.queries, self.first = [cells[own] for own in held], rows.take(held[0])
+        self.queries = [cells[own] for own in held]
+        self.tuning = sampled(rows.take(held[0]), TUNING_ROWS)
         weights = np.concatenate([some.weights[folds == fold] for fold in used])
         self.counts, self.n_threads = weights * (self.size / totals.sum()), n_threads
 
     def scored(
         self, view: SpaceView, clusterings: list[Clustering], shrinkage: float, sizes: list[Size]
-    ) -> Iterator[tuple[Candidate, np.ndarray]]:
+    ) -> Iterator[Scored]:
         """Candidates, each with its log density at the rows that were held out."""
         shaped = [view.shaped(c, shrinkage, k) for c, k in zip(clusterings, self.kept, strict=True)]
         placed = [
@@ -59,10 +64,7 @@ class Folds:
             for clustering, kept in zip(shaped, self.kept, strict=True)
         ]
         for size in sizes:
-            logs = []
-            if size.spread:
-                first = view.kernels(shaped[0], placed[0], size, NAMED["gaussian"])
-                size = view.tuned(size, first, self.first, self.n_threads)
+            logs, size = [], view.tuned(size, shaped[0], placed[0], self.tuning, self.n_threads)
             for clustering, rows, X in zip(shaped, placed, self.queries, strict=True):
                 mixture = view.kernels(clustering, rows, size, NAMED["gaussian"])
                 logs.append(replace(mixture, tail=ROUGH_TAIL).log_density(X, self.n_threads))
@@ -71,29 +73,49 @@ class Folds:
             candidate = Candidate(view, clusterings, size, cost, shrinkage)
             yield candidate, np.concatenate(logs).clip(-1e100) - view.frame.scale.flattery
 
-    def candidates(
-        self, view: SpaceView, seed: Seed | None
-    ) -> Iterator[tuple[Candidate, np.ndarray]]:
-        """From any seed; and from one cluster, then two, four and so on while they help."""
-        n, ladder = self.size * (1 - 1 / N_FOLDS), LADDER if view.axes else LADDER[-1:]
-        samples = [view.sample(kept, n) for kept in self.kept]
+    def candidates(self, view: SpaceView, seed: Seed | None) -> Iterator[Scored]:
+        """From any seed, and from one cluster."""
+        samples = [view.sample(kept, self.n_kept) for kept in self.kept]
         if seed and len(seed.clustering.shares) * view.n_entries <= MAX_ENTRIES:
             found = [view.refined(sample, view.start(seed)) for sample in samples]
             yield from self.scored(view, found, 0.0, [*WIDE, LADDER[-1]])
-        starts, best, misses = [view.start()] * len(samples), -math.inf, 0
-        for doubling in range(1 + (POOR_DOUBLINGS if view.frame.scale.is_poor else MAX_DOUBLINGS)):
+        yield from chain(*self.doubled(view, samples, [view.start()] * len(samples)))
+
+    def stratified(self, views: list[SpaceView]) -> Iterator[Scored]:
+        """From a cluster for each level of some column, if there is one that says much. They are
+        doubled only on the scale where they start best."""
+        started = []
+        for view in views:
+            if view.leading is not None and not view.is_cut:
+                samples = [view.sample(kept, self.n_kept) for kept in self.kept]
+                doublings = self.doubled(view, samples, list(map(view.stratified, samples)))
+                yield from (first := next(doublings))
+                started.append((max(logs @ self.counts for _, logs in first), doublings))
+        if started:
+            yield from chain(*max(started, key=lambda pair: pair[0])[1])
+
+    def doubled(
+        self, view: SpaceView, samples: list, starts: list[Clustering]
+    ) -> Iterator[list[Scored]]:
+        """From some clusters, then twice as many and so on while they help."""
+        ladder = LADDER if view.axes else LADDER[-1:]
+        most = POOR_DOUBLINGS if view.frame.scale.is_poor else MAX_DOUBLINGS
+        best, misses = -math.inf, 0
+        for doubling in range(1 + most):
             found = [view.refined(*pair) for pair in zip(samples, starts, strict=True)]
-            for shrinkage in [] if doubling else SHRINKAGES:
-                yield from self.scored(view, found, shrinkage, WIDE)
+            shrinkages = SHRINKAGES if len(view.axes) > 1 and not doubling else []
+            shrunk = [
+                each for share in shrinkages for each in self.scored(view, found, share, WIDE)
+            ]
             scored = list(self.scored(view, found, 0.0, WIDE + ladder * (doubling % 2 == 0)))
-            yield from scored
+            yield shrunk + scored
             score = np.maximum(scored[0][1], scored[1][1]) @ self.counts
             best, misses = max(best, score), (misses + 1) * (score <= best)
             n_clusters = len(found[0].shares)
             if view.is_cut or misses == PATIENCE or 2 * n_clusters * view.n_entries > MAX_ENTRIES:
                 return
-            starts = [view.halved(*pair, n) for pair in zip(samples, found, strict=True)]
-            if len(starts[0].shares) == n_clusters:
+            starts = [view.halved(*pair, self.n_kept) for pair in zip(samples, found, strict=True)]
+            if not n_clusters < len(starts[0].shares) <= 2 ** (most + 1):
                 return
 
 
@@ -109,13 +131,12 @@ def chosen_in_space(
     seeds = [seed] + [None] * (len(scales) - 1)
     with ThreadPoolExecutor(n_workers) as pool:
         views = list(pool.map(lambda scale: view_of(rows, scale, None, options.n_levels), scales))
-        found = pool.map(lambda *pair: list(folds.candidates(*pair)), views, seeds)
-        candidates, logs = zip(*chain(*found), strict=True)
+        found = list(chain(*pool.map(lambda *pair: list(folds.candidates(*pair)), views, seeds)))
+    candidates, logs = zip(*found, *folds.stratified(views), strict=True)
     weights = stacked(np.array(logs), folds.counts, list(candidates)).tolist()
     # All the rows take narrower kernels than the few that chose them.
-    narrowing = max(n * len(views[0].carriers) / len(rows.X) / folds.size, 1) ** (
-        -1 / (rows.X.shape[1] + 4)
-    )
+    growth = n / folds.size * len(views[0].carriers) / len(rows.X)
+    narrowing = max(growth, 1) ** (-1 / (rows.X.shape[1] + 4))
     return views, [
         (weight, c._replace(size=c.size.narrowed(narrowing)))
         for weight, c in zip(weights, candidates, strict=True)

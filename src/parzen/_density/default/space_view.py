@@ -22,7 +22,6 @@ from parzen.kernels import Kernel
 STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
 PRIOR = 0.2  # rows for each feature; see clusters.pyx
 MAX_REFITTED, REFIT_STEPS = 2**15, 3  # rows that refit the clusters that were chosen, and steps
-REPLICA_STEPS = 5  # that refit them to reweighted rows
 MAX_MERGED = 3  # features; with more, hardly any two kernels are close enough to merge
 DEFINITE = 1e-11  # of each variance, added so that rounding cannot break a Cholesky factor
 CHUNK = 2**14  # rows that are given their clusters at a time, which bounds the memory
@@ -94,8 +93,9 @@ class SpaceView:
         return self.shaped(self._refitted[key], shrinkage, slice(None))
 
     def refitted(self, term: Term) -> Clustering:
-        found = self.refined(self._refitting, term.clustering, REPLICA_STEPS)
-        return self.shaped(found, term.shrinkage, slice(None))
+        if (key := id(term.clustering.means)) not in self._refitted:  # terms may share clusters
+            self._refitted[key] = self.refined(self._refitting, term.clustering, REFIT_STEPS)
+        return self.shaped(self._refitted[key], term.shrinkage, slice(None))
 
     def shaped(
         self, clustering: Clustering, shrinkage: float, which: np.ndarray | slice
@@ -141,11 +141,26 @@ class SpaceView:
     def halved(self, sample: Any, clustering: Clustering, n: float) -> Clustering:
         return clustering.halved(n)
 
+    @property
+    def leading(self) -> int | None:
+        """The column of levels that says the most about the numbers, if any says enough."""
+        return None
+
+    def stratified(self, sample: Any) -> Clustering:
+        raise NotImplementedError
+
     def log_factors(self, clustering: Clustering, which: np.ndarray | slice) -> np.ndarray | None:
         """By (row, cluster), what any other columns than the numbers add to the log density."""
         return None
 
-    def tuned(self, size: Size, mixture: Mixture, queries: Rows, n_threads: int | None) -> Size:
+    def tuned(
+        self,
+        size: Size,
+        clustering: Clustering,
+        placed: Assigned | None,
+        queries: Rows,
+        n_threads: int | None,
+    ) -> Size:
         """With whatever else its kernels can learn from held-out rows."""
         return size
 
@@ -186,7 +201,8 @@ class SpaceView:
         for weight, clustering, size, _ in terms:
             placed = self.placed(clustering, self.carriers) if size.spread else None
             mixture = self.kernels(clustering, placed, size, kernel)
-            mixture = coarsened(mixture) if placed and len(self.axes) <= MAX_MERGED else mixture
+            if placed and len(self.axes) <= MAX_MERGED and not mixture.levels:
+                mixture = coarsened(mixture)
             alike = by_size.setdefault(size.h * bool(self.folded), [])
             alike.append(replace(mixture, weights=mixture.weights * weight))
         return [joined(alike) for alike in by_size.values()]

@@ -25,4 +25,4 @@ def reweighted(rows: Rows, most: int) -> tuple[Rows, np.ndarray]:
     _, first, groups, sizes = np.unique(np.asarray(some.groups), True, True, True)
     thinning = len(np.unique(np.asarray(rows.groups))) / len(first)
     held = np.where(sizes == 1, np.asarray(some.keys)[first], 1) * thinning
-    return some, some.weights * multipliers(held)[:, groups]
+    return some, some.weights * multipliers(held).take(groups, axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from parzen._data.holdout import COPIES, filling, together
 from parzen._data.rows import Rows
-from parzen._data.summaries import are_whole, frequencies
+from parzen._data.summaries import Lookup, are_whole, distinct_rows, frequencies
 from parzen._density.model.axis import Axis
 from parzen._density.model.levels import numbered
 from parzen._density.options import Given, Options
@@ -39,8 +39,20 @@ def distinct(given: Given, n_threads: int | None, n_coded: int = 0) -> Rows:
     counts = np.ones(len(X)) if weights is None else frequencies(weights)
     coded = range(X.shape[1] - n_coded, X.shape[1])
     rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), coded, n_threads).rows
+    if n_coded and groups is None and np.max(rows.groups) + 1 < len(rows.X):
+        rows = rows._replace(groups=_near_in_numbers(rows, coded.start, n_threads))
     totals = rows.weights * (counts.sum() / rows.weights.sum())
     return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))
+
+
+def _near_in_numbers(rows: Rows, p: int, n_threads: int | None) -> np.ndarray:
+    """The few rows of a rare level are far from all others, yet they are twins only if their first
+    p columns, the numbers, say so too."""
+    if not p:
+        return np.arange(len(rows.X))
+    numbers = together(Rows(rows.X[:, :p], rows.y, np.ones(len(rows.X))), (), n_threads).rows
+    twins = np.asarray(numbers.groups)[Lookup(numbers.X)(rows.X[:, :p])]
+    return distinct_rows(np.asarray(rows.groups), twins)[1]
 
 
 def without_spikes(

@@ -25,7 +25,7 @@ LONGEST = 2**62 // 10**6  # seconds of a duration, that its microseconds can cou
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TableLayout:
     schema: Schema
     leveled: list[int]  # the user's columns that the density takes as levels
     types: FrameTypes | None = None  # of the frame, if it is not all numbers
@@ -33,7 +33,7 @@ class Layout:
     @classmethod
     def read(
         cls, source: Source, categorical_features: Any, takes_booleans: bool, may_lack: bool
-    ) -> tuple[Layout, np.ndarray]:
+    ) -> tuple[TableLayout, np.ndarray]:
         """A first table's, and its rows. Booleans are levels, or else 0 and 1."""
         p, is_boolean = source.shape[1], getattr(source.native, "dtype", None) == np.dtype(bool)
         is_unlisted = isinstance(categorical_features, str) and categorical_features == "auto"
@@ -117,7 +117,7 @@ class Layout:
         return np.where(np.isnan(x), never, ticks).astype(TIMES[self.kind(column)])
 
     def array(self, X: np.ndarray) -> np.ndarray:
-        """Rows of the density, as the user's. Columns of several types make an array of objects."""
+        """Rows of the density, as the user's. TableLayout of several types make an array of objects."""
         if not self.is_typed:
             return X
         return np.stack(alike([self.values(f, X[..., k]) for f, k in enumerate(self.places)]), -1)
@@ -128,9 +128,9 @@ class Layout:
             return self.array(X)
         return self.types.frame([self.values(f, X[:, k]) for f, k in enumerate(self.places)])
 
-    def of(self, columns: list[int]) -> Layout:
+    def of(self, columns: list[int]) -> TableLayout:
         leveled = [k for k, f in enumerate(columns) if f in self.leveled]
-        return Layout(
+        return TableLayout(
             self.schema.of_columns(columns), leveled, self.types and self.types.take(columns)
         )
 
@@ -139,7 +139,7 @@ class Layout:
         return {"schema": self.schema.saved(), "leveled": self.leveled, "types": types}
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> Layout:
+    def load(cls, state: dict[str, Any]) -> TableLayout:
         types = state["types"] and FrameTypes(*state["types"])
         return cls(Schema.load(state["schema"]), state["leveled"], types)
 
