@@ -350,9 +350,18 @@ def images(axis, x):
     return np.array([y, *(2 * edge - y for edge in (low, high) if np.isfinite(edge))])
 
 
+def log_level_chances(n_levels, frequencies, loyalties, clusters, own, codes):
+    """By (query, kernel). A gap is left out."""
+    levels = np.nan_to_num(codes).astype(int) + np.cumsum([0, *np.add(n_levels, 1)[:-1]])
+    shared = frequencies[clusters[:, None], levels[:, None]]
+    chances = loyalties[clusters] * (levels[:, None] == own) + (1 - loyalties[clusters]) * shared
+    return np.log(chances).sum(axis=2, where=~np.isnan(codes[:, None]))
+
+
 def saved_log_density(saved, queries):
     """Of a density of folded Gaussians, from the arrays that it is saved as."""
-    terms, p = [], queries.shape[1]
+    terms, p = [], len(saved["members"][0]["axes"])
+    queries, codes = np.split(queries, [p], axis=1)
     for member, share in zip(saved["members"], saved["shares"], strict=True):
         factors = np.eye(p)[None] if member["shapes"] is None else member["shapes"][member["parts"]]
         widths = 1 if member["widths"] is None else member["widths"][:, None, None]
@@ -363,6 +372,7 @@ def saved_log_density(saved, queries):
         Z = np.linalg.solve(factors, (Y[:, :, None] - member["centres"])[..., None])[..., 0]
         logs = logsumexp(-(Z**2).sum(axis=3) / 2, 0) - np.linalg.slogdet(factors)[1]
         logs[((queries < low) | (queries > high)).any(axis=1)] = -np.inf
+        logs += log_level_chances(*member["levels"], codes) if member["levels"] else 0
         slopes = sum(np.log(warp(axis, x + 1e-30j).imag / 1e-30) for axis, x in columns)
         weights = share * member["weights"] / member["weights"].sum()
         terms.append(logsumexp(logs, 1, weights) + slopes - p / 2 * np.log(2 * np.pi))

@@ -41,3 +41,51 @@ def test_a_corner_plot_has_every_pair_and_overlays(table):
     x, heights = axes[1, 1].lines[0].get_data()
     np.testing.assert_allclose(heights, kde.marginal("<b>").pdf(x))
     assert axes[1, 1].lines[0].get_color() != axes[1, 1].lines[1].get_color()
+
+
+@pytest.fixture(scope="module")
+def kinds():
+    rng = np.random.default_rng(0)
+    kind = rng.choice(["_b", "$a_$", "c"], 200)
+    table = pd.DataFrame({"x": rng.normal(kind == "c"), "y": rng.normal(size=200), "$k_$": kind})
+    return KDE().fit(table.assign(other=rng.random(200) < 0.5))
+
+
+def test_by_draws_each_levels_conditional_with_a_legend(kinds, pyplot):
+    ax = kinds.marginal(["other", "x", "$k_$"]).plot(by="$k_$")
+    ax.figure.canvas.draw()
+    levels = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert (ax.get_legend().get_title().get_text(), levels) == ("$k_$", ["$a_$", "_b", "c"])
+    assert len({line.get_color() for line in ax.lines}) == 3
+    for line, level in zip(ax.lines, levels, strict=True):
+        own = kinds.conditional({"$k_$": level}).marginal("x")
+        np.testing.assert_allclose(line.get_ydata(), own.pdf(line.get_xdata()), 1e-9)
+
+
+def test_by_draws_contours_and_corners_too(kinds, pyplot):
+    assert len(kinds.plot(by="$k_$").collections) == 3
+    axes = kinds.corner(by="other")
+    assert [text.get_text() for text in axes[0, 0].get_legend().get_texts()] == ["False", "True"]
+    assert len(kinds.plot().collections) == 1
+
+
+def test_one_column_of_levels_is_drawn_as_bars(kinds, pyplot):
+    (ax := (own := kinds.marginal("$k_$")).plot()).figure.canvas.draw()
+    levels = [text.get_text() for text in ax.get_xticklabels()]
+    np.testing.assert_allclose([bar.get_height() for bar in ax.patches], own.pdf(levels))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "x"}, "by takes a column of levels"),
+        ({"by": "z"}, "no feature 'z'"),
+        ({"by": "other", "color": "red"}, "give neither"),
+        ({"band": 0.9}, "around a curve"),
+        ({"band": 95}, "band must lie"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_opens_no_figure(kinds, pyplot, options, message):
+    with pytest.raises(ValueError, match=message):
+        kinds.plot(**options)
+    assert not pyplot.get_fignums()

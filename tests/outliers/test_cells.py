@@ -140,7 +140,7 @@ def test_a_rule_with_many_exceptions_hides_no_wrong_cell(rng):
 
 
 CLOCKS = {
-    "date": lambda k, rng: np.datetime64("2024-01-01T00:00") + 50 * k,
+    "date": lambda k, rng: np.datetime64("2024-01-01") + k * np.timedelta64(50, "m"),
     "serial": lambda k, rng: 70_000 + k,
     "day": lambda k, rng: k // 20,
     "seconds": lambda k, rng: 1.7e9 + rng.exponential(60, len(k)).cumsum(),

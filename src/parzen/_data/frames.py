@@ -30,7 +30,8 @@ class FrameTypes(NamedTuple):
         type cannot hold, as text cannot hold dates, has their own type."""
         backend = nw.Implementation.from_string(self.library)
         empty = self._cast(nw.from_dict({name: [] for name in self.names}, backend=backend), ())
-        kinds = nw.from_native(empty).schema.dtypes()
+        pairs = zip(nw.from_native(empty).schema.dtypes(), self.dtypes, strict=True)
+        kinds = [nw.Object() if str(own) == "object" else kind for kind, own in pairs]
         suited = [_suited(*pair) for pair in zip(columns, kinds, strict=True)]
         values = [x if own is None else own for x, own in zip(columns, suited, strict=True)]
         frame = nw.from_dict(dict(zip(self.names, values, strict=True)), backend=backend)

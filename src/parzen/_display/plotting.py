@@ -80,7 +80,7 @@ def add_to_legend(ax: Any, line: Any, label: Any, **options: Any) -> None:
     """If there is a label, draw a legend of it and of those that came before."""
     if label is not None:
         line.set(label=str(label), gid=LISTED)
-        others = ax.get_legend_handles_labels()[0]
-        handles = [each for each in ax.lines if each.get_gid() == LISTED and each not in others]
-        handles = others + handles
+        listed = ax.get_legend_handles_labels()[0]  # which leaves out a label such as "_a"
+        handles = [each for each in ax.lines if each.get_gid() == LISTED or each in listed]
+        handles += [each for each in listed if each not in handles]
         legend(ax, handles, [handle.get_label() for handle in handles], **options)

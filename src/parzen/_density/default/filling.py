@@ -20,6 +20,7 @@ from parzen._density.model.axis import Axis, inside
 
 MAX_FITTED = 2**11  # rows that shape the clusters
 ROUNDS, STEPS = 10, 2  # of draws at each doubling of the clusters, and of EM after each
+FIRST_ROUNDS = 40  # for one cluster, which starts from draws that ignore their rows
 PATIENCE = 2  # doublings in a row that do not pay for their parameters, before they stop
 
 
@@ -55,7 +56,7 @@ def _clusters(view: SpaceView, rng: np.random.Generator) -> Clustering:
     n = effective_size(np.bincount(np.asarray(view.rows.groups), view.weights))
     clustering, found, misses = view.start(), [], 0
     for _ in range(MAX_DOUBLINGS + 1):
-        for _ in range(ROUNDS):
+        for _ in range(ROUNDS if found else FIRST_ROUNDS):
             view.Y, logs = _drawn(known, clustering, view.log_factors(clustering, every), rng)
             clustering = view.refined(sample := view.sample(every, n), clustering, STEPS)
         n_clusters = len(clustering.shares)

@@ -79,7 +79,10 @@ class Folds:
         if seed and len(seed.clustering.shares) * view.n_entries <= MAX_ENTRIES:
             found = [view.refined(sample, view.start(seed)) for sample in samples]
             yield from self.scored(view, found, 0.0, [*WIDE, LADDER[-1]])
-        yield from chain(*self.doubled(view, samples, [view.start()] * len(samples)))
+        if view.axes or view.rows.y.shape[1] > 1:
+            yield from chain(*self.doubled(view, samples, [view.start()] * len(samples)))
+        else:  # one column of levels is its frequencies
+            yield from self.scored(view, [view.start()] * len(samples), 0.0, [WHOLE])
 
     def stratified(self, views: list[SpaceView]) -> Iterator[Scored]:
         """From a cluster for each level of some column, if there is one that says much. They are

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from parzen._data.encoding import gap_coded
 from parzen._data.holdout import COPIES, filling, together
 from parzen._data.rows import Rows
 from parzen._data.summaries import Lookup, are_whole, distinct_rows, frequencies
@@ -40,19 +41,29 @@ def distinct(given: Given, n_threads: int | None, n_coded: int = 0) -> Rows:
     coded = range(X.shape[1] - n_coded, X.shape[1])
     rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), coded, n_threads).rows
     if n_coded and groups is None and np.max(rows.groups) + 1 < len(rows.X):
-        rows = rows._replace(groups=_near_in_numbers(rows, coded.start, n_threads))
+        rows = rows._replace(groups=_true_twins(rows, coded.start, n_threads))
     totals = rows.weights * (counts.sum() / rows.weights.sum())
     return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))
 
 
-def _near_in_numbers(rows: Rows, p: int, n_threads: int | None) -> np.ndarray:
-    """The few rows of a rare level are far from all others, yet they are twins only if their first
-    p columns, the numbers, say so too."""
+def _true_twins(rows: Rows, p: int, n_threads: int | None) -> np.ndarray:
+    """Groups for distinct rows whose first p columns are numbers, and the rest levels.
+
+    The few rows of a rare level are far from all others. So rows are twins only if their numbers
+    say so too, and if they are not most of some level.
+    """
+    alone = np.arange(len(rows.X))
     if not p:
-        return np.arange(len(rows.X))
+        return alone
     numbers = together(Rows(rows.X[:, :p], rows.y, np.ones(len(rows.X))), (), n_threads).rows
     twins = np.asarray(numbers.groups)[Lookup(numbers.X)(rows.X[:, :p])]
-    return distinct_rows(np.asarray(rows.groups), twins)[1]
+    twins = distinct_rows(np.asarray(rows.groups), twins)[1]
+    for cells in rows.X.T[p:]:
+        levels = distinct_rows(gap_coded(cells)[:, None])[1]
+        shared = distinct_rows(levels, twins)[1]
+        is_most = 2 * np.bincount(shared)[shared] > np.bincount(levels)[levels]
+        twins = np.where(is_most, twins.max() + 1 + alone, twins)
+    return np.unique(twins, return_inverse=True)[1]
 
 
 def without_spikes(
