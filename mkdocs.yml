@@ -36,7 +36,7 @@ nav:
   - index.md
   - Guides: [guides/diagnose.md, guides/posterior.md, guides/intervals.md, guides/serve.md]
   - Classify and predict: [classifier.md, regressor.md, tables.md, evidence.md, uncertainty.md, condensing.md, smoothing.md]
-  - Densities: [kde.md, outliers.md]
+  - Densities: [kde.md, density-tables.md, outliers.md]
   - More tools: [projection.md, descriptors.md, studies.md, dask.md]
   - Reference: [migrating.md, accuracy.md, api.md, Changelog: changelog.md]
   - Background: [benchmarks.md, gorunescu.md, ben-othman.md, architecture.md]

@@ -2,6 +2,7 @@
 
 from parzen import datasets, kernels, search
 from parzen._display.evidence import Evidence
+from parzen._display.oddness import OutlierEvidence
 from parzen.config import __version__, show_config
 from parzen.descriptors import FourierDescriptors
 from parzen.distance import patrick_fischer_distance
@@ -18,6 +19,7 @@ __all__ = [
     "Evidence",
     "FourierDescriptors",
     "GRNNRegressor",
+    "OutlierEvidence",
     "PNNClassifier",
     "ParzenOutlierDetector",
     "PatrickFischerProjection",

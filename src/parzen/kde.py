@@ -345,13 +345,17 @@ class KDE(DensityMixin, TableEstimator):
         It is exact if only one feature is bounded, or Gaussian kernels follow the axes. Otherwise
         it is within 0.0002; or 0.002 with another kernel and several features.
         """
-        density, layout, names = self._density, self._layout, self._in_order(self._names)
-        low = arguments.check_corner("low", low, -np.inf, self._columns, layout)[layout.order]
-        high = arguments.check_corner("high", high, np.inf, self._columns, layout)[layout.order]
-        arguments.check_box(low, high, density.axes, names)
+        density, layout, names = self._density, self._layout, self._names
+        low = arguments.check_corner("low", low, -np.inf, self._columns, names, layout)[
+            layout.order
+        ]
+        high = arguments.check_corner("high", high, np.inf, self._columns, names, layout)[
+            layout.order
+        ]
+        arguments.check_box(low, high, density.axes, names, layout)
         p = len(density.axes)
         allowed = {
-            c: arguments.allowed_levels(layout, f, self._names[f], low[p + c], high[p + c])
+            c: arguments.allowed_levels(layout, f, names[f], low[p + c], high[p + c])
             for c, f in enumerate(layout.leveled)
             if np.isfinite([low[p + c], high[p + c]]).any()
         }
@@ -462,7 +466,7 @@ class KDE(DensityMixin, TableEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
         """Random draws, one a row; a vector if the density was fitted to one.
 
-        For a frame that is not all numbers, they are a frame of the same library, columns and types.
+        A frame that is not all numbers gives a frame of the same library, columns and types.
         """
         answers, n_samples = self._fitted(), check_count("n_samples", n_samples, low=0)
         draws = answers.sample(n_samples, as_generator(random_state), self.n_threads)
@@ -558,10 +562,12 @@ class KDE(DensityMixin, TableEstimator):
         """Draw each feature's marginal, and below those the contours of each pair.
 
         Returns the axes by (row, column), with None above the diagonal. Pass them as `axes` to
-        overlay another density. The other parameters are those of `plot`.
+        overlay another density. The other parameters are those of `plot`, but for `band`.
         """
         if "ax" in style or any(hasattr(each, "figure") for each in np.ravel(mass)):
             raise TypeError("To overlay, pass what corner returned by name: corner(axes=axes).")
+        if "band" in style:
+            raise TypeError("corner draws no band. Plot the marginal() of one feature.")
         self._fitted(gaussian="corner")
         style |= {k: v for k, v in (("color", color), ("label", label)) if v is not None}
         masses = arguments.check_masses(mass).ravel()

@@ -77,3 +77,9 @@ def test_what_cannot_be_marginalised_is_refused(rng):
     X[0, 0] = np.nan
     with pytest.raises(ValueError, match="X has gaps, which only the default"):
         fitted(X, bandwidth="sj")
+
+
+def test_one_gap_changes_a_count_little(rng):
+    X = np.c_[10.0 * rng.poisson(3, 500), rng.normal(size=500)]
+    share, X[0, 0] = np.mean(X[:, 0] == 20), np.nan
+    assert fitted(X).probability({0: 20}, {0: 20}) == pytest.approx(share, abs=0.01)

@@ -239,3 +239,35 @@ def test_a_rule_reads_booleans_as_numbers():
     kde, plain = KDE("scott").fit(table), KDE("scott").fit(table.astype(float))
     np.testing.assert_array_equal(kde.pdf(table), plain.pdf(table.astype(float)))
     np.testing.assert_array_equal(kde.sample(3, 0), plain.sample(3, 0))
+
+
+def test_a_rare_level_of_a_long_table_keeps_its_rows(rng):
+    kinds = np.repeat([0, 1, 2], [1, 20, 40_000])
+    kde = KDE(categorical_features=[1]).fit(np.c_[rng.normal(5 * (kinds == 1)), kinds])
+    assert kde.conditional({1: 1}).probability(low=2.5) > 0.75
+    np.testing.assert_allclose(kde.marginal(1).pdf([0, 1]) * len(kinds), [1, 20], 0.3)
+    low, high = np.multiply(kde.marginal(1).band([0, 1]), len(kinds))
+    assert (low < [0.3, 15]).all()
+    assert (high > [2, 25]).all()
+
+
+ARROW = {
+    "day": pa.array(np.arange(40).astype("M8[D]")),
+    "moment": pa.array(np.arange(40) * 77_777, pa.timestamp("ms", "Europe/Oslo")),
+    "time": pa.array(np.arange(40) * 77_777_777, pa.time64("us")),
+    "kind": pa.array([*"ab" * 20]).dictionary_encode(),
+    "count": pa.array(np.arange(40) % 5, pa.uint8()),
+}
+
+
+@pytest.mark.parametrize("name", ARROW)
+def test_arrows_types_come_back(name):
+    table = pa.table({name: ARROW[name], "flag": np.arange(40) % 2 == 0})
+    assert KDE().fit(table).sample(3).schema == table.schema
+    for frame in (table.to_pandas(types_mapper=pd.ArrowDtype), pl.from_arrow(table)):
+        assert list(KDE().fit(frame).sample(3).dtypes) == list(frame.dtypes)
+
+
+def test_one_row_has_no_density():
+    with pytest.raises(ValueError, match="from 1 sample"):
+        KDE().fit(["a"])

@@ -105,3 +105,10 @@ def test_the_axes_of_plots_show_times(days, pyplot):
         ax.figure.canvas.draw()
         assert "May" in [text.get_text() for text in ax.get_xticklabels()]
     assert "6:00:00" in [text.get_text() for text in plane.get_yticklabels()]
+
+
+def test_a_support_may_end_on_the_last_nanosecond(days):
+    moments = pd.Series(as_times(days).astype("M8[ns]") + np.timedelta64(999, "ns"))
+    assert KDE("sj", support=(moments.min(), moments.max())).fit(moments).cdf(moments.max()) == 1
+    with pytest.raises(ValueError, match=r"value 2024-03.*support \(2024-04-01"):
+        KDE("sj", support=("2024-04-01", None)).fit(moments)

@@ -142,6 +142,8 @@ def test_a_rule_with_many_exceptions_hides_no_wrong_cell(rng):
 CLOCKS = {
     "date": lambda k, rng: np.datetime64("2024-01-01") + k * np.timedelta64(50, "m"),
     "serial": lambda k, rng: 70_000 + k,
+    "burst": lambda k, rng: np.datetime64("2024") + np.maximum(k, 99 * (k - 1200)).astype("m8[m]"),
+    "elapsed": lambda k, rng: k // 2 * np.timedelta64(7, "s"),
     "day": lambda k, rng: k // 20,
     "seconds": lambda k, rng: 1.7e9 + rng.exponential(60, len(k)).cumsum(),
 }
@@ -151,7 +153,10 @@ CLOCKS = {
 def test_later_rows_are_no_outliers_but_their_wrong_cells_are(rng, clock):
     X = pd.DataFrame(rng.normal(size=(4000, 3)), columns=[*"abc"])
     X["when"] = CLOCKS[clock](np.arange(4000), rng)
-    early, late = X[:1500] if clock == "day" else X[:1500].sample(frac=1, random_state=0), X[1500:]
+    early, late = (
+        X[:1500] if clock in ("day", "elapsed") else X[:1500].sample(frac=1, random_state=0),
+        X[1500:],
+    )
     detector = ParzenOutlierDetector(0.05).fit(early)
     assert 0.03 < np.mean(detector.predict(late) == -1) < 0.07
     assert (detector.predict(late[:50].assign(a=7)) == -1).all()
@@ -173,3 +178,13 @@ def test_a_measurement_does_not_run_on(rng, draw):
     X = getattr(rng, draw)(size=(1000, 2))
     detector = ParzenOutlierDetector().fit(X if draw == "uniform" else X[X[:, 0].argsort()])
     assert detector.predict([[3 * X[:, 0].max(), X[:, 1].mean()]]) == -1
+
+
+def test_prices_that_never_repeat_are_no_serial_numbers(rng):
+    X = np.c_[rng.choice(80_000, 300, replace=False) + 10_000, rng.normal(size=300)]
+    assert ParzenOutlierDetector().fit(X).predict([[500_000, 0]]) == -1
+
+
+def test_a_column_that_the_table_is_sorted_by_runs_on_only_so_far(rng):
+    X = np.c_[np.sort(rng.uniform(150, 195, 300)), rng.normal(size=300)]
+    assert ParzenOutlierDetector().fit(X).predict([[300, 0], [1750, 0]]).tolist() == [1, -1]

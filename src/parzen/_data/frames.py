@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from parzen._data.summaries import are_whole
-
-HALF_DAY = np.timedelta64(12, "h")
+HALF_DAY, MIDNIGHT = np.timedelta64(12, "h"), np.datetime64("2000-01-01", "us")
 NANOSECOND_RANGE = 2**63 // 1000 - 1  # in microseconds
 
 
@@ -28,45 +26,63 @@ class FrameTypes(NamedTuple):
     def frame(self, columns: list[np.ndarray]) -> Any:
         """From numbers, datetime64, timedelta64, and objects for levels. A column whose values its
         type cannot hold, as text cannot hold dates, has their own type."""
-        backend = nw.Implementation.from_string(self.library)
-        empty = self._cast(nw.from_dict({name: [] for name in self.names}, backend=backend), ())
-        pairs = zip(nw.from_native(empty).schema.dtypes(), self.dtypes, strict=True)
-        kinds = [nw.Object() if str(own) == "object" else kind for kind, own in pairs]
-        suited = [_suited(*pair) for pair in zip(columns, kinds, strict=True)]
-        values = [x if own is None else own for x, own in zip(columns, suited, strict=True)]
-        frame = nw.from_dict(dict(zip(self.names, values, strict=True)), backend=backend)
-        for name, x, kind in zip(self.names, columns, kinds, strict=True):
-            if x.dtype.kind == "M" and getattr(kind, "time_zone", None):
-                frame = frame.with_columns(frame.get_column(name).dt.replace_time_zone("UTC"))
-        return self._cast(frame, [f for f, own in enumerate(suited) if own is None])
-
-    def _cast(self, frame: nw.DataFrame, skipped: Any) -> Any:
-        """Each library has its own words for its own types."""
-        native, pairs = frame.to_native(), enumerate(zip(self.names, self.dtypes, strict=True))
-        dtypes = {name: dtype for f, (name, dtype) in pairs if f not in skipped}
-        if frame.implementation.is_pyarrow():
-            own = dict(zip(self.names, native.schema.types, strict=True))
-            schema = frame.implementation.to_native_namespace().schema(own | dtypes)
-            return native.cast(schema, safe=False)
-        return native.cast(dtypes) if frame.implementation.is_polars() else native.astype(dtypes)
+        library = nw.Implementation.from_string(self.library).to_native_namespace()
+        series = [_series(library, *pair) for pair in zip(columns, self.dtypes, strict=True)]
+        by_name = dict(zip(self.names, series, strict=True))
+        return library.table(by_name) if self.library == "pyarrow" else library.DataFrame(by_name)
 
 
-def _suited(x: np.ndarray, kind: nw.dtypes.DType) -> Any:
-    """Values that can be cast to a type; None if they cannot."""
-    if x.dtype.kind == "O":
-        return x.tolist()
+def _typed(library: Any, values: Any, dtype: Any) -> Any:
+    """A series of a library's own type, or else of that of the values."""
+    if library.__name__ == "pyarrow":
+        return library.chunked_array([library.array(values, dtype)])
+    return library.Series(values, dtype=dtype)
+
+
+def _series(library: Any, x: np.ndarray, dtype: Any) -> Any:
+    is_object = str(dtype) == "object"  # an empty one would pass for text
+    kind = (
+        nw.Object()
+        if is_object
+        else nw.from_native(_typed(library, [], dtype), series_only=True).dtype
+    )
+    if (values := _suited(x, kind)) is None:
+        return _typed(library, x, None)
+    if isinstance(values, list):
+        return _typed(library, values, dtype)
+    series = nw.from_native(_typed(library, values, None), series_only=True)
+    if getattr(kind, "time_zone", None):
+        series = series.dt.replace_time_zone("UTC")
+    native = series.to_native()
+    return native.astype(dtype) if series.implementation.is_pandas_like() else native.cast(dtype)
+
+
+def _suited(x: np.ndarray, kind: nw.dtypes.DType) -> list[Any] | np.ndarray | None:
+    """Python's objects that a type takes, or an array that can be cast to it with no loss."""
+    if x.dtype.kind == "O":  # levels
+        return _suited(x.astype("M8[us]"), kind) if kind == nw.Datetime else x.tolist()
     if x.dtype.kind == "b":
         return x if kind in (nw.Boolean, nw.Object) else None
-    if x.dtype.kind == "f":
-        if not kind.is_integer() or not len(x):
-            return x if kind.is_numeric() else None
-        limits = np.iinfo(type(kind).__name__.lower().replace("128", "64"))
-        return x if are_whole(x) and limits.min <= x.min() <= x.max() <= limits.max else None
+    if x.dtype.kind != "f":
+        return _suited_times(x, kind)
+    if kind.is_float():
+        return x.astype(np.float32) if kind == nw.Float32 else x
+    if not kind.is_integer():
+        return None
+    limits = np.iinfo(type(kind).__name__.lower().replace("128", "64"))
+    return x.astype(limits.dtype) if (x == np.rint(x).clip(limits.min, limits.max)).all() else None
+
+
+def _suited_times(x: np.ndarray, kind: nw.dtypes.DType) -> list[Any] | np.ndarray | None:
+    is_date = x.dtype.kind == "M"
+    if kind == nw.Date or (kind == nw.Object and is_date and (x == x.astype("M8[D]")).all()):
+        return (x + HALF_DAY).astype("M8[D]").tolist()
     if kind == nw.Object:
-        is_days = x.dtype.kind == "M" and (x == x.astype("M8[D]")).all()
-        return x.astype("M8[D]" if is_days else x.dtype).astype(object)
-    if kind == nw.Date:
-        return (x + HALF_DAY).astype("M8[D]").astype(x.dtype)
-    if getattr(kind, "time_unit", None) == "ns":
+        return x.tolist()
+    if kind == nw.Time:
+        return [moment.time() for moment in (MIDNIGHT + x % (2 * HALF_DAY)).tolist()]
+    if not isinstance(kind, nw.Datetime | nw.Duration):
+        return x if kind == nw.Unknown and is_date else None  # pandas's periods
+    if kind.time_unit == "ns":
         return x.view(np.int64).clip(-NANOSECOND_RANGE, NANOSECOND_RANGE).view(x.dtype)
-    return x if isinstance(kind, nw.Datetime | nw.Duration | nw.Unknown) else None
+    return x.astype(f"{x.dtype.kind}8[{kind.time_unit}]")

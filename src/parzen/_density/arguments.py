@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -31,7 +32,7 @@ TURNED = 10  # a table of at most so many rows, and so many times as many column
 def check_rows(
     X: np.ndarray, sample_weight: Any, groups: Any, nan_policy: str, names: list[Any]
 ) -> Given:
-    """A copy of the rows that count: those with some weight, and with no gap that rules them out."""
+    """A copy of the rows that count: those with some weight, and no gap that rules them out."""
     weights = None if sample_weight is None else check_weights(sample_weight, len(X)).copy()
     given = Given(np.array(X, np.float64, order="C"), weights, check_groups(groups, len(X)))
     if given.groups is not None and not given.groups.any():
@@ -90,7 +91,7 @@ def total(logs: np.ndarray, sample_weight: Any) -> float:
 def check_axes(
     X: np.ndarray, support: Any, period: Any, boundary: str, names: list[str], layout: TableLayout
 ) -> list[Axis]:
-    """The axis of each feature of numbers. Periodic values are brought within one turn, in place."""
+    """The axis of each number. Periodic values are brought within one turn, in place."""
 
     def edge(column: int, value: Any) -> float:
         """A number is taken as days for a column of time, and says nothing of levels."""
@@ -106,7 +107,7 @@ def check_axes(
             x[:] = axis.folded(x)
         else:
             axes.append(axis := given_axis(*edges[f], boundary))
-            check_within(x, axis, boundary, names[f])
+            check_within(x, axis, boundary, names[f], partial(layout.text, f))
     return axes
 
 
@@ -125,10 +126,15 @@ def positions(features: Any, columns: list[Any] | None, n_features: int) -> list
 
 
 def check_corner(
-    name: str, value: Any, open_end: float, columns: list[Any] | None, layout: TableLayout
+    name: str,
+    value: Any,
+    open_end: float,
+    columns: list[Any] | None,
+    names: list[Any],
+    layout: TableLayout,
 ) -> np.ndarray:
     """One corner of a box. None, and any feature that a dict leaves out, is an open end."""
-    n_features = len(layout.order)
+    n_features, typed = len(names), layout.leveled + layout.times
     if is_labelled(value):
         entries, value = dict(value.items()), [None] * n_features
         for place, entry in zip(
@@ -141,7 +147,12 @@ def check_corner(
         list(value) if np.iterable(value) and not isinstance(value, str) else [value] * n_features
     )
     if len(ends) == n_features and not any(map(np.ndim, ends)):
-        corner = np.array([end_of(layout, name, f, end, open_end) for f, end in enumerate(ends)])
+        corner = np.array(
+            [
+                end_of(layout, names[f] if f in typed else name, f, end, open_end)
+                for f, end in enumerate(ends)
+            ]
+        )
         if not np.isnan(corner).any():
             return corner
     raise ValueError(
@@ -166,18 +177,22 @@ def check_known(
     return check_numbers("The values", x)
 
 
-def check_box(low: np.ndarray, high: np.ndarray, axes: list[Axis], names: list[Any]) -> None:
-    for axis, name, a, b in zip(axes, names, low, high, strict=False):
+def check_box(
+    low: np.ndarray, high: np.ndarray, axes: list[Axis], names: list[Any], layout: TableLayout
+) -> None:
+    for axis, f, a, b in zip(axes, layout.order, low, high, strict=False):
+        name = names[f]
         if axis.wraps and np.isinf(a) != np.isinf(b):
             raise ValueError(f"{name!r} is periodic, so give both of its ends or neither.")
         if a > b and not (axis.wraps and np.isfinite(a)):
-            raise ValueError(f"low must not be above high, but {name!r} has {a} and {b}.")
+            ends = f"{layout.text(f, a)} and {layout.text(f, b)}"
+            raise ValueError(f"low must not be above high, but {name!r} has {ends}.")
 
 
 def allowed_levels(
     layout: TableLayout, column: int, name: Any, low: float, high: float
 ) -> np.ndarray:
-    """The codes between two ends, both included. A level that training never had is a code of −1."""
+    """The codes between two ends, both included. A new level has the code −1."""
     if layout.kind(column) == Kind.CATEGORY and low != high:
         raise ValueError(f"The levels of {name!r} have no order, so give one as both low and high.")
     codes = np.arange(layout.n_levels[layout.leveled.index(column)])

@@ -3,6 +3,7 @@
 A density has its numbers first and its levels last, as codes. It counts time in days.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -21,6 +22,7 @@ from parzen._data.tables import Source, check_finite, finite_numbers
 from parzen._data.training import read_table
 
 TIMES = {Kind.DATE: "M8[us]", Kind.DURATION: "m8[us]"}
+TICKS = DAY * 10**6  # microseconds in a day
 LONGEST = 2**62 // 10**6  # seconds of a duration, that its microseconds can count
 
 
@@ -68,8 +70,8 @@ class TableLayout:
 
     @property
     def is_typed(self) -> bool:
-        """Whether some values are not numbers."""
-        return bool(self.leveled or self.times)
+        """Whether some values were not given as numbers."""
+        return bool(self.leveled or self.times or self.schema.forms)
 
     def kind(self, column: int) -> Kind:
         return self.schema.field(column).kind
@@ -93,7 +95,7 @@ class TableLayout:
         """Some values of one column, in any shape. A gap is NaN. `name` is for messages."""
         if column not in self.leveled + self.times:
             return check_floats(name, values)
-        array = as_array(values)
+        array = as_array(getattr(values, "asm8", values))  # pandas's times keep their nanoseconds
         if not array.size:
             return np.zeros(array.shape)
         source = Source(array.reshape(-1, 1))
@@ -110,11 +112,13 @@ class TableLayout:
         is_date = self.kind(column) == Kind.DATE
         low, high = (FIRST_SECOND, LAST_SECOND) if is_date else (-LONGEST, LONGEST)
         days, fractions = np.divmod(np.clip(np.nan_to_num(x), low / DAY, high / DAY), 1)
-        ticks = days.astype(np.int64) * (DAY * 10**6) + np.rint(fractions * DAY * 1e6).astype(
-            np.int64
-        )
+        ticks = days.astype(np.int64) * TICKS + np.rint(fractions * TICKS).astype(np.int64)
         never = np.iinfo(np.int64).min  # NaT
         return np.where(np.isnan(x), never, ticks).astype(TIMES[self.kind(column)])
+
+    def text(self, column: int, x: float) -> str:
+        """One value, for a message."""
+        return str(self.values(column, np.array(x))[()] if math.isfinite(x) else x)
 
     def array(self, X: np.ndarray) -> np.ndarray:
         """Rows of the density, as the user's. TableLayout of several types make an array of objects."""
@@ -153,6 +157,10 @@ def alike(columns: list[np.ndarray]) -> list[np.ndarray]:
 
 def as_table(X: Any) -> Any:
     """A vector as a table of one column. A series keeps its type, if that is more than numbers."""
+    if (pandas := nw.dependencies.get_pandas()) and isinstance(
+        X, pandas.Categorical | pandas.Index
+    ):
+        X = pandas.Series(X)
     if nw.dependencies.is_into_series(X):
         series = nw.from_native(X, series_only=True)
         if not series.dtype.is_numeric():

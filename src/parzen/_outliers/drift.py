@@ -11,15 +11,18 @@ from parzen._data.columns import Kind
 from parzen._data.readings.calendar import YEAR
 from parzen._data.schema import Schema
 
-FEWEST = 12  # distinct values, that can show a number to be running
+FEWEST = 8  # distinct values, that can show a number to be running
+SURVEYED = 2048  # rows that show it
 # The middle 98% over the middle half: 2 for even values, 2.5 if they come ever faster, and 3.4 for
 # a normal law.
 EVEN = 2.8
-IN_ORDER = 0.99  # the correlation with the row's number, for a column that the rows ascend by
-DISTINCT = 0.95  # of the rows, that have their own serial number
-WHOLE = 1e8  # from here on a number's fraction says nothing, as in seconds since 1970
-FENCE = 3.0  # times the middle half: a value this far past that half is a slip, and not the last
-SPANS, YEARS = 1000, 25  # how far past its last value a number may run, and a date
+IN_ORDER = 0.99  # the correlation with the row's number, for a column that the rows are sorted by
+DISTINCT, SPARSE = 0.95, 20  # of the rows have their own serial number; and one in so many is used
+EPOCH = 1e8  # past it, numbers that never recur are seconds since 1970, or finer
+LAST = 0.1  # of the values: those among which there may be slips
+# How far past its last value a column may run: in its spans, for a serial number and for any other
+# number, which might be a measurement that the table is sorted by; and in years, for a date.
+SERIAL_SPANS, SORTED_SPANS, YEARS = 1000, 20, 25
 
 
 class Running(NamedTuple):
@@ -33,34 +36,38 @@ def running(X: np.ndarray, schema: Schema) -> list[Running]:
     found = []
     for f in range(schema.n_columns):
         kind, x = schema.field(f).kind, X[:, f]
-        if kind != Kind.DATE and not (kind == Kind.NUMBER and _is_serial(x)):
-            continue
-        x = np.unique(x[~np.isnan(x)])
-        first, third = np.quantile(x, [0.25, 0.75], method="nearest").tolist()
-        n_kept = x.searchsorted(third + FENCE * (third - first), "right")
-        last, span = float(x[n_kept - 1]), 2 * (third - first)
-        horizon = last + (max(YEARS * YEAR, span) if kind == Kind.DATE else SPANS * span)
-        # The slips that training saw stay slips.
-        found.append(
-            Running(f, last, min(horizon, np.nextafter(x[n_kept:].min(initial=np.inf), 0)))
-        )
+        n_spans = _n_spans(x) if kind in (Kind.NUMBER, Kind.DURATION) else 0
+        if kind == Kind.DATE or n_spans:
+            found.append(Running(f, *_ends(np.unique(x[~np.isnan(x)]), n_spans)))
     return found
 
 
-def _is_serial(x: np.ndarray) -> bool:
-    """Whether values are evenly spread, and either ascend or are whole numbers that never recur."""
-    x = x[:: len(x) // 2048 + 1]
-    if len(x := x[~np.isnan(x)]) < FEWEST:
-        return False
-    ordered = np.sort(x)
+def _ends(x: np.ndarray, n_spans: int) -> tuple[float, float]:
+    """Of ascending values. The last few are slips if they lie past a gap as long as all the rest,
+    and they stay slips."""
+    start, n_sure = x[int(LAST * len(x))], int((1 - LAST) * len(x)) + 1
+    is_slip = np.diff(x)[n_sure - 1 :] > x[n_sure - 1 : -1] - start
+    kept, slips = np.split(x, [n_sure + is_slip.argmax() if is_slip.any() else len(x)])
+    last, span = float(kept[-1]), float(kept[-1] - start)
+    horizon = last + (n_spans * span if n_spans else max(YEARS * YEAR, span))
+    return last, min(horizon, np.nextafter(slips.min(initial=np.inf), last))
+
+
+def _n_spans(column: np.ndarray) -> int:
+    """By which a number may run on. It must be evenly spread, and a serial number or in order."""
+    x = column[:: (step := len(column) // SURVEYED + 1)]
+    ordered = np.sort(x := x[~np.isnan(x)])
+    if (n_distinct := np.count_nonzero(ordered[1:] > ordered[:-1]) + 1) < FEWEST:
+        return 0
     places = np.rint(np.multiply([0.01, 0.25, 0.75, 0.99], len(x) - 1)).astype(np.intp)
-    least, first, third, most = ordered[places] / 2
-    n_distinct = np.count_nonzero(ordered[1:] > ordered[:-1]) + 1
-    if n_distinct < FEWEST or not (most - least) / EVEN < third - first:
-        return False
-    if n_distinct >= DISTINCT * len(x) and ((x % 1 == 0) | (x > WHOLE)).all():
-        return True
-    return bool(np.corrcoef(ordered.searchsorted(x), np.arange(len(x)))[0, 1] > IN_ORDER)
+    least, first, third, most = ordered[places] / 2  # halved, so that no difference overflows
+    if not (most - least) / EVEN < third - first:
+        return 0
+    is_serial = (x % 1 == 0).all() and most - least < SPARSE * len(x) * step / 2
+    if n_distinct >= DISTINCT * len(x) and (is_serial or least > EPOCH / 2):
+        return SERIAL_SPANS
+    ranks = ordered.searchsorted(x)
+    return SORTED_SPANS * bool(abs(np.corrcoef(ranks, np.arange(len(x)))[0, 1]) > IN_ORDER)
 
 
 def moved_on(X: np.ndarray, columns: list[Running]) -> np.ndarray:

@@ -44,6 +44,7 @@ class Spread:
         steps = stdtrit(len(self.replicas) - 1, (1 + level) / 2) * self(X, n_threads)
         roots, heights = np.exp(logs / 2), np.exp(logs)
         low, high = np.square(np.maximum(roots - steps, 0)), np.square(roots + steps)
+        high = high if self.density.axes else np.minimum(high, 1)  # a probability
         return np.array([np.minimum(low, heights), np.maximum(high, heights)])
 
 

@@ -27,6 +27,7 @@ from parzen._density.sample.tally import Tally
 
 LARGEST = 2.0**51  # beyond it, float64 has no halves between its whole numbers
 COMMONEST, SCORED = 512, 4096  # values whose steps are moved; and values that choose the trust
+STRETCHES = 16  # of about equal weight, among which a column's gaps are shared out
 ERRORS = 1.5  # standard errors of the share of the rows up to a value: how far F may be from it
 # If so few values hold so much, hdi ranks half by their own mass and half by the smooth density.
 FEW_VALUES, MOST, SHARPNESS = 20, 0.9, 8
@@ -53,6 +54,19 @@ def cut_between_counts(density: Density, features: list[int]) -> Density:
     return Density(members, density.shares)
 
 
+def completed(tally: Tally, known: float, smooth: Cdf) -> Tally:
+    """The values that were seen, which are this share of a column, with the gaps shared out among
+    them. Those go to the stretches where the density has more than the values account for."""
+    shares = tally.counts / tally.size
+    stretches = np.unique(line.before(shares)[:-1] * STRETCHES // 1, return_inverse=True)[1]
+    last = np.flatnonzero(np.diff(stretches))
+    below = smooth.cdf(tally.x[last] / 2 + tally.x[last + 1] / 2)
+    seen = known * np.bincount(stretches, shares)
+    lacking = np.maximum(np.diff(below, prepend=0, append=1) - seen, 1e-12)
+    growth = 1 + lacking * ((1 - known) / lacking.sum()) / seen
+    return Tally(tally.x, tally.counts * growth[stretches])
+
+
 def _mapped(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray:
     """Linearly between the knots, and at a slope of 1 beyond them."""
     return np.interp(x, knots, images) + (x - x.clip(knots[0], knots[-1]))
@@ -66,16 +80,13 @@ class Steps(NamedTuple):
     places: np.ndarray  # where the step at each was moved to
 
     @classmethod
-    def unmoved(cls, tally: Tally, axis: Axis) -> Steps:
-        """If none of the values is negative, no count can be."""
-        first, last = np.ceil(axis.low) + 0.0, np.floor(axis.high)
-        first = 0.0 if first == -INF and tally.x[0] >= 0 else first
-        return cls(float(first), float(last), axis.wraps, np.zeros(1), np.zeros(1))
-
-    @classmethod
     def of(cls, tally: Tally, n: float, smooth: Cdf) -> Steps:
-        """For values that are worth n rows."""
-        x, shares, plain = tally.x, tally.counts / tally.size, cls.unmoved(tally, smooth.axis)
+        """For values that are worth n rows. If none of them is negative, no count can be."""
+        x, shares, axis = tally.x, tally.counts / tally.size, smooth.axis
+        first, last = np.ceil(axis.low) + 0.0, np.floor(axis.high)
+        first = 0.0 if first == -INF and x[0] >= 0 else first
+        plain = cls(float(first), float(last), axis.wraps, np.zeros(1), np.zeros(1))
+
         some = slice(None, None, len(x) // SCORED + 1)
         seen = np.maximum(shares[some] * n - 1, 0) / max(n - 1, 1)
         masses = np.maximum(plain.masses(smooth, x[some]), 1e-300)
@@ -86,7 +97,7 @@ class Steps(NamedTuple):
 
         common = x[np.argsort(-shares, kind="stable")[:COMMONEST]]
         halves = np.unique(np.concatenate((common - 0.5, common + 0.5)))
-        if not len(halves := halves[(halves > plain.first) & (halves < plain.last)]):
+        if not len(halves := halves[(halves > first) & (halves < last)]):
             return plain
         below = line.before(shares)[x.searchsorted(halves)].clip(max=1)
         errors = ERRORS * np.sqrt((below * (1 - below) + 1 / n) / n)

@@ -8,7 +8,13 @@ import numpy as np
 
 from parzen._density.answers.band import Spread
 from parzen._density.answers.cdf import Cdf
-from parzen._density.answers.counts import CountCdf, Steps, are_counts, cut_between_counts
+from parzen._density.answers.counts import (
+    CountCdf,
+    Steps,
+    are_counts,
+    completed,
+    cut_between_counts,
+)
 from parzen._density.answers.modes import DIP, RIPPLE, Climber, drawn_starts
 from parzen._density.answers.ordered import LevelCdf
 from parzen._density.answers.regions import Summits, box_mass, drawn_levels, ranked_logs
@@ -119,12 +125,9 @@ class Answers:
             else:
                 smooth = Cdf(marginal(density, [feature]), n_threads)
             tally = Tally.of_known(x := given.X[:, feature], given.weights)
-            # With gaps, the values that were seen need not be as frequent as they truly are.
-            steps = self.counts[feature] = (
-                Steps.unmoved(tally, smooth.axis)
-                if np.isnan(x).any()
-                else Steps.of(tally, given.n_counted(), smooth)
-            )
+            known = np.average(~np.isnan(x), weights=given.weights)
+            tally = completed(tally, known, smooth) if known < 1 else tally
+            steps = self.counts[feature] = Steps.of(tally, given.n_counted() * known, smooth)
         return steps
 
     def distribution(self, n_threads: int | None) -> Cdf | CountCdf | LevelCdf:

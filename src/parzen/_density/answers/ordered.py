@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen._density.answers.counts import likeliest_runs
 from parzen._density.model.density import Density
+from parzen._density.model.levels import LEAST_SEEN
 
 
 class LevelCdf(NamedTuple):
@@ -23,7 +24,8 @@ class LevelCdf(NamedTuple):
         return below[np.arange(len(self.chances)).searchsorted(x, "right")]
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
-        return self.chances.cumsum()[:-1].searchsorted(q).astype(np.float64)
+        seen = np.flatnonzero(self.chances > LEAST_SEEN)
+        return seen[self.chances[seen].cumsum()[:-1].searchsorted(q)].astype(np.float64)
 
     def intervals(self, mass: float) -> np.ndarray:
         starts, stops = likeliest_runs(self.chances, self.chances, mass)

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from parzen._core import gaps
-from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
 from parzen._data.summaries import effective_size, log_total, members_by
 from parzen._density.default.clustering import Clustering, Frame, Scale
@@ -17,6 +16,7 @@ from parzen._density.default.level_view import view_of
 from parzen._density.default.space import MAX_DOUBLINGS, MAX_ENTRIES
 from parzen._density.default.space_view import CHUNK, DEFINITE, SpaceView
 from parzen._density.model.axis import Axis, inside
+from parzen._density.sample.thinning import thinned
 
 MAX_FITTED = 2**11  # rows that shape the clusters
 ROUNDS, STEPS = 10, 2  # of draws at each doubling of the clusters, and of EM after each
@@ -38,7 +38,7 @@ def filled(rows: Rows, scales: list[Scale], n_levels: tuple[int, ...]) -> Rows:
     Z, plain = (Z - origin) / unit, Scale((Axis(),) * len(low))
     frame = Frame(plain, np.zeros(len(low)), np.ones(len(low)))
     whole = view_of(rows._replace(X=Z), plain, frame, n_levels)
-    clustering = _clusters(view_of(sampled(whole.rows, MAX_FITTED), plain, frame, n_levels), rng)
+    clustering = _clusters(view_of(thinned(whole.rows, MAX_FITTED), plain, frame, n_levels), rng)
 
     lacking = np.flatnonzero(is_gap.any(axis=1))
     for some in np.array_split(lacking, len(lacking) // CHUNK + 1):

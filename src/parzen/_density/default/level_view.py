@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from parzen._core import runtime
-from parzen._data.holdout import GOLDEN, sampled
+from parzen._data.holdout import GOLDEN
 from parzen._data.rows import Rows
 from parzen._data.summaries import means_by, sums_by
 from parzen._density.default.clustering import SPLIT_ROWS, Clustering, Frame, Scale, Size
@@ -23,6 +23,7 @@ from parzen._density.model.axis import inside, warped
 from parzen._density.model.levels import GAP, UNSEEN, Levels, drawn, starts_of
 from parzen._density.model.merging import coarsened
 from parzen._density.model.mixture import Mixture
+from parzen._density.sample.thinning import thinned
 from parzen.kernels import NAMED, Kernel
 
 FIRST_ALPHA, LEAST_ALPHA = 2.0, 0.5  # rows
@@ -80,9 +81,12 @@ class LevelView(SpaceView):
         )
         return runtime.vectorised("levels").held_out(codes, masses, tables, totals)
 
-    def sample(self, which: np.ndarray | slice, n: float) -> Coded:
-        weights = self.weights[which] * (n / self.weights[which].sum())
-        return Coded(super().sample(which, n), which, self.rows.y[which], weights)
+    def sample(
+        self, which: np.ndarray | slice, n: float, weights: np.ndarray | None = None
+    ) -> Coded:
+        weights = self.weights[which] if weights is None else weights
+        numbers = super().sample(which, n, weights)
+        return Coded(numbers, which, self.rows.y[which], weights * (n / weights.sum()))
 
     def start(self, seed: Any = None) -> Clustering:
         clustering = super().start(seed)
@@ -186,8 +190,8 @@ class LevelView(SpaceView):
         return self._split(sample, self.start()._replace(leading=self.leading), 0 * used, clusters)
 
     @property
-    def carriers(self) -> np.ndarray:
-        return np.asarray(sampled(self.rows, MAX_KERNELS).ids)
+    def carriers(self) -> Rows:
+        return thinned(self.rows, MAX_KERNELS)
 
     def kernels(
         self, clustering: Clustering, placed: Assigned | None, size: Size, kernel: Kernel
@@ -237,7 +241,7 @@ class LevelView(SpaceView):
 
 
 def _strata(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By numbered level, its rank among the common ones, from 1; or 0, as for a gap, which is last."""
+    """By numbered level, its rank among the common ones; or 0, as for a gap (the last)."""
     counts = np.bincount(codes[codes != GAP], weights[codes != GAP])
     common = np.argsort(-counts, kind="stable")[:MAX_STRATA]
     common = common[counts[common] >= STRATUM_ROWS]

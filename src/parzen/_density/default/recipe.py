@@ -11,7 +11,6 @@ import numpy as np
 
 from parzen._core.runtime import serial_blas, thread_count
 from parzen._data.rows import Rows
-from parzen._data.summaries import effective_size
 from parzen._density.default.clustering import Frame, Term
 from parzen._density.default.filling import filled
 from parzen._density.default.level_view import view_of
@@ -24,14 +23,14 @@ from parzen._density.model.mixture import Mixture
 from parzen._density.options import Given, Options
 from parzen._density.sample.bins import Bins
 from parzen._density.sample.bootstrap import multipliers, reweighted
-from parzen._density.sample.observed import jittered, observed
+from parzen._density.sample.observed import jittered, observed, worth
 from parzen._density.sample.resolution import Resolution
 from parzen._density.sample.spikes import SPIKE_WIDTH, Spikes
 
 FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that is rounding
 MAX_RESAMPLED = 2**12  # rows that replicas are built from
-# A replica's terms are weighted as if so many rows had chosen among them. They then differ enough to
-# show the bias that not all of them have.
+# A replica's terms are weighted as if so many rows had chosen among them. They then differ enough
+# to show the bias that not all of them have.
 CHOOSING_ROWS = 3.7
 
 
@@ -109,10 +108,8 @@ class DefaultRecipe(NamedTuple):
         if self.bins is None:
             rows = observed(given, self.varying, self.resolutions, self.options)[0]
             move_inside(rows.X, scales)
-            n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
-            rows, weights = reweighted(
-                rows._replace(weights=rows.weights * n / rows.weights.sum()), MAX_RESAMPLED
-            )
+            rows, weights = reweighted(worth(rows), MAX_RESAMPLED)
+            n = rows.weights.sum()
             tables = (filled(rows._replace(weights=own), scales, n_levels) for own in weights)
             views: Any = (
                 [view_of(own, f.scale, f, n_levels) for f in self.frames] for own in tables

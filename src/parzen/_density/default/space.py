@@ -18,7 +18,8 @@ from parzen._density.default.level_view import view_of
 from parzen._density.default.space_view import SpaceView
 from parzen._density.model.levels import coded
 from parzen._density.options import Options
-from parzen._density.sample.observed import shuffled_folds
+from parzen._density.sample.observed import shuffled_folds, worth
+from parzen._density.sample.thinning import thinned
 from parzen.kernels import NAMED
 
 MAX_SEARCHED = 2**13  # rows that choose the blend
@@ -60,7 +61,7 @@ class Folds:
         """Candidates, each with its log density at the rows that were held out."""
         shaped = [view.shaped(c, shrinkage, k) for c, k in zip(clusterings, self.kept, strict=True)]
         placed = [
-            view.placed(clustering, kept) if sizes[-1].spread else None
+            view.placed(clustering, kept, view.weights[kept]) if sizes[-1].spread else None
             for clustering, kept in zip(shaped, self.kept, strict=True)
         ]
         for size in sizes:
@@ -125,23 +126,32 @@ class Folds:
 def chosen_in_space(
     rows: Rows, scales: list[Scale], seed: Seed | None, options: Options
 ) -> tuple[list[SpaceView], Chosen]:
-    n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
-    rows = rows._replace(weights=rows.weights * (n / rows.weights.sum()))
+    rows, n_levels = worth(rows), options.n_levels
+    searched = _searched(rows) if n_levels else rows
     # The scales are taken side by side, each with its share of the threads.
     n_workers = min(n_threads := thread_count(options.n_threads), len(scales))
-    cells = np.hstack((rows.X, coded(rows.y, options.n_levels))) if options.n_levels else rows.X
-    folds = Folds(rows, cells, n_threads // n_workers)
+    cells = np.hstack((searched.X, coded(searched.y, n_levels))) if n_levels else rows.X
+    folds = Folds(searched, cells, n_threads // n_workers)
     seeds = [seed] + [None] * (len(scales) - 1)
     with ThreadPoolExecutor(n_workers) as pool:
-        views = list(pool.map(lambda scale: view_of(rows, scale, None, options.n_levels), scales))
-        found = list(chain(*pool.map(lambda *pair: list(folds.candidates(*pair)), views, seeds)))
-    candidates, logs = zip(*found, *folds.stratified(views), strict=True)
+        tried = views = list(pool.map(lambda scale: view_of(rows, scale, None, n_levels), scales))
+        if searched is not rows:
+            tried = [view_of(searched, own.frame.scale, own.frame, n_levels) for own in views]
+        found = list(chain(*pool.map(lambda *pair: list(folds.candidates(*pair)), tried, seeds)))
+    candidates, logs = zip(*found, *folds.stratified(tried), strict=True)
     weights = stacked(np.array(logs), folds.counts, list(candidates)).tolist()
     # All the rows take narrower kernels than the few that chose them.
-    growth = n / folds.size * len(views[0].carriers) / len(rows.X)
-    narrowing = max(growth, 1) ** (-1 / (rows.X.shape[1] + 4))
+    narrowing = max(tried[0].n / folds.size, 1) ** (-1 / (rows.X.shape[1] + 4))
     return views, [
-        (weight, c._replace(size=c.size.narrowed(narrowing)))
+        (weight, c._replace(view=views[tried.index(c.view)], size=c.size.narrowed(narrowing)))
         for weight, c in zip(weights, candidates, strict=True)
         if weight
     ]
+
+
+def _searched(rows: Rows) -> Rows:
+    """Of a long table with levels. The rows of a rare level count as much as any others there, so
+    that what is chosen suits it too."""
+    if len(rows.y) <= MAX_SEARCHED:
+        return rows
+    return worth(rows.take(np.asarray(thinned(rows, MAX_SEARCHED).ids)))

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from parzen._core import runtime
-from parzen._data.holdout import GOLDEN, sampled
+from parzen._data.holdout import GOLDEN
 from parzen._data.rows import Rows
 from parzen._data.summaries import mean_and_spread
 from parzen._density.default.clustering import Clustering, Frame, Scale, Seed, Size, Term
 from parzen._density.model.axis import warped
 from parzen._density.model.merging import coarsened, joined
 from parzen._density.model.mixture import Mixture
+from parzen._density.sample.thinning import thinned
 from parzen.kernels import Kernel
 
 STEPS, GAIN = 16, 1e-3  # of expectation-maximisation: at most so many, each gaining so much a row
@@ -68,17 +69,17 @@ class SpaceView:
         return (len(self.axes) + 1) * (len(self.axes) + 2) / 2
 
     @property
-    def carriers(self) -> np.ndarray:
-        """The rows that get kernels."""
-        return np.arange(len(self.Y))
+    def carriers(self) -> Rows:
+        """The rows that get kernels, with their places as `ids`."""
+        return self.rows._replace(ids=np.arange(len(self.Y)))
 
     @cached_property
     def _some(self) -> Rows:
-        return sampled(self.rows, MAX_REFITTED)
+        return thinned(self.rows, MAX_REFITTED)
 
     @cached_property
     def _refitting(self) -> runtime.Sample:
-        return self.sample(np.asarray(self._some.ids), self.n)
+        return self.sample(np.asarray(self._some.ids), self.n, self._some.weights)
 
     @cached_property
     def mean_log_slopes(self) -> np.ndarray:
@@ -115,9 +116,10 @@ class SpaceView:
         images -= self.origin
         return np.divide(images, self.unit, out=images)
 
-    def sample(self, which: np.ndarray | slice, n: float) -> Any:
+    def sample(self, which: np.ndarray | slice, n: float, weights: np.ndarray | None = None) -> Any:
         """Some rows, made to stand for n. A blur of n⁻⁴ gives a handful of rows some width."""
-        weights = self.weights[which] * (n / self.weights[which].sum())
+        weights = self.weights[which] if weights is None else weights
+        weights = weights * (n / weights.sum())
         blur = np.broadcast_to(max(n, 2) ** -4.0, len(weights))
         return runtime.vectorised("clusters").Sample(self._images(which), weights, blur)
 
@@ -189,17 +191,21 @@ class SpaceView:
         Z, clusters = map(np.concatenate, zip(*parts, strict=True))
         return Z, clusters
 
-    def placed(self, clustering: Clustering, which: np.ndarray) -> Assigned:
+    def placed(self, clustering: Clustering, which: np.ndarray, weights: np.ndarray) -> Assigned:
         Z, clusters = self.assigned(clustering, which)
-        rows = which[order := np.argsort(clusters, kind="stable")]
-        weights = self.weights[rows] / self.weights[which].sum()
-        return Assigned(Z[order], weights, clusters[order], rows)
+        order = np.argsort(clusters, kind="stable")
+        return Assigned(Z[order], weights[order] / weights.sum(), clusters[order], which[order])
 
     def members(self, terms: list[Term], kernel: Kernel) -> list[Mixture]:
         """Wide kernels need more images than narrow ones, so folded sizes are kept apart."""
+        carriers = self.carriers
         by_size: dict[float, list[Mixture]] = {}
         for weight, clustering, size, _ in terms:
-            placed = self.placed(clustering, self.carriers) if size.spread else None
+            placed = (
+                self.placed(clustering, np.asarray(carriers.ids), carriers.weights)
+                if size.spread
+                else None
+            )
             mixture = self.kernels(clustering, placed, size, kernel)
             if placed and len(self.axes) <= MAX_MERGED and not mixture.levels:
                 mixture = coarsened(mixture)

@@ -13,6 +13,7 @@ import numpy as np
 
 GAP = -1
 UNSEEN = 1e-15  # the frequency of a level that no row has, so that a held-out score is finite
+LEAST_SEEN = 100 * UNSEEN  # and the least of any other
 
 
 def starts_of(n_levels: tuple[int, ...]) -> np.ndarray:

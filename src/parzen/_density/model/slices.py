@@ -9,7 +9,7 @@ from parzen._core.runtime import serial_blas
 from parzen._data.summaries import NO_UNDERFLOW, distinct_rows, log_total, members_by
 from parzen._density.model.axis import imaged, log_slopes, warped, within_turn
 from parzen._density.model.density import Density
-from parzen._density.model.levels import UNSEEN
+from parzen._density.model.levels import LEAST_SEEN
 from parzen._density.model.merging import joined
 from parzen._density.model.mixture import FAR, Mixture
 
@@ -55,7 +55,7 @@ def is_seen(density: Density, column: int, code: float) -> bool:
         return False
     levels = density.members[0].levels
     return bool(
-        levels and levels.frequencies[:, levels.spans[column]][:, int(code)].max() > 100 * UNSEEN
+        levels and levels.frequencies[:, levels.spans[column]][:, int(code)].max() > LEAST_SEEN
     )
 
 

@@ -1,9 +1,9 @@
-"""Other weights that the rows might have had: a Bayesian bootstrap, which draws for whole groups."""
+"""Other weights that the rows might have had: a Bayesian bootstrap, by whole groups."""
 
 import numpy as np
 
-from parzen._data.holdout import sampled
 from parzen._data.rows import Rows
+from parzen._density.sample.thinning import thinned
 
 N_REPLICAS = 32  # which give a standard error to an eighth of itself
 LEAST = 1e-12  # of a draw, since every weight must stay positive
@@ -21,8 +21,9 @@ def reweighted(rows: Rows, most: int) -> tuple[Rows, np.ndarray]:
 
     A row that is a group alone holds as many observations as its key says.
     """
-    some = sampled(rows, most)
-    _, first, groups, sizes = np.unique(np.asarray(some.groups), True, True, True)
-    thinning = len(np.unique(np.asarray(rows.groups))) / len(first)
-    held = np.where(sizes == 1, np.asarray(some.keys)[first], 1) * thinning
+    some = thinned(rows, most)
+    _, first, groups = np.unique(np.asarray(some.groups), return_index=True, return_inverse=True)
+    alone = (np.asarray(some.keys) * some.weights / rows.weights[some.ids])[first]
+    is_alone = np.bincount(np.asarray(rows.groups))[np.asarray(some.groups)[first]] == 1
+    held = np.where(is_alone, alone, len(np.unique(np.asarray(rows.groups))) / len(first))
     return some, some.weights * multipliers(held).take(groups, axis=1)

@@ -5,7 +5,7 @@ import numpy as np
 from parzen._data.encoding import gap_coded
 from parzen._data.holdout import COPIES, filling, together
 from parzen._data.rows import Rows
-from parzen._data.summaries import Lookup, are_whole, distinct_rows, frequencies
+from parzen._data.summaries import Lookup, are_whole, distinct_rows, effective_size, frequencies
 from parzen._density.model.axis import Axis
 from parzen._density.model.levels import numbered
 from parzen._density.options import Given, Options
@@ -27,10 +27,18 @@ def observed(
     rows = distinct(given._replace(X=X), options.n_threads, len(n_levels))
     rows, spikes, excess = without_spikes(rows, columns)
     rows = unrounded(rows, columns, axes, given.groups is not None)
+    if n_levels and not np.ptp(np.asarray(rows.groups)):
+        raise ValueError("No density can be chosen from 1 sample. Give two rows or more.")
     if n_levels:
         X, cells = np.split(rows.X, [len(varying)], axis=1)
         rows = rows._replace(X=np.ascontiguousarray(X), y=numbered(cells, n_levels))
     return rows, spikes, excess
+
+
+def worth(rows: Rows) -> Rows:
+    """With weights that add up to the number of independent rows that they are worth."""
+    n = effective_size(np.bincount(np.asarray(rows.groups), rows.weights))
+    return rows._replace(weights=rows.weights * (n / rows.weights.sum()))
 
 
 def distinct(given: Given, n_threads: int | None, n_coded: int = 0) -> Rows:

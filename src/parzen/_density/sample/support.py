@@ -80,15 +80,18 @@ def cycle(x: np.ndarray, period: float, low: float, high: float, name: str) -> A
     return Axis(low, low + period, wraps=True)
 
 
-def check_within(x: np.ndarray, axis: Axis, boundary: str, name: str) -> None:
+def check_within(x: np.ndarray, axis: Axis, boundary: str, name: str, text: Callable = str) -> None:
     if axis == Axis():
         return
     for value in (float(np.fmin.reduce(x)), float(np.fmax.reduce(x))):
         if not axis.low <= value <= axis.high:
-            raise ValueError(f"{name!r} has the value {value}, outside its support {axis[:2]}.")
+            support = f"({text(axis.low)}, {text(axis.high)})"
+            raise ValueError(
+                f"{name!r} has the value {text(value)}, outside its support {support}."
+            )
         if (value, 0) in ((axis.low, axis.low_shift), (axis.high, axis.high_shift)):
             raise ValueError(
-                f"{name!r} has the value {value} on the edge of its support, which "
+                f"{name!r} has the value {text(value)} on the edge of its support, which "
                 f"boundary={boundary!r} cannot take. Use 'auto' or 'reflect'."
             )
 
