@@ -8,41 +8,31 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import DensityMixin
-from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from parzen._core.knots import Profile
 from parzen._data.arguments import as_array, is_frame, is_labelled, series_name
-from parzen._data.columns import Kind
 from parzen._data.parameters import (
-    as_generator,
-    check_count,
     check_numbers,
     check_option,
     check_threads,
 )
-from parzen._data.schema import Schema
 from parzen._data.tables import Source, by_feature, check_columns
 from parzen._density import arguments
-from parzen._density.answers.grid import density_grid
 from parzen._density.answers.kept import Answers
-from parzen._density.answers.picture import MASSES, Picture
 from parzen._density.fit import RULES, fit_density
-from parzen._density.layout import TableLayout, alike, as_table, in_days
+from parzen._density.layout import TableLayout, as_table, in_days
 from parzen._density.model import slices
 from parzen._density.model.axis import Axis
 from parzen._density.model.density import Density
 from parzen._density.options import Given, Options
-from parzen._estimator.base import TableEstimator, atomic, shallow_copy
-from parzen._estimator.lazy import blockwise
+from parzen._estimator.base import atomic, shallow_copy
+from parzen._estimator.density import DensityEstimator
 from parzen.kernels import NAMED, as_kernel
 from parzen.smoothing import Smoothing
 
-GRID_SIZES = {1: 1024, 2: 1024, 3: 64}  # points along each axis, by the number of features
 
-
-class KDE(DensityMixin, TableEstimator):
+class KDE(DensityEstimator):
     """An exact kernel density estimate, which by default finds the shape of the sample itself.
 
     It takes tables with dates and durations, whose density is per day. The default bandwidth also
@@ -145,23 +135,9 @@ class KDE(DensityMixin, TableEstimator):
             by "auto", "lscv" and "mlcv", and by `typicality`.
         """
         self._check_parameters()
-        is_table = is_frame(X) or issparse(X)
-        table: Any = X if is_table else as_array(X)
-        self._is_flat = not is_table and table.ndim == 1
-        check_columns(
-            self, source := Source(table[:, None] if self._is_flat else table), reset=True
-        )
-        n, p = source.shape
-        generic = [str(series_name(X) or "x")] if p == 1 else [f"x{f}" for f in range(p)]
-        self._names = list(getattr(self, "feature_names_in_", generic))
-        if self._is_flat and table is not X:
-            source = Source(as_table(X))
-        self._layout, rows = TableLayout.read(
-            source, self.categorical_features, self._is_default, self.nan_policy != "raise"
-        )
-        arguments.warn_if_turned(n, p)
-
-        names = self._in_order(self._names)
+        rows = self._read_first(X)
+        arguments.warn_if_turned(*rows.shape)
+        names = [self._names[f] for f in self._layout.order]
         given = arguments.check_rows(rows, sample_weight, groups, self.nan_policy, names)
         options = self._options(given.X)
         if options.n_levels:
@@ -175,20 +151,26 @@ class KDE(DensityMixin, TableEstimator):
         self._has_rule, bandwidth = bool(options.rule), recipe.bandwidth
         if options.n_levels:
             bandwidth = np.append(bandwidth, [0.0] * len(options.n_levels))[self._layout.places]
-        is_one = p == 1 or not (options.rule or np.ndim(options.bandwidth))
+        is_one = len(names) == 1 or not (options.rule or np.ndim(options.bandwidth))
         self.bandwidth_ = float(bandwidth.flat[0]) if is_one and bandwidth.ndim == 1 else bandwidth
         return self
 
-    @property
-    def _is_default(self) -> bool:
-        return isinstance(self.bandwidth, str) and self.bandwidth == "auto"
-
-    def _in_order(self, by_column: Any) -> list[Any]:
-        """By the density's feature."""
-        return [by_column[f] for f in self._layout.order]
-
-    def _fitted_schema(self) -> Schema:
-        return self._layout.schema
+    def _read_first(self, X: Any) -> np.ndarray:
+        """The rows as the density takes them, once their columns have been recorded."""
+        is_table = is_frame(X) or issparse(X)
+        table: Any = X if is_table else as_array(X)
+        self._is_flat = not is_table and table.ndim == 1
+        source = Source(table[:, None] if self._is_flat else table)
+        check_columns(self, source, reset=True)
+        p = source.shape[1]
+        generic = [str(series_name(X) or "x")] if p == 1 else [f"x{f}" for f in range(p)]
+        self._names = list(getattr(self, "feature_names_in_", generic))
+        if self._is_flat and table is not X:
+            source = Source(as_table(X))
+        self._layout, rows = TableLayout.read(
+            source, self.categorical_features, self._is_default, self.nan_policy != "raise"
+        )
+        return rows
 
     def _check_parameters(self) -> None:
         check_option("boundary", self.boundary, ["auto", "log", "logit", "reflect"])
@@ -220,176 +202,6 @@ class KDE(DensityMixin, TableEstimator):
             self.n_threads,
             layout.n_levels,
         )
-
-    @property
-    def _density(self) -> Density:
-        return self._fitted().density
-
-    def _fitted(self, one_feature: str = "", gaussian: str = "", numbers: str = "") -> Answers:
-        """The answers, for a method that may need one feature, the Gaussian kernel or no levels."""
-        if "_answers" not in self.__dict__:
-            check_is_fitted(self)
-        check_threads(self.n_threads)
-        if one_feature and self.n_features_in_ > 1:
-            raise ValueError(
-                f"{one_feature} needs one feature, but the density has {self.n_features_in_}. "
-                f"Take a marginal() first."
-            )
-        leveled = self._layout.leveled
-        if one_feature and leveled and self._layout.kind(0) == Kind.CATEGORY:
-            raise ValueError(
-                f"{one_feature} needs an order, which the levels of {self._names[0]!r} lack. pdf "
-                f"gives each one's probability."
-            )
-        if numbers and leveled:
-            raise ValueError(
-                f"{numbers} needs numbers or dates, but {self._names[leveled[0]]!r} holds levels. "
-                f"Take a marginal() without it, or a conditional() on it."
-            )
-        if gaussian and self._answers.density.profile != Profile.GAUSSIAN:
-            raise ValueError(f"{gaussian} needs the Gaussian kernel: no other gives it exactly.")
-        return self._answers
-
-    def _by_row(self, method: Any, X: Any) -> np.ndarray:
-        """A method's answer for each row of X, or each point of an array that `grid` returned.
-
-        Any further axes of the answer come first.
-        """
-        shape = None
-        if not (is_frame(X) or issparse(X)):
-            X = as_array(X)
-            if X.ndim < 2 and self.n_features_in_ == 1:
-                shape, X = X.shape, X.reshape(-1, 1)
-            elif X.ndim > 2:
-                shape, X = X.shape[:-1], X.reshape(-1, X.shape[-1])
-        source = Source(X)
-        if shape is None or source.shape[1] != self.n_features_in_:  # else it has no names to check
-            check_columns(self, source, reset=False)
-        rows = self._layout.rows(source, self.nan_policy != "raise")
-        if self.nan_policy == "omit":
-            is_whole = ~np.isnan(rows).any(axis=1)
-            found = method(rows[is_whole], self.n_threads)
-            answers = np.full((*found.shape[:-1], len(rows)), np.nan)
-            answers[..., is_whole] = found
-        else:
-            if self.nan_policy == "marginalize" and np.isnan(rows).any():
-                self._fitted(gaussian="A query with gaps")
-            answers = method(rows, self.n_threads)
-        return answers if shape is None else answers.reshape(answers.shape[:-1] + shape)[()]
-
-    @blockwise
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The log density at each row of X, or at each point of an array that `grid` returned."""
-        self._fitted()
-        return self._by_row(self._log_density, X)
-
-    def _log_density(self, X: np.ndarray, n_threads: int | None) -> np.ndarray:
-        if self.nan_policy == "marginalize":
-            return slices.partial_log_density(self._density, X, n_threads)
-        return self._density.log_density(X, n_threads)
-
-    @blockwise
-    def pdf(self, X: ArrayLike) -> np.ndarray:
-        """The density at each row of X."""
-        return np.exp(self.score_samples(X))
-
-    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
-        """The total log likelihood of X, with each row's multiplied by its weight."""
-        return arguments.total(np.asarray(self.score_samples(X)), sample_weight)
-
-    @blockwise
-    def typicality(self, X: ArrayLike) -> np.ndarray:
-        """For each row, the share of the training rows that are at most as likely: a p-value.
-
-        No training row counts its own kernel, so 5% of those rows and of new ones fall below 0.05.
-        The first call fits the density eight more times.
-        """
-        return self._by_row(self._fitted().typicality, X)
-
-    def band(self, X: ArrayLike, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """A pointwise confidence band for `pdf`: its low and its high end at each row of X.
-
-        The first call builds the density again from reweighted rows, or groups, without searching
-        again. The band allows for the bias of smoothing, but not for detail too fine for the rows
-        to show.
-        """
-        answers, level = self._fitted(), arguments.check_level("level", level)
-        low, high = self._by_row(lambda rows, n: answers.spread.band(rows, level, n), X)
-        return low, high
-
-    def cdf(self, x: ArrayLike) -> np.ndarray:
-        """The probability of a value of at most x, for one feature."""
-        law = self._fitted("cdf").distribution(self.n_threads)
-        return self._on_line(law.cdf, "x", self._layout.numbers(0, "x", x))[()]
-
-    def ppf(self, q: ArrayLike) -> np.ndarray:
-        """The quantile function: the least value at which `cdf` reaches q."""
-        law = self._fitted("ppf").distribution(self.n_threads)
-        return self._layout.values(0, self._on_line(law.ppf, "q", arguments.check_chances(q)))[()]
-
-    def _on_line(self, method: Any, name: str, values: np.ndarray) -> np.ndarray:
-        if (is_gap := np.isnan(values)).any() and self.nan_policy == "raise":
-            raise ValueError(f"{name} contains NaN.")
-        answers = np.full(values.shape, np.nan)
-        answers[~is_gap] = method(values[~is_gap])
-        return answers[:, 0] if values.shape[1:] == (1,) else answers
-
-    def probability(self, low: Any = None, high: Any = None) -> float:
-        """The mass of the box from `low` to `high`.
-
-        Each is a value, one for each feature, or a dict by name or position. None, or a feature
-        that a dict leaves out, is an open end. On a cycle the box runs upward from `low`, so 350
-        to 10 degrees passes north. For a count or for levels, both ends are included. Levels
-        that have no order take the same one at both ends.
-
-        It is exact if only one feature is bounded, or Gaussian kernels follow the axes. Otherwise
-        it is within 0.0002; or 0.002 with another kernel and several features.
-        """
-        density, layout, names = self._density, self._layout, self._names
-        low = arguments.check_corner("low", low, -np.inf, self._columns, names, layout)[
-            layout.order
-        ]
-        high = arguments.check_corner("high", high, np.inf, self._columns, names, layout)[
-            layout.order
-        ]
-        arguments.check_box(low, high, density.axes, names, layout)
-        p = len(density.axes)
-        allowed = {
-            c: arguments.allowed_levels(layout, f, names[f], low[p + c], high[p + c])
-            for c, f in enumerate(layout.leveled)
-            if np.isfinite([low[p + c], high[p + c]]).any()
-        }
-        return float(self._answers.probability(low[:p], high[:p], allowed, self.n_threads))
-
-    def level(self, mass: ArrayLike) -> Any:
-        """The density above which this much of the mass lies; or one for each of several masses.
-
-        The mass above it is right to 0.0001 for one feature, and to 0.005 for several.
-        """
-        return self._fitted().levels(arguments.check_masses(mass), self.n_threads)[()]
-
-    def hdi(self, mass: float = 0.95) -> np.ndarray:
-        """The highest-density intervals of one feature: the shortest set that holds this mass.
-
-        Returns
-        -------
-        ndarray of shape (n_intervals, 2)
-            In ascending order. One that passes the end of a cycle runs on, as from 340 to 380.
-            For a count the ends are whole and included, and hold at least this mass.
-        """
-        answers, mass = self._fitted("hdi"), check_scalar(mass, "mass", Real)
-        found = answers.intervals(float(arguments.check_masses(mass)), self.n_threads)
-        return self._layout.values(0, found)
-
-    def modes(self) -> np.ndarray:
-        """The local maxima of `pdf`, as (n_modes, n_features), highest first.
-
-        Bumps below ``level(0.999)`` are left out. So is a ripple of the default density: a bump
-        that rises under 5% above the valley toward a higher one. With several features the search
-        starts from draws, so it may miss a mode that holds under about 1% of the mass.
-        """
-        answers = self._fitted(gaussian="modes", numbers="modes")
-        return self._layout.array(answers.modes(self._is_default, self.n_threads))
 
     def marginal(self, features: Any) -> KDE:
         """The exact density of some of the features, given by name or position."""
@@ -425,9 +237,8 @@ class KDE(DensityMixin, TableEstimator):
             widths = slices.conditional_covariance(np.asarray(self.bandwidth_), known, rest)
         elif self._has_rule:
             numbers = self._features(rest)[: len(found.axes)]
-            widths[layout.of(rest).order[: len(numbers)]] *= slices.narrowing(
-                density, found, numbers
-            )
+            places = layout.of(rest).order[: len(numbers)]
+            widths[places] *= slices.narrowing(density, found, numbers)
         return self._of(rest, cut, found, widths, False)
 
     def _bandwidths(self, features: list[int]) -> np.ndarray:
@@ -462,116 +273,6 @@ class KDE(DensityMixin, TableEstimator):
         other.n_features_in_ = len(features)
         other._answers = self._answers.of(self._features(features), cut, density, self.n_threads)
         return other
-
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """Random draws, one a row; a vector if the density was fitted to one.
-
-        A frame that is not all numbers gives a frame of the same library, columns and types.
-        """
-        answers, n_samples = self._fitted(), check_count("n_samples", n_samples, low=0)
-        draws = answers.sample(n_samples, as_generator(random_state), self.n_threads)
-        return self._layout.values(0, draws[:, 0]) if self._is_flat else self._layout.table(draws)
-
-    def grid(self, size: int | tuple[int, ...] | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The density on a grid that covers it, for up to three features.
-
-        Under a rule, the points are evenly spaced unless that would miss some of the density; then
-        they crowd where it changes. With a number as bandwidth, they are always even on the warped
-        scale. The density is scaled so that its trapezoid integral is 1, however coarse the grid.
-
-        Parameters
-        ----------
-        size : int, or one for each feature, optional
-            Points along each axis, at least 4. By default 1,024, or 64 for three features.
-
-        Returns
-        -------
-        points : ndarray of shape (size,) for one feature, or (size, ..., size, n_features)
-        density : ndarray of shape (size, ..., size)
-        """
-        density, p = self._fitted(numbers="grid").sketch or self._density, self.n_features_in_
-        sizes = np.ravel(GRID_SIZES.get(p, 0) if size is None else size)
-        if p not in GRID_SIZES or len(sizes) not in (1, p):
-            raise ValueError(
-                f"grid takes up to 3 features, and one size or one each; there are {p}."
-            )
-        sizes = np.full(p, [check_count("size", n, low=4, high=2**31) for n in sizes])
-        axes, values = density_grid(density, sizes, not self._has_rule, self.n_threads)
-        axes = alike([self._layout.values(f, x) for f, x in enumerate(axes)])
-        if p == 1:
-            return axes[0], values
-        return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1), values
-
-    def plot(
-        self,
-        ax: Any = None,
-        mass: ArrayLike | None = None,
-        *,
-        color: Any = None,
-        label: Any = None,
-        fill: bool | None = None,
-        band: float | None = None,
-        by: Any = None,
-        **style: Any,
-    ) -> Any:
-        """Draw a curve for one feature, or contours for two, and return the axes.
-
-        Columns of levels are left out, but for `by`. One that stands alone is drawn as bars.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            Pass those of an earlier plot to overlay this one. By default, a new figure's.
-        mass : float or floats, optional
-            What each contour holds; by default 0.68 and 0.95. A curve is shaded above `level`.
-        color : optional
-            By default, the next of the axes' colours.
-        label : str, optional
-            For the legend.
-        fill : bool, optional
-            By default contours are filled, unless there are several sets, and a curve is not.
-        band : float, optional
-            A level of confidence, such as 0.95, at which to shade a curve's `band`.
-        by : name or position, optional
-            A column of levels. Each gets its own density, of mass 1, and a line in the legend.
-        **style
-            For matplotlib.
-        """
-        self._fitted()
-        style |= {k: v for k, v in (("color", color), ("label", label)) if v is not None}
-        masses = None if mass is None else arguments.check_masses(mass).ravel()
-        band = None if band is None else arguments.check_level("band", band)
-        return self._picture(by).plot(ax, masses, band, style | {"fill": fill})
-
-    def _picture(self, by: Any) -> Picture:
-        if by is not None:
-            (by,) = arguments.positions([by], self._columns, self.n_features_in_)
-        return Picture(self._answers, self._layout, self._names, by, self.n_threads)
-
-    def corner(
-        self,
-        mass: ArrayLike = MASSES,
-        *,
-        axes: Any = None,
-        color: Any = None,
-        label: Any = None,
-        fill: bool | None = None,
-        by: Any = None,
-        **style: Any,
-    ) -> np.ndarray:
-        """Draw each feature's marginal, and below those the contours of each pair.
-
-        Returns the axes by (row, column), with None above the diagonal. Pass them as `axes` to
-        overlay another density. The other parameters are those of `plot`, but for `band`.
-        """
-        if "ax" in style or any(hasattr(each, "figure") for each in np.ravel(mass)):
-            raise TypeError("To overlay, pass what corner returned by name: corner(axes=axes).")
-        if "band" in style:
-            raise TypeError("corner draws no band. Plot the marginal() of one feature.")
-        self._fitted(gaussian="corner")
-        style |= {k: v for k, v in (("color", color), ("label", label)) if v is not None}
-        masses = arguments.check_masses(mass).ravel()
-        return self._picture(by).corner(axes, masses, style | {"fill": fill})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -46,7 +46,8 @@ cdef struct Tile:  # of queries, one to a lane
 
 
 cdef inline void add_run(
-    const Kernels* kernels, Tile* tile, Py_ssize_t first, int count, vec* terms, vec* top, vec* whole
+    const Kernels* kernels, Tile* tile, Py_ssize_t first, int count, vec* terms, vec* top,
+    vec* whole
 ) noexcept nogil:
     """Add some kernels' terms to sums that are relative to the largest so far."""
     cdef vec scale = top[0], share, code
@@ -177,7 +178,8 @@ def log_sums(
     ):
         raise ValueError("Every part and every kernel needs its arrays, in the queries' columns.")
     result = np.empty((m, 1 + n_columns))
-    cdef double[:, ::1] out = result, room = np.zeros((n_threads, 2 * LANES * (p + n_columns + APART)))
+    cdef double[:, ::1] out = result
+    cdef double[:, ::1] room = np.zeros((n_threads, 2 * LANES * (p + n_columns + APART)))
     cdef Kernels kernels = Kernels(
         n_parts, p, n_columns, tables.shape[1], &origins[0, 0], &whiteners[0, 0, 0], &tables[0, 0],
         &starts[0], &centres[0, 0], &rates[0], &heights[0], &own[0, 0], &bonuses[0, 0], NULL
@@ -238,7 +240,7 @@ def held_out(
     cdef Py_ssize_t j, c, k, n_clusters = masses.shape[1], n_columns = codes.shape[1]
     shapes = masses.shape[0], counts.shape[1], totals.shape[1], totals.shape[0]
     if shapes != (codes.shape[0], n_clusters, n_clusters, n_columns):
-        raise ValueError("Every cluster needs a mass by row, a count by level and a total by column.")
+        raise ValueError("Every cluster needs its masses, its counts and its totals.")
     result = np.zeros((masses.shape[0], n_clusters))
     cdef double[:, ::1] logs = result, products = np.ones((2, n_clusters + LANES))
     cdef double* above = &products[0, 0]

@@ -162,20 +162,9 @@ def by_feature(estimator: BaseEstimator, name: str, value: Any, optional: bool =
     return aligned(name, value, labels, "feature")
 
 
-def check_features(
-    estimator: BaseEstimator, X: Any, *, reset: bool, may_lack: bool = False
-) -> np.ndarray:
-    """X as finite floats in the estimator's columns. It may share memory with the caller's.
-
-    With `may_lack`, a gap is NaN instead of an error.
-    """
-    source = Source(X)
-    check_columns(estimator, source, reset=reset)
-    return finite_numbers(source, may_lack)
-
-
 def check_table(X: Any, may_lack: bool = False) -> np.ndarray:
-    """The same in float64, for a function, which has no fitted columns to compare with."""
+    """X as finite float64, which may share memory with the caller's. With `may_lack`, a gap is NaN
+    instead of an error."""
     return finite_numbers(Source(X), may_lack).astype(np.float64, copy=False)
 
 

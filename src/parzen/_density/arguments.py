@@ -102,11 +102,12 @@ def check_axes(
     periods, axes = check_period(period, len(names)), []
     edges = check_support(support, boundary, periods, edge).tolist()
     for x, f in zip(X.T[: len(names) - len(layout.leveled)], layout.order, strict=False):
+        low, high = edges[f]
         if periods[f] < np.inf:
-            axes.append(axis := cycle(x[~np.isnan(x)], float(periods[f]), *edges[f], names[f]))
+            axes.append(axis := cycle(x[~np.isnan(x)], float(periods[f]), low, high, names[f]))
             x[:] = axis.folded(x)
         else:
-            axes.append(axis := given_axis(*edges[f], boundary))
+            axes.append(axis := given_axis(low, high, boundary))
             check_within(x, axis, boundary, names[f], partial(layout.text, f))
     return axes
 
@@ -178,21 +179,34 @@ def check_known(
 
 
 def check_box(
-    low: np.ndarray, high: np.ndarray, axes: list[Axis], names: list[Any], layout: TableLayout
-) -> None:
-    for axis, f, a, b in zip(axes, layout.order, low, high, strict=False):
-        name = names[f]
-        if axis.wraps and np.isinf(a) != np.isinf(b):
-            raise ValueError(f"{name!r} is periodic, so give both of its ends or neither.")
-        if a > b and not (axis.wraps and np.isfinite(a)):
-            ends = f"{layout.text(f, a)} and {layout.text(f, b)}"
-            raise ValueError(f"low must not be above high, but {name!r} has {ends}.")
+    low: Any,
+    high: Any,
+    axes: list[Axis],
+    columns: list[Any] | None,
+    names: list[Any],
+    layout: TableLayout,
+) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
+    """Its corners in the numbers; and for each column of levels that it bounds, their codes."""
+    low = check_corner("low", low, -np.inf, columns, names, layout)
+    high = check_corner("high", high, np.inf, columns, names, layout)
+    for axis, f in zip(axes, numbers := layout.order[: len(axes)], strict=True):
+        if axis.wraps and np.isinf(low[f]) != np.isinf(high[f]):
+            raise ValueError(f"{names[f]!r} is periodic, so give both of its ends or neither.")
+        if low[f] > high[f] and not (axis.wraps and np.isfinite(low[f])):
+            ends = f"{layout.text(f, low[f])} and {layout.text(f, high[f])}"
+            raise ValueError(f"low must not be above high, but {names[f]!r} has {ends}.")
+    allowed = {
+        c: allowed_levels(layout, f, names[f], low[f], high[f])
+        for c, f in enumerate(layout.leveled)
+        if np.isfinite([low[f], high[f]]).any()
+    }
+    return low[numbers], high[numbers], allowed
 
 
 def allowed_levels(
     layout: TableLayout, column: int, name: Any, low: float, high: float
 ) -> np.ndarray:
-    """The codes between two ends, both included. A new level has the code −1."""
+    """The codes between two ends, both included."""
     if layout.kind(column) == Kind.CATEGORY and low != high:
         raise ValueError(f"The levels of {name!r} have no order, so give one as both low and high.")
     codes = np.arange(layout.n_levels[layout.leveled.index(column)])

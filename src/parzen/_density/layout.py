@@ -121,7 +121,7 @@ class TableLayout:
         return str(self.values(column, np.array(x))[()] if math.isfinite(x) else x)
 
     def array(self, X: np.ndarray) -> np.ndarray:
-        """Rows of the density, as the user's. TableLayout of several types make an array of objects."""
+        """Rows of the density, as the user's. Several types make an array of objects."""
         if not self.is_typed:
             return X
         return np.stack(alike([self.values(f, X[..., k]) for f, k in enumerate(self.places)]), -1)

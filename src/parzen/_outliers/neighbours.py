@@ -56,7 +56,8 @@ class Neighbours:
         self.leaves = np.hstack((ordered[:, :half], ordered[:, -half:])).reshape(-1, half)
 
     def _leaf_of(self, queries: np.ndarray) -> np.ndarray:
-        leaf, turned = np.zeros(len(queries), np.intp), self._turned(queries) if self.cuts else None
+        leaf = np.zeros(len(queries), np.intp)
+        turned = self._turned(queries) if self.cuts else queries
         for directions, places in self.cuts:
             along = np.einsum("ij,ij->i", turned, directions.take(leaf, axis=0))
             leaf = 2 * leaf + (along > places[leaf])

@@ -1,6 +1,6 @@
 """A table as the neighbours and the cells see it: tamed numbers, and levels by their frequency."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -33,7 +33,7 @@ class Frequencies(NamedTuple):
 
     @property
     def n_flags(self) -> int:
-        return min(np.count_nonzero(self.counts[1:] >= LEAST_FLAGGED), MAX_FLAGS)
+        return min(int(np.sum(self.counts[1:] >= LEAST_FLAGGED)), MAX_FLAGS)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
         """Each level's place. A new one comes last."""
@@ -70,7 +70,8 @@ class TamedTable:
     def points(self, X: np.ndarray, is_unknown: np.ndarray) -> np.ndarray:
         """With NaN for an unknown cell, and for a number's gap."""
         Z = np.empty(X.shape[::-1])
-        for z, f, read in zip(Z, self.owners, [*self.tamings, *self.frequencies], strict=True):
+        readers: list[Any] = [*self.tamings, *self.frequencies]
+        for z, f, read in zip(Z, self.owners, readers, strict=True):
             z[:] = read(X[:, f])
             z[is_unknown[:, f]] = np.nan
         return np.ascontiguousarray(Z.T)

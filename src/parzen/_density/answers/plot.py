@@ -129,9 +129,9 @@ def plot_density(
     view = Viewport(density)
     if len(shown) == 1:
         x = view.points(0, CURVE_POINTS)
-        ends = band and answers.spread.band(x[:, None], band, n_threads)
         line = _curve(ax, density, x, shown[0], masses, style, n_threads)
         if band:
+            ends = answers.spread.band(x[:, None], band, n_threads)
             ax.fill_between(shown[0].places(x), *ends, **_shading(line))
         ax.set_ylabel("Density per day" if shown[0].is_time else "Density")
     else:

@@ -54,7 +54,8 @@ def _clusters(view: SpaceView, rng: np.random.Generator) -> Clustering:
     """Doubled while that pays by Akaike's criterion. The view's rows are filled in place."""
     known, every = view.Y.copy(), slice(None)
     n = effective_size(np.bincount(np.asarray(view.rows.groups), view.weights))
-    clustering, found, misses = view.start(), [], 0
+    found: list[tuple[float, Clustering]] = []
+    clustering, misses = view.start(), 0
     for _ in range(MAX_DOUBLINGS + 1):
         for _ in range(ROUNDS if found else FIRST_ROUNDS):
             view.Y, logs = _drawn(known, clustering, view.log_factors(clustering, every), rng)

@@ -15,10 +15,10 @@ from scipy.special import expit, logit
 from parzen._core import runtime
 from parzen._data.holdout import GOLDEN
 from parzen._data.rows import Rows
-from parzen._data.summaries import means_by, sums_by
 from parzen._density.default.clustering import SPLIT_ROWS, Clustering, Frame, Scale, Size
 from parzen._density.default.contrast import contrast
 from parzen._density.default.space_view import GAIN, MAX_MERGED, PRIOR, STEPS, Assigned, SpaceView
+from parzen._density.default.strata import gain_from, strata_of
 from parzen._density.model.axis import inside, warped
 from parzen._density.model.levels import GAP, UNSEEN, Levels, drawn, starts_of
 from parzen._density.model.merging import coarsened
@@ -29,8 +29,6 @@ from parzen.kernels import NAMED, Kernel
 FIRST_ALPHA, LEAST_ALPHA = 2.0, 0.5  # rows
 PURE = 1e-3  # the α of a leading column
 ALPHA_ROWS = 1024  # that choose α
-MAX_STRATA = 64  # levels of a leading column that get clusters of their own
-STRATUM_ROWS = 3  # that each of those needs
 MAX_KERNELS = 2**13  # rows that carry them, since no tree can skip a kernel for its levels
 FEW_KERNELS = 2**11  # are summed sooner than they are merged
 NEVER = -1e100  # a log factor that keeps a row out of a cluster
@@ -71,14 +69,9 @@ class LevelView(SpaceView):
         return counts, np.add.reduceat(counts, self.starts[:-1])
 
     def log_factors(self, clustering: Clustering, which: np.ndarray | slice) -> np.ndarray:
-        codes, tables = (
-            self.rows.y[which],
-            np.ascontiguousarray(np.transpose(clustering.frequencies)),
-        )
-        masses, totals = (
-            np.zeros((len(codes), k := tables.shape[1])),
-            np.ones((codes.shape[1], k)),
-        )
+        codes, tables = self.rows.y[which], np.asarray(clustering.frequencies).T.copy()
+        masses = np.zeros((len(codes), tables.shape[1]))
+        totals = np.ones((codes.shape[1], tables.shape[1]))
         return runtime.vectorised("levels").held_out(codes, masses, tables, totals)
 
     def sample(
@@ -123,8 +116,11 @@ class LevelView(SpaceView):
                 after,
                 runtime.vectorised("levels").held_out(codes, masses, counts, totals),
             )
+        _, means, covariances = gaussians
         shares, frequencies = masses.sum(axis=0) / weights.sum(), (counts / totals[self.columns]).T
-        return Clustering(shares.clip(1e-100), *gaussians[1:], frequencies, alphas, start.leading)
+        return Clustering(
+            shares.clip(1e-100), means, covariances, frequencies, alphas, start.leading
+        )
 
     def _alphas(
         self,
@@ -171,14 +167,14 @@ class LevelView(SpaceView):
 
     @cached_property
     def _strata(self) -> list[np.ndarray]:
-        return [_strata(codes, self._some.weights) for codes in self._some.y.T]
+        return [strata_of(codes, self._some.weights) for codes in self._some.y.T]
 
     @cached_property
     def leading(self) -> int | None:
         some = self._some
         Z = (self.Y[some.ids] - self.origin) / self.unit
         pairs = zip(self._strata, some.y.T, strict=True)
-        gains = [_gain(Z, strata[codes], some.weights) for strata, codes in pairs]
+        gains = [gain_from(Z, strata[codes], some.weights) for strata, codes in pairs]
         return int(np.argmax(gains)) if max(gains) > 0 else None
 
     def stratified(self, sample: Coded) -> Clustering:
@@ -238,25 +234,6 @@ class LevelView(SpaceView):
             found = ((weights * shares).sum(axis=0) + 0.5) / (weights.sum(axis=0) + 1)
             odds = (odds + STRIDE * (logit(found) - odds)).clip(-MOST_LOYAL, MOST_LOYAL)
         return size._replace(loyalties=tuple(expit(odds).tolist()))
-
-
-def _strata(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By numbered level, its rank among the common ones; or 0, as for a gap (the last)."""
-    counts = np.bincount(codes[codes != GAP], weights[codes != GAP])
-    common = np.argsort(-counts, kind="stable")[:MAX_STRATA]
-    common = common[counts[common] >= STRATUM_ROWS]
-    strata = np.zeros(len(counts) + 1, np.intp)
-    strata[common] = np.arange(len(common)) + 1
-    return strata
-
-
-def _gain(Z: np.ndarray, strata: np.ndarray, weights: np.ndarray) -> float:
-    """The nats that standard numbers gain from a mean and a variance in each stratum, less one for
-    each of those."""
-    strata = np.unique(strata, return_inverse=True)[1]
-    sizes, steps = np.bincount(strata, weights), Z - means_by(strata, Z, weights)[strata]
-    variances = (sums_by(strata, steps * steps, weights) + 1) / (sizes[:, None] + 1)
-    return float(-sizes @ np.log(variances).sum(axis=1) / 2 - 2 * variances.size)
 
 
 def view_of(rows: Rows, scale: Scale, frame: Frame | None, n_levels: tuple[int, ...]) -> SpaceView:

@@ -95,10 +95,11 @@ class DefaultRecipe(NamedTuple):
         factors, found = multipliers(weights * CHOOSING_ROWS, seed=1), []
         with serial_blas():
             for own, rows in zip(factors, self._reweighted(given), strict=True):
+                views: list = rows.views
                 drawn = iter((own * weights / (own @ weights)).tolist())
                 terms = [
                     [t._replace(weight=next(drawn), clustering=view.refitted(t)) for t in some]
-                    for view, some in zip(rows.views, self.terms, strict=True)
+                    for view, some in zip(views, self.terms, strict=True)
                 ]
                 found.append(self._replace(terms=terms).build(rows))
         return found

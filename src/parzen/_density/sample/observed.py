@@ -48,7 +48,7 @@ def distinct(given: Given, n_threads: int | None, n_coded: int = 0) -> Rows:
     counts = np.ones(len(X)) if weights is None else frequencies(weights)
     coded = range(X.shape[1] - n_coded, X.shape[1])
     rows = together(Rows(X, np.zeros((len(X), 1)), counts, groups), coded, n_threads).rows
-    if n_coded and groups is None and np.max(rows.groups) + 1 < len(rows.X):
+    if n_coded and groups is None and np.asarray(rows.groups).max() + 1 < len(rows.X):
         rows = rows._replace(groups=_true_twins(rows, coded.start, n_threads))
     totals = rows.weights * (counts.sum() / rows.weights.sum())
     return rows._replace(weights=totals if (counts % 1).any() else np.rint(totals).clip(1))

@@ -9,7 +9,7 @@ EVEN = 0.5  # of the sample is spread evenly over the rows, and the rest over th
 
 
 def thinned(rows: Rows, size: int) -> Rows:
-    """At most so many, reweighted, with their places as `ids`. A whole `y` holds numbered levels."""
+    """At most so many, reweighted, with their places as `ids`. An integer `y` holds levels."""
     n = len(rows.y)
     if n <= size or rows.y.dtype.kind != "i":
         return sampled(rows, size)
