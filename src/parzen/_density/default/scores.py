@@ -27,6 +27,7 @@ from parzen._density.sample.tally import Tally
 from parzen.kernels import NAMED
 
 MAX_SCORED = 2**14  # rows that shape the warps
+LEAST_GAIN = 0.04  # nats a row, in all the features: clusters make up for less, and sooner
 TAIL = 1e-6  # of the mass lies beyond the knots at each end
 KNOTS_EACH = 3  # for each mark of the density, which puts the warp's slope within 0.4% of its own
 
@@ -35,14 +36,15 @@ class NormalScores(NamedTuple):
     knots: np.ndarray
     log_slopes: np.ndarray
     flattery: float  # nats, of a row that shaped them
+    gain: float  # nats a row, over one Gaussian under the simpler warp
 
 
 def with_scores(
     scales: list[Scale], features: list[Feature], rows: Rows, options: Options
 ) -> list[Scale]:
-    """With that scale too, if some feature with no edges gains by it."""
+    """With that scale too, if the features that have no edges gain by it."""
     curved = [scale for scale in scales if not scale.is_cut][-1]
-    axes, flattery, some = list(curved.axes), 0.0, sampled(rows, MAX_SCORED)
+    axes, flattery, gain, some = list(curved.axes), 0.0, 0.0, sampled(rows, MAX_SCORED)
     groups = np.asarray(some.groups)
     clumping = float(np.median(np.bincount(groups)[groups]))
     plain = options._replace(kernel=NAMED["gaussian"], adjust=1.0, boundary="auto")
@@ -52,19 +54,20 @@ def with_scores(
             continue
         origin, unit = np.median(x := x[is_known]), np.ptp(x)  # so that no unit changes the knots
         tally = Tally.of((x - origin) / unit, some.weights[is_known] / some.weights.min())
-        if found := _warp(Feature(tally, Axis(), "auto", clumping), plain):
+        if found := _warp(Feature(tally, Axis(), "auto", clumping), axes[f].is_folded, plain):
             knots, first = np.unique(found.knots * unit + origin, return_index=True)
             axes[f] = Axis(spline=Spline(knots, found.log_slopes[first] - math.log(unit)))
-            flattery += found.flattery
+            flattery, gain = flattery + found.flattery, gain + found.gain
     scored = curved._replace(axes=tuple(axes), flattery=flattery)
-    return scales if scored.axes == curved.axes else [*scales, scored]
+    return [*scales, scored] if gain > LEAST_GAIN else scales
 
 
-def _warp(feature: Feature, options: Options) -> NormalScores | None:
-    """None if a simpler warp will do."""
+def _warp(feature: Feature, is_folded: bool, options: Options) -> NormalScores | None:
+    """None if a simpler warp will do. A table can fold only a few features at their edges."""
     views = [feature.view(scale) for scale in scales_for([feature], options)]
     chosen, held_out = chosen_on_line(views)
-    if held_out < max(view.whole.score for view in views) + BEND_COST:
+    simpler = feature.view(Scale((feature.curved if is_folded else feature.bent[0],)))
+    if (gain := held_out - max(views[0].whole.score, simpler.whole.score)) < BEND_COST:
         return None
     pairs = zip(views, terms_by_view(views, chosen, options), strict=True)
     density = Density.of([view.members(own, options.kernel)[0] for view, own in pairs if own])
@@ -77,4 +80,5 @@ def _warp(feature: Feature, options: Options) -> NormalScores | None:
     log_normal = -np.square(ndtri(below[is_kept])) / 2 - math.log(2 * math.pi) / 2
     bins = feature.bins
     own = density.log_density(bins.x[:, None], 1) @ bins.counts
-    return NormalScores(x[is_kept], logs[is_kept] - log_normal, max(own - held_out, 0) / views[0].n)
+    flattery, gain = max(own - held_out, 0) / views[0].n, gain / views[0].n
+    return NormalScores(x[is_kept], logs[is_kept] - log_normal, flattery, gain)

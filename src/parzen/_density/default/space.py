@@ -29,6 +29,8 @@ MAX_DOUBLINGS = 6  # of the clusters
 POOR_DOUBLINGS = 4  # on a poor scale, where each cluster may have dozens of images
 MAX_ENTRIES = 2**16  # in all their covariances, which bounds the time on a wide table
 PATIENCE = 3  # doublings in a row that do not help, before they stop
+HOPE = 1.0  # times what its last two doublings gained: the most that a scale is to gain yet
+NEAR = 0.05  # nats a row behind the best, within which it may still add to the blend
 WIDE = [WHOLE, Size(1.3, 0)]  # the second, blended with the first, gives a cluster heavier tails
 LADDER = [Size.pulled(h) for h in (0.12, 0.25, 0.45, 0.72)]  # tried at every other doubling
 SHRINKAGES = [0.2, 1.0]  # of one cluster's correlations, for when the rows are few
@@ -37,6 +39,7 @@ POOR_COST = 0.03  # likewise, on a poor scale
 ROUGH_TAIL = 1e-2  # of a kernel, that folding may lose while candidates are compared
 
 type Scored = tuple[Candidate, np.ndarray]
+type Doublings = Iterator[list[Scored]]  # the candidates of one clustering after another
 
 
 class Folds:
@@ -74,33 +77,44 @@ class Folds:
             candidate = Candidate(view, clusterings, size, cost, shrinkage)
             yield candidate, np.concatenate(logs).clip(-1e100) - view.frame.scale.flattery
 
-    def candidates(self, view: SpaceView, seed: Seed | None) -> Iterator[Scored]:
-        """From any seed, and from one cluster."""
-        samples = [view.sample(kept, self.n_kept) for kept in self.kept]
+    def unstratified(self, view: SpaceView, seed: Seed | None) -> Doublings:
+        """From one cluster, and first from any seed."""
+        samples, seeded = [view.sample(kept, self.n_kept) for kept in self.kept], []
+        if not view.axes and view.rows.y.shape[1] == 1:  # one column of levels is its frequencies
+            yield list(self.scored(view, [view.start()] * len(samples), 0.0, [WHOLE]))
+            return
         if seed and len(seed.clustering.shares) * view.n_entries <= MAX_ENTRIES:
             found = [view.refined(sample, view.start(seed)) for sample in samples]
-            yield from self.scored(view, found, 0.0, [*WIDE, LADDER[-1]])
-        if view.axes or view.rows.y.shape[1] > 1:
-            yield from chain(*self.doubled(view, samples, [view.start()] * len(samples)))
-        else:  # one column of levels is its frequencies
-            yield from self.scored(view, [view.start()] * len(samples), 0.0, [WHOLE])
+            seeded = list(self.scored(view, found, 0.0, [*WIDE, LADDER[-1]]))
+        doublings = self.doubled(view, samples, [view.start()] * len(samples))
+        yield seeded + next(doublings)
+        yield from doublings
 
-    def stratified(self, views: list[SpaceView]) -> Iterator[Scored]:
-        """From a cluster for each level of some column, if there is one that says much. They are
-        doubled only on the scale where they start best."""
-        started = []
-        for view in views:
-            if view.leading is not None and not view.is_cut:
-                samples = [view.sample(kept, self.n_kept) for kept in self.kept]
-                doublings = self.doubled(view, samples, list(map(view.stratified, samples)))
-                yield from (first := next(doublings))
-                started.append((max(logs @ self.counts for _, logs in first), doublings))
-        if started:
-            yield from chain(*max(started, key=lambda pair: pair[0])[1])
+    def stratified(self, view: SpaceView) -> Doublings:
+        """From a cluster for each level of some column, if there is one that says much."""
+        if view.leading is not None and not view.is_cut:
+            samples = [view.sample(kept, self.n_kept) for kept in self.kept]
+            yield from self.doubled(view, samples, list(map(view.stratified, samples)))
 
-    def doubled(
-        self, view: SpaceView, samples: list, starts: list[Clustering]
-    ) -> Iterator[list[Scored]]:
+    def raced(self, entrants: list[Doublings], pool: ThreadPoolExecutor) -> Iterator[Scored]:
+        """All are doubled in step. One drops out if it would still trail the best of them, were it
+        to gain what it can still hope to."""
+        bests = {own: [-math.inf] * 2 for own in entrants}  # after each doubling
+        while entrants:
+            found = list(pool.map(lambda own: next(own, []), entrants))
+            yield from chain(*found)
+            for own, scored in zip(entrants, found, strict=True):
+                bests[own].append(
+                    max([bests[own][-1], *(logs @ self.counts for _, logs in scored)])
+                )
+            least = max(scores[-1] for scores in bests.values()) - NEAR * self.counts.sum()
+            entrants = [
+                own
+                for own, scored in zip(entrants, found, strict=True)
+                if scored and bests[own][-1] + HOPE * (bests[own][-1] - bests[own][-3]) > least
+            ]
+
+    def doubled(self, view: SpaceView, samples: list, starts: list[Clustering]) -> Doublings:
         """From some clusters, then twice as many and so on while they help."""
         ladder = LADDER if view.axes else LADDER[-1:]
         most = POOR_DOUBLINGS if view.frame.scale.is_poor else MAX_DOUBLINGS
@@ -137,8 +151,11 @@ def chosen_in_space(
         tried = views = list(pool.map(lambda scale: view_of(rows, scale, None, n_levels), scales))
         if searched is not rows:
             tried = [view_of(searched, own.frame.scale, own.frame, n_levels) for own in views]
-        found = list(chain(*pool.map(lambda *pair: list(folds.candidates(*pair)), tried, seeds)))
-    candidates, logs = zip(*found, *folds.stratified(tried), strict=True)
+        entrants = [
+            *map(folds.unstratified, tried, seeds, strict=True),
+            *map(folds.stratified, tried),
+        ]
+        candidates, logs = zip(*folds.raced(entrants, pool), strict=True)
     weights = stacked(np.array(logs), folds.counts, list(candidates)).tolist()
     # All the rows take narrower kernels than the few that chose them.
     narrowing = max(tried[0].n / folds.size, 1) ** (-1 / (rows.X.shape[1] + 4))
