@@ -19,7 +19,7 @@ MAX_COLUMNS = 256  # columns that predict each other, since the cost is their cu
 CLIP = 4.0  # standard deviations: a value counts as at most so far out, in a covariance
 ROUNDS, TRIMMED = 3, 0.1  # each leaves out this share of the rows: the worst of the round before
 # A residual that this share of the rows and so many more have is no slip, and is at most CROWDED.
-CROWD, FEW, CROWDED = 0.02, 16, 2.5
+CROWD, FEW, CROWDED = 0.02, 16, 3.0
 RIDGE = 1e-4  # of a variance, so that columns which add up exactly may still be rounded
 FINEST = 0.02  # of a column's deviation: the least that its usual miss is taken to be
 LEAST_SPREAD = 0.8  # of a tamed column, so that a value is no more extreme for being a rare yes
@@ -81,7 +81,7 @@ def _held_out_gaussians(
     means = sums[:, 0, 1:]
     covariances = sums[:, 1:, 1:] - means[:, :, None] * means[:, None]
     shrinkage = RIDGE + (Z.shape[1] / len(Z)) ** 2
-    ridges = shrinkage * np.linalg.diagonal(covariances).clip(FINEST)
+    ridges = shrinkage * np.linalg.diagonal(covariances).clip(LEAST_SPREAD**2)
     return means, np.linalg.inv(covariances + ridges[:, None] * np.eye(Z.shape[1]))
 
 

@@ -24,7 +24,7 @@ from parzen._outliers.originals import Originals
 from parzen._outliers.views import Views
 
 # Rows that carry kernels, by the number of views. More would change the scores little.
-N_PATTERNS = {1: 4096, 3: 1024}
+N_PATTERNS = {1: 4096, 3: 768}
 # By view. The density takes the columns as they are, so its excess would show any long tail.
 EXCESS = np.array([0.0, 1.5, 1.5])
 BULK = 0.9  # the quantile q
@@ -46,22 +46,23 @@ class Grading(NamedTuple):
         spreads = np.maximum(bulks - medians, 0.1 * abs(bulks)).clip(1e-3)
         return cls(ranks, medians[:, None], spreads[:, None])
 
-    def deviates(self, measures: np.ndarray) -> np.ndarray:
+    def deviates(self, measures: np.ndarray, is_new: np.ndarray | bool) -> np.ndarray:
+        """A training row is among those that pass it, so a new row counts itself too."""
         n = len(self.ranks[0].scores)
         shares = np.array([ranks(-own) for ranks, own in zip(self.ranks, measures, strict=True)])
         excess = np.log(((measures - self.medians) / self.spreads).clip(1))
-        return EXCESS[:, None] * excess - ndtri((n * shares + 0.5) / (n + 1))
+        return EXCESS[:, None] * excess - ndtri((n * shares + is_new).clip(0.5) / (n + 2))
 
-    def __call__(self, measures: np.ndarray) -> np.ndarray:
+    def __call__(self, measures: np.ndarray, is_new: np.ndarray | bool = False) -> np.ndarray:
         if len(measures) == 1:
             return -measures[0]
-        return -SOFTNESS * log_total(self.deviates(measures) / SOFTNESS)
+        return -SOFTNESS * log_total(self.deviates(measures, is_new) / SOFTNESS)
 
-    def says(self, measures: np.ndarray) -> np.ndarray:
+    def says(self, measures: np.ndarray, is_new: np.ndarray) -> np.ndarray:
         """By (view, row), the share of the score that is that view's."""
         if len(measures) == 1:
             return np.ones(measures.shape)
-        return softmax(self.deviates(measures) / SOFTNESS, axis=0)
+        return softmax(self.deviates(measures, is_new) / SOFTNESS, axis=0)
 
 
 class Reference(NamedTuple):
@@ -86,7 +87,7 @@ class Judged(NamedTuple):
 
     @property
     def scores(self) -> np.ndarray:
-        return self.reference.grading(self.measures)
+        return self.reference.grading(self.measures, self.matches < 0)
 
 
 class Oddness:

@@ -21,7 +21,9 @@ def effects(views: Views, part: Judged, seen: Seen, n_threads: int | None) -> np
     if len(part.measures) > 1:
         by_view.append(_neighbour_squares(views, seen, n_threads))
         by_view.append(_chances(views, part, seen))
-    shares = np.einsum("vi,vij->ij", part.reference.grading.says(part.measures), _shares(by_view))
+    shares = np.einsum(
+        "vi,vij->ij", part.reference.grading.says(part.measures, part.matches < 0), _shares(by_view)
+    )
     return _shares(shares * ~views.features.unknown_cells(part.X))
 
 

@@ -18,6 +18,7 @@ from parzen._outliers.table import TamedTable
 NARROWINGS = (0.8, 3.2)
 N_NEIGHBOURS = 8
 MAX_FITTED = 2**11  # rows that show how the columns are spread, and how they go together
+MOST_FOR_A_LEVEL = 7.0  # of a residual: a level is only right or wrong, but a number can be wilder
 LONE = 0.1  # of the rows: those with the fewest near copies, which show how many are usual
 
 
@@ -80,6 +81,7 @@ class Views:
             return Seen(filled, abs(found), groups)
         n, residuals = len(table.numeric), np.zeros(X.shape)
         residuals[:, table.coded] = table.rarities(points, matches >= 0)
+        found[:, n:] = MOST_FOR_A_LEVEL * np.tanh(found[:, n:] / MOST_FOR_A_LEVEL)
         for f, own in zip(table.flag_owners.tolist(), found.T, strict=True):
             np.maximum(residuals[:, f], abs(own), out=residuals[:, f])
         points[:, :n] = filled[:, :n]
