@@ -139,3 +139,11 @@ def test_each_call(race, what, n):
         "sample": lambda: KDE().fit(x).sample(n),
     }
     race(f"fit and {what}, n={n}", "parzen", calls.get(what, partial(KDE(what).fit, x)))
+
+
+@pytest.mark.parametrize("who", ["parzen", "one fit"])
+@pytest.mark.parametrize("shape", ["normal", "lognormal"])
+def test_band(race, shape, who):
+    x = line(shape, 10_000)[0]
+    call = (lambda: KDE().fit(x).band(x)) if who == "parzen" else partial(KDE().fit, x)
+    race(f"fit and band at every value, {shape}, n=10000", who, call, 1 / 30)

@@ -9,7 +9,7 @@ import pytest
 from joblib import cpu_count
 from sklearn.datasets import load_breast_cancer
 
-from parzen import KDE, PatrickFischerProjection, PNNClassifier
+from parzen import KDE, ParzenOutlierDetector, PatrickFischerProjection, PNNClassifier
 from parzen.search import Grid
 
 from peers import nufft_density
@@ -33,6 +33,20 @@ def test_gauss_transform(race, p, target, who):
 def test_default_density(race, p, who):
     X = curved(2_000_000 if who == TENFOLD else 200_000, p)
     race(f"KDE().fit(X).pdf(X), 200000x{p}", who, lambda: KDE().fit(X).pdf(X))
+
+
+@pytest.mark.parametrize("who", ["parzen", TENFOLD])
+def test_detector(race, who):
+    X = curved(1_000_000 if who == TENFOLD else 100_000, 5)
+    race("fit_predict of outliers, 100000x5", who, partial(ParzenOutlierDetector().fit_predict, X))
+
+
+@pytest.mark.parametrize("who", ["parzen", TENFOLD])
+def test_density_with_levels(race, who):
+    X = curved(1_000_000 if who == TENFOLD else 100_000, 5)
+    X[:, 3:] = np.ceil(X[:, 3:]).clip(-2, 3)
+    kde = KDE(categorical_features=[3, 4])
+    race("KDE().fit(X).pdf(X) with levels, 100000x5", who, lambda: kde.fit(X).pdf(X))
 
 
 @pytest.mark.parametrize("who", ["parzen", TENFOLD])

@@ -41,10 +41,11 @@ plt.savefig(DOCS / "images/tour.png", dpi=80)
 
 with tempfile.TemporaryDirectory() as scratch:  # a guide saves a model
     os.chdir(scratch)
-    for page in sorted(DOCS.glob("guides/*.md")):
+    for page in [*sorted(DOCS.glob("guides/*.md")), DOCS / "density-tables.md"]:
         names = {}
-        for kind, code in re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S):
+        text, picture, _ = page.read_text("utf-8").partition(f"images/{page.stem}.png")
+        for kind, code in re.findall(r"```(python|pycon)\n(.*?)```", text, re.S):
             exec(doctest.script_from_examples(code) if kind == "pycon" else code, names)
-        if f"images/{page.stem}.png" in page.read_text("utf-8"):
+        if picture:
             plt.savefig(DOCS / f"images/{page.stem}.png", dpi=80)
     os.chdir(DOCS)

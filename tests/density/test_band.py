@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from parzen import KDE
-from parzen._density.default import fit
+from parzen._density.default import fit, recipe
 
 LEVELS = (np.arange(40) + 0.5) / 40
 POINTS = stats.norm.ppf(LEVELS)
@@ -96,3 +96,17 @@ def test_a_rare_level_has_a_wider_band(rng, pyplot):
 def test_a_bad_level_is_named(rng, level):
     with pytest.raises(ValueError, match="level must lie"):
         KDE().fit(rng.normal(size=20)).band([0], level)
+
+
+def test_a_clusters_band_has_the_errors_of_its_share_and_its_width(rng, monkeypatch):
+    monkeypatch.setattr(recipe, "CHOOSING_ROWS", 1e9)
+    low, high = KDE().fit(rng.normal(10 * (np.arange(1000) < 300))).band(10)
+    error = 0.3 * stats.norm.pdf(0) * np.sqrt(0.7 / 300 + 1 / (2 * 300))
+    assert (high - low) / 2 == pytest.approx(1.96 * error, rel=0.4)
+
+
+def test_the_band_is_wider_where_the_blends_terms_disagree(rng, monkeypatch):
+    x = np.where(rng.random(3000) < 1 / 3, 0.1, 1) * rng.normal(size=3000)
+    whole = np.diff(KDE().fit(x).band(x[:200]), axis=0).mean()
+    monkeypatch.setattr(recipe, "CHOOSING_ROWS", 1e9)
+    assert whole > 1.3 * np.diff(KDE().fit(x).band(x[:200]), axis=0).mean()

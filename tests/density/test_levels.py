@@ -112,12 +112,11 @@ def test_draws_follow_the_loyalty_of_kernels(rng):
 
 
 def test_each_level_has_about_the_density_that_it_would_have_alone(rng):
-    level = rng.integers(30, size=900)
-    means = rng.normal(0, 2, 30)
-    kde = KDE(categorical_features=[1]).fit(np.c_[rng.normal(means[level]), level])
+    level, widths = rng.integers(12, size=480), 2.0 ** (np.arange(12) % 3 - 1)
+    kde = KDE(categorical_features=[1]).fit(np.c_[rng.normal(0.8 * level, widths[level]), level])
     z = stats.norm.ppf((np.arange(100) + 0.5) / 100)
-    ratios = [kde.conditional({1: k}).pdf(means[k] + z) / stats.norm.pdf(z) for k in range(30)]
-    assert np.mean(np.maximum(1 - np.array(ratios), 0)) < 0.115
+    found = [kde.conditional({1: k}).pdf(0.8 * k + z * widths[k]) * widths[k] for k in range(12)]
+    assert np.mean(np.maximum(1 - found / stats.norm.pdf(z), 0)) < 0.105
 
 
 def test_a_rare_and_narrow_level_is_not_taken_for_near_copies(rng):
@@ -154,10 +153,16 @@ def test_a_table_does_as_well_as_its_columns_apart(rng):
 
 
 def test_an_identifier_changes_nothing_else(rng):
-    table = birds(300)[["size", "weight"]].assign(name=[chr(0x4E00 + k) for k in range(300)])
-    new = birds(500, seed=1)[["size", "weight"]]
-    apart = KDE().fit(table[["size", "weight"]]).score(new)
-    assert KDE().fit(table).marginal(["size", "weight"]).score(new) > apart - 0.05 * 500
+    X, new = np.split(rng.normal(rng.normal(0, 4, (8, 5))[rng.integers(8, size=1000)]), [400])
+    named = KDE(categorical_features=[5]).fit(np.c_[X, np.arange(400)])
+    assert (named.marginal(range(5)).score(new) - KDE().fit(X).score(new)) / 600 > -0.12
+
+
+def test_a_few_rows_may_recur_among_many_combinations(rng):
+    X = rng.integers(5, size=(6, 10))[rng.integers(6, size=900)]
+    X = np.where(rng.random(X.shape) < 0.02, rng.integers(5, size=X.shape), X)
+    kde = KDE(categorical_features=list(range(10))).fit(X[:400])
+    assert np.median(kde.score_samples(X[400:])) > np.log(0.98**10 / 6) - 0.25
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
@@ -242,7 +247,7 @@ def test_a_rule_reads_booleans_as_numbers():
 
 
 def test_a_rare_level_of_a_long_table_keeps_its_rows(rng):
-    kinds = np.repeat([0, 1, 2], [1, 20, 40_000])
+    kinds = np.repeat([0, 1, 2], [1, 20, 100_000])
     kde = KDE(categorical_features=[1]).fit(np.c_[rng.normal(5 * (kinds == 1)), kinds])
     assert kde.conditional({1: 1}).probability(low=2.5) > 0.75
     np.testing.assert_allclose(kde.marginal(1).pdf([0, 1]) * len(kinds), [1, 20], 0.3)

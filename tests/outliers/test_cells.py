@@ -125,6 +125,11 @@ def test_levels_that_contradict_each_other_are_found(addresses):
     ]
 
 
+def test_a_wild_number_is_odder_than_a_contradiction_of_levels(addresses):
+    addresses.loc[1:5, ["town", "country"]], addresses.loc[0, "noise0"] = ("t7", 1), 25
+    assert ParzenOutlierDetector().fit(addresses).score_samples(addresses).argmin() == 0
+
+
 def test_a_new_level_is_odd_unless_every_row_has_its_own(addresses):
     addresses["name"] = [f"customer {chr(0x4E00 + k)}" for k in range(len(addresses))]
     detector = ParzenOutlierDetector().fit(addresses[:1500])

@@ -31,7 +31,7 @@ FINE_TAIL = 1e-12  # of a kernel, that folding may lose: beside the guard, that 
 MAX_RESAMPLED = 2**12  # rows that replicas are built from
 # A replica's terms are weighted as if so many rows had chosen among them. They then differ enough
 # to show the bias that not all of them have.
-CHOOSING_ROWS = 3.7
+CHOOSING_ROWS = 4.0
 
 
 class Ingredients(NamedTuple):
