@@ -115,14 +115,17 @@ DATED = {
 
 @pytest.mark.parametrize("form", DATED)
 def test_dates_are_never_read_as_counts_of_their_unit(form):
-    for call in (KDE().fit, lambda X: patrick_fischer_distance(X, np.arange(150) % 2)):
-        with pytest.raises(ValueError, match=r"Column ('t'|0) of X holds (dates|durations)"):
-            call(DATED[form])
+    with pytest.raises(ValueError, match=r"Column ('t'|0) of X holds (dates|durations)"):
+        patrick_fischer_distance(DATED[form], np.arange(150) % 2)
+    days = (DAYS - DAYS[0]) / np.timedelta64(1, "D")
+    found = KDE("scott").fit(DATED[form]).marginal([0]).bandwidth_
+    assert found == pytest.approx(KDE("scott").fit(days).bandwidth_)
 
 
-def test_dates_in_a_vector_are_refused():
+def test_dates_in_a_vector_are_refused_where_numbers_were_fitted():
     for values in (list(DAYS), pd.Series(DAYS, dtype="category"), pa.array(DAYS)):
-        for call in (KDE().fit, KDE().fit([1, 2, 4]).pdf, KDE().fit([1, 2, 4]).cdf):
+        assert KDE().fit(values).modes().dtype.kind == "M"
+        for call in (KDE().fit([1, 2, 4]).pdf, KDE().fit([1, 2, 4]).cdf):
             with pytest.raises(ValueError, match="dates"):
                 call(values)
 

@@ -37,7 +37,7 @@ class TableLayout:
         cls, source: Source, categorical_features: Any, takes_booleans: bool, may_lack: bool
     ) -> tuple[TableLayout, np.ndarray]:
         """A first table's, and its rows. Booleans are levels, or else 0 and 1."""
-        p, is_boolean = source.shape[1], getattr(source.native, "dtype", None) == np.dtype(bool)
+        p, is_boolean = source.shape[1], source.names is None and source.native.dtype == bool
         is_unlisted = isinstance(categorical_features, str) and categorical_features == "auto"
         if source.numbers is not None and is_unlisted and not is_boolean:
             return cls(Schema(p, {}), []), finite_numbers(source, may_lack)

@@ -16,7 +16,7 @@ from parzen._display.times import Shown
 DRAWS = 12  # a power of 2: draws that show where the mass lies
 SHOWN = 0.001  # of the mass at each end lies outside the view, but for its margin
 MARGIN = 0.08  # of the view, on each side
-FENCE = 1.0  # times the middle 95% of the mass: the view reaches no farther beyond it
+FENCE = 0.9  # times the middle 95% of the mass: the view reaches no farther beyond it
 CURVE_POINTS, PLANE_POINTS, PANEL_POINTS = 1000, 200, 56
 OPACITY = 0.6  # of the innermost fill
 PANEL_INCHES, CORNER_INCHES = 1.9, 14.0  # a panel's side, and the most that all may take
