@@ -93,6 +93,13 @@ def test_lone_rows_are_odder_than_small_clusters(rng, n, size):
     assert n_found(ParzenOutlierDetector().fit(X), X, 40) >= 36
 
 
+def test_neighbours_that_share_a_slip_do_not_hide_its_column(rng):
+    for _ in range(6):
+        X = slipped_decimals(rng, 2000)
+        named = ParzenOutlierDetector().fit(X).evidence(X[:PLANTED]).features["feature"][::3]
+        assert (named == "x0").all()
+
+
 def test_a_table_that_is_all_subjects_does_not_flag_new_ones(rng):
     def subjects(n):
         return rng.normal(rng.normal(size=(n, 5)).repeat(20, axis=0), 0.01)

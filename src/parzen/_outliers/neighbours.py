@@ -10,7 +10,7 @@ from parzen._core import runtime
 from parzen._core.schedule import RUN_WORK, SHARED_WORK
 
 LEAF = 1024  # rows
-HALF = 0.55  # of the rows go to each side of a cut
+OVERLAP, MAX_OVERLAP = 0.05, 1500  # by which each side reaches past a cut: a share, or so many rows
 SURVEYED = 128  # rows that show the longest directions
 N_AXES = 12  # the table's longest directions, among which each cut's is sought
 TAME = 4.0  # a value counts as at most so far out, in choosing them
@@ -46,10 +46,10 @@ class Neighbours:
     def _halve(self, turned: np.ndarray) -> None:
         size, rows = self.leaves.shape[1], turned.take(self.leaves, axis=0)
         some = rows[:, :: size // SURVEYED]
-        some = (some - np.median(some, axis=1, keepdims=True)).clip(-TAME, TAME)
+        some = (some - np.median(some[:, ::8], axis=1, keepdims=True)).clip(-TAME, TAME)
         directions = _signed(np.linalg.eigh(some.mT @ some)[1][..., -1])
-        places = np.einsum("kij,kj->ki", rows, directions)
-        order, half = np.argsort(places, axis=1), int(HALF * size)
+        places = (rows @ directions[..., None])[..., 0]
+        order, half = np.argsort(places, axis=1), size // 2 + min(int(OVERLAP * size), MAX_OVERLAP)
         middles = np.take_along_axis(places, order[:, [(size - 1) // 2, size // 2]], axis=1)
         ordered = np.take_along_axis(self.leaves, order, axis=1)
         self.cuts.append((directions, middles.mean(axis=1)))

@@ -12,6 +12,7 @@ from parzen._outliers.views import Seen, Views
 N_SIMILAR = 25  # rows whose median is a usual value
 N_SEARCHED = 5  # of a row's oddest columns, that are each left out in turn
 BATCH = 2**16  # cells at a time, each of which has that many similar ones
+TIE = 1e-9  # of the steps to the neighbours, which decide if mending no one cell helps
 FAR = 1e50  # kernel widths: a step is taken as no longer, so that sums of squares are numbers
 
 
@@ -19,8 +20,7 @@ def effects(views: Views, part: Judged, seen: Seen, n_threads: int | None) -> np
     """By (row, column), shares that add up to 1. Each view shares out its part of the score."""
     by_view = [_density_squares(views, part, n_threads)]
     if len(part.measures) > 1:
-        by_view.append(_neighbour_squares(views, seen, n_threads))
-        by_view.append(_chances(views, part, seen))
+        by_view += _by_mending(views, part, seen, n_threads)
     shares = np.einsum(
         "vi,vij->ij", part.reference.grading.says(part.measures, part.matches < 0), _shares(by_view)
     )
@@ -31,14 +31,24 @@ def _shares(parts: np.ndarray | list[np.ndarray]) -> np.ndarray:
     return parts / np.sum(parts, axis=-1, keepdims=True).clip(1e-300)
 
 
-def _chances(views: Views, part: Judged, seen: Seen) -> np.ndarray:
-    """If one cell is wrong, the chance that it is each: as likely as the rest are without it. A
-    wild cell makes the residuals of its partners large too, but only it explains them all."""
-    logs, rows = np.full(part.X.shape, -np.inf), np.arange(len(part.X))
-    for suspects in np.argsort(-seen.residuals, axis=1, kind="stable").T[:N_SEARCHED]:
+def _by_mending(views: Views, part: Judged, seen: Seen, n_threads: int | None) -> list[np.ndarray]:
+    """For the neighbours and for the cells, by (row, column): what it helps to guess one cell anew.
+
+    The first is the fall in the squared distance from the neighbours. The second is the chance that
+    this is the wrong cell, which is as likely as the others are without it. Steps and residuals
+    only name the suspects: a row's neighbours may share its slip, and a wild cell makes the
+    residuals of its partners large too.
+    """
+    squares, rows = _shares(_neighbour_squares(views, seen, n_threads)), np.arange(len(part.X))
+    falls, logs = TIE * squares, np.full(part.X.shape, -np.inf)
+    suspicions = squares + _shares(np.square(seen.residuals))
+    for suspects in np.argsort(-suspicions, axis=1, kind="stable").T[:N_SEARCHED]:
         X = views.features.without(part.X, np.equal.outer(suspects, range(part.X.shape[1])))
-        logs[rows, suspects] = -np.square(views.seen(X, part.matches).residuals).sum(axis=1) / 2
-    return softmax(logs, axis=1)
+        mended = views.seen(X, part.matches)
+        before, after = part.measures[1], views.mean_distances(mended, n_threads)
+        falls[rows, suspects] += (np.square(before) - np.square(after)).clip(0)
+        logs[rows, suspects] = -np.square(mended.residuals).sum(axis=1) / 2
+    return [falls, softmax(logs, axis=1)]
 
 
 def _neighbour_squares(views: Views, seen: Seen, n_threads: int | None) -> np.ndarray:

@@ -90,6 +90,10 @@ class Views:
     def nearest(self, seen: Seen, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         return self.neighbours(seen.points, seen.groups, N_NEIGHBOURS, n_threads)
 
+    def mean_distances(self, seen: Seen, n_threads: int | None) -> np.ndarray:
+        others, distances = self.nearest(seen, n_threads)
+        return distances.sum(axis=1, where=others >= 0) / (others >= 0).sum(axis=1).clip(1)
+
     def measures(
         self, X: np.ndarray, matches: np.ndarray, n_views: int, n_threads: int | None, is_own: bool
     ) -> np.ndarray:
@@ -97,7 +101,5 @@ class Views:
         found = [-self.density.scores(X, matches, n_threads, is_own)]
         if n_views > 1:
             seen = self.training if X is self.rows.X else self.seen(X, matches)
-            others, distances = self.nearest(seen, n_threads)
-            means = distances.sum(axis=1, where=others >= 0) / (others >= 0).sum(axis=1).clip(1)
-            found += [means, seen.residuals.max(axis=1)]
+            found += [self.mean_distances(seen, n_threads), seen.residuals.max(axis=1)]
         return np.array(found)
