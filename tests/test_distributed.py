@@ -321,3 +321,9 @@ def test_a_sharded_density_refuses_a_bad_row_in_any_shard(cluster, rng):
         ShardedKDE(KDE(0.1, support=(0, 1)), n_sampled=20).fit(x)
     with pytest.raises(ValueError, match="adaptive=False"):
         ShardedKDE(KDE("sj", adaptive=True)).fit(x)
+
+
+@pytest.mark.parametrize("options", [{"nan_policy": "marginalize"}, {"categorical_features": [0]}])
+def test_a_sharded_density_takes_only_numbers(table, options):
+    with pytest.raises(ValueError, match="takes only numbers"):
+        ShardedKDE(KDE(**options)).fit(table[0])

@@ -43,9 +43,8 @@ class TableLayout:
             return cls(Schema(p, {}), []), finite_numbers(source, may_lack)
         X, schema, *_ = read_table(source, categorical_features)
         if is_boolean:
-            schema = replace(
-                schema, fields=dict.fromkeys(range(p), Field(Kind.BOOLEAN)) | schema.fields
-            )
+            booleans = dict.fromkeys(range(p), Field(Kind.BOOLEAN))
+            schema = replace(schema, fields=booleans | schema.fields)
         leveled = schema.positions(*LEVELS, *[Kind.BOOLEAN] * takes_booleans)
         if not (leveled or schema.forms or schema.positions(*TIMES)):
             schema = Schema(p, {})
@@ -157,9 +156,8 @@ def alike(columns: list[np.ndarray]) -> list[np.ndarray]:
 
 def as_table(X: Any) -> Any:
     """A vector as a table of one column. A series keeps its type, if that is more than numbers."""
-    if (pandas := nw.dependencies.get_pandas()) and isinstance(
-        X, pandas.Categorical | pandas.Index
-    ):
+    pandas = nw.dependencies.get_pandas()
+    if pandas and isinstance(X, pandas.Categorical | pandas.Index):
         X = pandas.Series(X)
     if nw.dependencies.is_into_series(X):
         series = nw.from_native(X, series_only=True)
@@ -172,9 +170,8 @@ def in_days(value: Any) -> Any:
     """A setting, with any durations in it as numbers."""
     if isinstance(value, DURATIONS):
         return Source([[value]]).column(0).cells[0] / DAY
-    if isinstance(value, list | tuple) or (
-        isinstance(value, np.ndarray) and value.dtype.kind in "mO"
-    ):
+    may_hold_times = isinstance(value, np.ndarray) and value.dtype.kind in "mO"
+    if may_hold_times or isinstance(value, list | tuple):
         return [in_days(each) for each in value]
     return value
 

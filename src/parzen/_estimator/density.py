@@ -13,11 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from parzen._core.knots import Profile
 from parzen._data.arguments import as_array, is_frame
 from parzen._data.columns import Kind
-from parzen._data.parameters import (
-    as_generator,
-    check_count,
-    check_threads,
-)
+from parzen._data.parameters import as_generator, check_count, check_threads
 from parzen._data.schema import Schema
 from parzen._data.tables import Source, check_columns
 from parzen._density import arguments

@@ -21,9 +21,8 @@ def effects(views: Views, part: Judged, seen: Seen, n_threads: int | None) -> np
     by_view = [_density_squares(views, part, n_threads)]
     if len(part.measures) > 1:
         by_view += _by_mending(views, part, seen, n_threads)
-    shares = np.einsum(
-        "vi,vij->ij", part.reference.grading.says(part.measures, part.matches < 0), _shares(by_view)
-    )
+    says = part.reference.grading.says(part.measures, part.matches < 0)
+    shares = np.einsum("vi,vij->ij", says, _shares(by_view))
     return _shares(shares * ~views.features.unknown_cells(part.X))
 
 
@@ -105,9 +104,8 @@ def usual_cells(views: Views, seen: Seen, shares: np.ndarray, n_threads: int | N
     for k, f in enumerate(table.numeric):
         cells[:, f] = table.tamings[k].nearest(usual[:, k])
     for k, (f, levels) in enumerate(zip(table.coded, table.frequencies, strict=True)):
-        codes = levels.codes[np.argsort(levels.places)][
-            usual[:, len(table.numeric) + k].astype(int)
-        ]
+        places = usual[:, len(table.numeric) + k].astype(np.intp)
+        codes = levels.codes[np.argsort(levels.places)][places]
         cells[:, f] = np.where(codes == GAP_CODE, np.nan, codes)
     return cells
 

@@ -112,10 +112,8 @@ class LevelView(SpaceView):
             totals += alphas[:, None]
             if abs((after := by_row @ weights) - before) < GAIN * numbers.weight:
                 break
-            before, logs = (
-                after,
-                runtime.vectorised("levels").held_out(codes, masses, counts, totals),
-            )
+            before = after
+            logs = runtime.vectorised("levels").held_out(codes, masses, counts, totals)
         _, means, covariances = gaussians
         shares, frequencies = masses.sum(axis=0) / weights.sum(), (counts / totals[self.columns]).T
         return Clustering(

@@ -33,9 +33,8 @@ def partial_log_density(density: Density, X: np.ndarray, n_threads: int | None) 
         if len(features) == X.shape[1]:
             logs[rows] = density.log_density(X[rows], n_threads)
         elif features:
-            logs[rows] = marginal(density, features).log_density(
-                X[np.ix_(rows, features)], n_threads
-            )
+            known = X[np.ix_(rows, features)]
+            logs[rows] = marginal(density, features).log_density(known, n_threads)
     return logs
 
 
@@ -81,10 +80,8 @@ def _factors(shapes: np.ndarray, features: list[int]) -> np.ndarray:
 
 
 def _restricted(member: Mixture, features: list[int], shapes: np.ndarray | None) -> Mixture:
-    axes, centres = (
-        [member.axes[f] for f in features],
-        member.centres.take(np.array(features, np.intp), axis=1),
-    )
+    axes = [member.axes[f] for f in features]
+    centres = member.centres.take(np.array(features, np.intp), axis=1)
     return replace(member, centres=centres, sigma=member.sigma[features], axes=axes, shapes=shapes)
 
 
