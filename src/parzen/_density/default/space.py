@@ -101,7 +101,7 @@ class Folds:
         to gain what it can still hope to."""
         bests = {own: [-math.inf] * 2 for own in entrants}  # after each doubling
         while entrants:
-            found = list(pool.map(lambda own: next(own, []), entrants))
+            found: list[list[Scored]] = list(pool.map(lambda own: next(own, []), entrants))
             yield from chain(*found)
             for own, scored in zip(entrants, found, strict=True):
                 bests[own].append(
