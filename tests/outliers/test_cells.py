@@ -100,6 +100,14 @@ def test_neighbours_that_share_a_slip_do_not_hide_its_column(rng):
         assert (named == "x0").all()
 
 
+def test_wild_cells_that_agree_are_named_before_the_one_that_they_contradict(rng):
+    X = rng.normal(rng.normal(20, 2, (1000, 1)), 0.05, (1000, 4))
+    X[0, 1:] = 0
+    features = ParzenOutlierDetector().fit(X).evidence(X[:1]).features
+    assert features["feature"][3] == "x0"
+    np.testing.assert_allclose(features["usual"][:3].astype(float), X[0, 0], atol=0.3)
+
+
 def test_a_table_that_is_all_subjects_does_not_flag_new_ones(rng):
     def subjects(n):
         return rng.normal(rng.normal(size=(n, 5)).repeat(20, axis=0), 0.01)

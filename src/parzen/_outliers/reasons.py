@@ -6,12 +6,14 @@ from scipy.special import softmax
 from parzen._core.sums import Patterns
 from parzen._data.encoding import GAP_CODE
 from parzen._data.holdout import GOLDEN
+from parzen._outliers.cells import CLIP
 from parzen._outliers.oddness import Judged, Oddness
 from parzen._outliers.views import Seen, Views
 
 N_SIMILAR = 25  # rows whose median is a usual value
 N_SEARCHED = 5  # of a row's oddest columns, that are each left out in turn
 BATCH = 2**16  # cells at a time, each of which has that many similar ones
+ONE_WRONG = 8.0  # of wildness: so much counts as the guess that one cell alone is wrong does
 TIE = 1e-9  # of the steps to the neighbours, which decide if mending no one cell helps
 FAR = 1e50  # kernel widths: a step is taken as no longer, so that sums of squares are numbers
 
@@ -47,7 +49,15 @@ def _by_mending(views: Views, part: Judged, seen: Seen, n_threads: int | None) -
         before, after = part.measures[1], views.mean_distances(mended, n_threads)
         falls[rows, suspects] += (np.square(before) - np.square(after)).clip(0)
         logs[rows, suspects] = -np.square(mended.residuals).sum(axis=1) / 2
-    return [falls, softmax(logs, axis=1)]
+    return [falls, ONE_WRONG * softmax(logs, axis=1) + _wildness(views, part.X)]
+
+
+def _wildness(views: Views, X: np.ndarray) -> np.ndarray:
+    """By (row, column), the square of a number beyond the far end of its own column. Several wild
+    cells may agree with each other, and the one that contradicts them is then not to blame."""
+    numeric, found = views.table.numeric, np.zeros(X.shape)
+    found[:, numeric] = np.fmax(np.square(views.points(X)[:, : len(numeric)]) - CLIP**2, 0)
+    return found
 
 
 def _neighbour_squares(views: Views, seen: Seen, n_threads: int | None) -> np.ndarray:
@@ -89,10 +99,11 @@ def _density_squares(views: Views, part: Judged, n_threads: int | None) -> np.nd
 
 def usual_cells(views: Views, seen: Seen, shares: np.ndarray, n_threads: int | None) -> np.ndarray:
     """What the rows that are most alike in the other columns have in each. The oddest column comes
-    first, and its usual value then stands in for it."""
+    first, and its usual value then stands in for it. A wild number is never matched."""
     table, points, rows = views.table, seen.points.copy(), np.arange(len(shares))
     order = np.argsort(-shares[:, table.owners], axis=1, kind="stable")
-    usual = np.empty(points.shape)
+    usual, numbers = np.empty(points.shape), points[:, : len(table.numeric)]
+    numbers[abs(numbers) > CLIP] = np.nan
     for rank, own in enumerate(order.T[:N_SEARCHED]):
         without = points.copy()
         without[rows, own] = np.nan
