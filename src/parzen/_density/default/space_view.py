@@ -87,16 +87,14 @@ class SpaceView:
         return np.reshape(slopes, (-1, len(self._some.X))) @ self._some.weights / self.n
 
     def finished(self, clustering: Clustering | None, shrinkage: float) -> Clustering:
-        """Refitted to more rows than a fold has."""
-        if (key := clustering and id(clustering)) not in self._refitted:
+        """Refitted to more rows than a fold has, once for all that share their clusters."""
+        if (key := clustering and id(clustering.means)) not in self._refitted:
             start = clustering or self.start()
             self._refitted[key] = self.refined(self._refitting, start, REFIT_STEPS)
         return self.shaped(self._refitted[key], shrinkage, slice(None))
 
     def refitted(self, term: Term) -> Clustering:
-        if (key := id(term.clustering.means)) not in self._refitted:  # terms may share clusters
-            self._refitted[key] = self.refined(self._refitting, term.clustering, REFIT_STEPS)
-        return self.shaped(self._refitted[key], term.shrinkage, slice(None))
+        return self.finished(term.clustering, term.shrinkage)
 
     def shaped(
         self, clustering: Clustering, shrinkage: float, which: np.ndarray | slice
